@@ -1,0 +1,3 @@
+from stablegraph.cli.app import main
+
+main()

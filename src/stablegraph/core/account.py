@@ -1,0 +1,18 @@
+"""What became of the input."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Account:
+    """Counts by caption, in reading order, and whole sentences on whatever a count can't say."""
+
+    counts: Mapping[str, int] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def extended(self, *notes: str, counts: Mapping[str, int] | None = None) -> "Account":
+        return Account({**self.counts, **(counts or {})}, (*self.notes, *notes))
+
+    def __str__(self) -> str:
+        return "\n".join([*(f"{count:>13,}  {caption}" for caption, count in self.counts.items()), *self.notes])

@@ -1,0 +1,68 @@
+"""The bounded counts that a basket graph keeps, so that it can explain itself without its input."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from stablegraph.core.arrays import Array, SparseRows, owners
+
+
+@dataclass(frozen=True, eq=False)
+class BasketEvidence:
+    """Counts are of baskets. The recorded pairs are each item's strongest links and most frequent partners."""
+
+    environments: tuple[str, ...]
+    environment_sizes: Array  # baskets in each environment
+    item_counts: SparseRows  # items by environments
+    item_shares: Array  # for each entry of item_counts, its weighted share; empty unless scores use popularity
+    pairs: Array  # int64 and rising: lower index × items + higher index
+    pair_counts: SparseRows  # pairs by environments
+    set_aside: Array  # for each entry of pair_counts, whether the other environments vetoed it
+
+    @property
+    def item_total(self) -> int:
+        return len(self.item_counts.starts) - 1
+
+    def ends(self) -> tuple[Array, Array]:
+        """The lower and the higher item of every recorded pair."""
+        return np.divmod(self.pairs, self.item_total)
+
+    def locate(self, first: Array, second: Array) -> Array:
+        """Where each pair is recorded, or -1."""
+        keys = np.minimum(first, second).astype(np.int64) * self.item_total + np.maximum(first, second)
+        at = np.searchsorted(self.pairs, keys)
+        return np.where(np.append(self.pairs, -1)[at] == keys, at, -1)
+
+    def counts_of(self, item: int) -> Array:
+        """The item's baskets in every environment."""
+        counts = np.zeros(len(self.environments))
+        present, values = self.item_counts.row(item)
+        counts[present] = values
+        return counts
+
+    @cached_property
+    def _totals(self) -> tuple[Array, Array]:
+        """For each recorded pair: its baskets, and the environments in which it beat chance with no veto."""
+        pair, environment = owners(self.pair_counts.starts), self.pair_counts.columns
+        counts = self.item_counts.to_scipy(len(self.environments))
+        above = np.zeros(len(pair), bool)
+        if len(pair):
+            lower, higher = (counts[end[pair], environment].astype(np.float64) for end in self.ends())
+            above = (self.pair_counts.values > lower * higher / self.environment_sizes[environment]) & ~self.set_aside
+        together, support = (np.bincount(pair, values, len(self.pairs)) for values in (self.pair_counts.values, above))
+        return together.astype(np.int64), support.astype(np.int64)
+
+    def link_columns(self, source: Array, target: Array) -> dict[str, Array]:
+        at = self.locate(source, target)
+        together, support = (np.ma.masked_array(np.append(total, 0)[at], at < 0) for total in self._totals)
+        return {"environments": support, "together": together}
+
+    def popularity(self, environment: int | None) -> Array:
+        """Each item's share of one environment's baskets, or its mean share over all environments."""
+        shares = self.item_shares.astype(np.float64)
+        if environment is None:
+            shares /= len(self.environments)
+        else:
+            shares *= self.item_counts.columns == environment
+        return np.bincount(owners(self.item_counts.starts), shares, self.item_total)

@@ -1,0 +1,51 @@
+"""What the library raises and warns with, and wording that the messages share."""
+
+import difflib
+import warnings
+from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+
+class InputError(ValueError):
+    """The input or a setting can't be used. The message gives the cause and the remedy."""
+
+
+class InputWarning(UserWarning):
+    """The run goes on, but its result needs care."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=3)
+
+
+def require_extra(module: str, extra: str, purpose: str) -> None:
+    """Refuse, with the install command, if an optional dependency is missing."""
+    if find_spec(module) is None:
+        raise InputError(
+            f"{purpose} needs {module}, which comes with the extra '{extra}'. "
+            f'Install it from a checkout of stablegraph with: pip install ".[{extra}]"'
+        )
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """The first few names in quotes, and how many more there are."""
+    every = list(names)
+    shown = ", ".join(f"'{name}'" for name in every[:most])
+    return shown if len(every) <= most else f"{shown} and {len(every) - most:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def near_misses(name: str, known: Sequence[str], most: int = 3) -> list[str]:
+    """Known names that hold every word of `name`, or else look like it."""
+    folded = {candidate.casefold(): candidate for candidate in known if candidate}
+    words = name.casefold().split()
+    holding = sorted((key for key in folded if all(word in key for word in words)), key=len)
+    return [folded[key] for key in holding[:most] or difflib.get_close_matches(name.casefold(), folded, most)]
+
+
+def unusable(action: str, path: Path, fault: OSError) -> InputError:
+    return InputError(f"Can't {action} {path}: {fault.strerror or fault}.")

@@ -1,0 +1,6 @@
+"""The stated limits. docs/input.md lists them for users."""
+
+ITEMS_PER_BASKET = 5_000
+ENVIRONMENTS = 20_000
+VARIABLES = 50_000
+MODEL_BYTES = 16 * 2**30

@@ -1,0 +1,51 @@
+"""Undirected links from directed weights."""
+
+import numpy as np
+
+from stablegraph.core.arrays import Array, SparseRows
+
+
+def _weights_at(weights: SparseRows, rows: Array, columns: Array) -> Array:
+    """Binary search inside every asked row at once."""
+    low, stop = weights.starts[rows], weights.starts[rows + 1]
+    high, last = stop, len(weights.columns) - 1
+    while (searching := low < high).any():
+        middle = (low + high) // 2
+        before = weights.columns[np.minimum(middle, last)] < columns
+        low, high = np.where(searching & before, middle + 1, low), np.where(searching & ~before, middle, high)
+    at = np.minimum(low, last)
+    return np.where((low < stop) & (weights.columns[at] == columns), weights.values[at], 0)
+
+
+def _links_through(weights: SparseRows, entries: Array) -> tuple[Array, Array, Array]:
+    """The links that the given entries belong to, strongest first and then by index."""
+    rows = np.searchsorted(weights.starts, entries, side="right") - 1
+    columns, size = weights.columns[entries], len(weights.starts) - 1
+    keys = np.sort(np.minimum(rows, columns) * size + np.maximum(rows, columns))
+    lower, higher = np.divmod(keys[np.diff(keys, prepend=-1) > 0], size)
+    signed = (_weights_at(weights, lower, higher) + _weights_at(weights, higher, lower)) * np.float32(0.5)
+    return _by_strength(lower, higher, signed)
+
+
+def _by_strength(lower: Array, higher: Array, signed: Array) -> tuple[Array, Array, Array]:
+    order = np.argsort(-np.abs(signed), kind="stable")[: np.count_nonzero(signed)]
+    return lower[order], higher[order], signed[order]
+
+
+def strongest_links(weights: SparseRows, top: int | None) -> tuple[Array, Array, Array]:
+    """A link's weight is the mean of its two directions. Columns must rise within each row."""
+    if top is not None:
+        # No link outweighs its stronger direction, so the largest entries settle the top without a full transpose.
+        sizes, sample = np.abs(weights.values), 64 * top
+        while sample < len(sizes) // 4:
+            floor = np.partition(sizes, -sample)[-sample]
+            lower, higher, signed = _links_through(weights, np.flatnonzero(sizes >= floor))
+            if len(signed) >= top and abs(signed[top - 1]) >= floor:
+                return lower[:top], higher[:top], signed[:top]
+            sample *= 8
+    from scipy.sparse import triu
+
+    directed = weights.to_scipy(len(weights.starts) - 1)
+    upper = triu(directed + directed.T, 1, format="csr").sorted_indices().tocoo()
+    lower, higher, signed = _by_strength(upper.row, upper.col, upper.data * np.float32(0.5))
+    return lower[:top], higher[:top], signed[:top]
