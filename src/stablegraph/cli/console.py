@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from stablegraph.core.frame import Frame
 
 # Users' text must not be able to move the cursor or recolour the terminal.
-_CONTROL_CHARACTERS = {code: "\N{REPLACEMENT CHARACTER}" for code in (*range(9), *range(11, 32), *range(127, 160))}
+_CONTROL_CHARACTERS = dict.fromkeys((*range(9), *range(11, 32), *range(127, 160)), "�")
 
 
 def say(text: object) -> None:
