@@ -1,0 +1,73 @@
+"""Small graphs whose weights and evidence are written out, for the tests of what reads a graph."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from stablegraph.core.account import Account
+from stablegraph.core.arrays import SparseRows, owners
+from stablegraph.core.basket_evidence import BasketEvidence
+from stablegraph.core.bridge_evidence import BridgeEvidence
+from stablegraph.core.graph import Graph
+from stablegraph.core.vocabulary import Vocabulary
+
+
+def _rows(dense):
+    return SparseRows.from_scipy(csr_array(np.asarray(dense, np.float32)))
+
+
+def _weights(ids, links):
+    dense = np.zeros((len(ids), len(ids)))
+    for (first, second), weight in links.items():
+        dense[ids.index(first), ids.index(second)] = dense[ids.index(second), ids.index(first)] = weight
+    return _rows(dense)
+
+
+def _keyed(ids, pairs):
+    ends = {pair: sorted(map(ids.index, pair)) for pair in pairs}
+    return dict(sorted((lower * len(ids) + higher, pair) for pair, (lower, higher) in ends.items()))
+
+
+def basket_graph(counts, together, links, *, vetoed=(), sizes=None, labels=None, method="stable"):
+    """`counts` and `together` give baskets per environment, and `vetoed` lists (pair, environment index) cells."""
+    ids = list(counts)
+    width = len(counts[ids[0]])
+    keyed = _keyed(ids, together)
+    order = list(keyed.values())
+    pair_counts = _rows(np.reshape([together[pair] for pair in order], (-1, width)))
+    cells = zip(owners(pair_counts.starts), pair_counts.columns, strict=True)
+    evidence = BasketEvidence(
+        tuple(f"store {number}" for number in range(width)),
+        np.array(sizes or [1000] * width),
+        _rows(list(counts.values())),
+        np.zeros(0, np.float32),
+        np.array(list(keyed), np.int64),
+        pair_counts,
+        np.array([(order[pair], environment) in vetoed for pair, environment in cells], bool),
+    )
+    why_empty = "" if links else "No two items met."
+    account = Account({"lines read": 12_345})
+    return Graph(Vocabulary(ids, labels), _weights(ids, links), evidence, method, {}, account, why_empty)
+
+
+def bridge_graph(groups, links, *, misses=None, scores=None):
+    """`groups` maps each group to its variables. `misses` are recorded pairs that are no links."""
+    ids = [name for names in groups.values() for name in names]
+    recorded = links | (misses or {})
+    keyed = _keyed(ids, recorded)
+    weights = np.array([recorded[pair] for pair in keyed.values()], np.float32)
+    linked = np.array([pair in links for pair in keyed.values()], bool)
+    evidence = BridgeEvidence(
+        groups=tuple(groups),
+        group_of=np.repeat(np.arange(len(groups), dtype=np.int32), [len(names) for names in groups.values()]),
+        environments=("north", "south"),
+        environment_sizes=np.array([120, 80]),
+        pairs=np.array(list(keyed), np.int64),
+        frequency=np.where(linked, 0.9, 0.3),
+        q_value=np.where(linked, 0.02, 0.4),
+        scores=np.reshape([(scores or {}).get(pair, [recorded[pair]] * 2) for pair in keyed.values()], (-1, 2)),
+        penalties=np.array([0.8, 0.4, 0.2, 0.1]),
+        path=np.outer(weights, [0, 0.3, 0.7, 1]),
+    )
+    why_empty = "" if links else "No pair passed the error rate."
+    account = Account({"rows": 200})
+    return Graph(Vocabulary(ids), _weights(ids, links), evidence, "bridges", {"fdr": 0.1}, account, why_empty)
