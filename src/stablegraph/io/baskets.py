@@ -1,0 +1,107 @@
+"""Reading baskets, to learn from or to score.
+
+The stages are separate functions, so that a cluster can run the same ones on parts of the input: `list_files`,
+`read_lines`, `Lines.merge` and `Lines.in_periods`, `build_baskets`, then `with_labels` and `account_for`.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from stablegraph.core import progress
+from stablegraph.core.arrays import Array, take_runs
+from stablegraph.core.baskets import Baskets
+from stablegraph.core.errors import warn
+from stablegraph.core.vocabulary import Vocabulary
+from stablegraph.io.building import account_for, build_baskets, line_counts, number_baskets, with_labels
+from stablegraph.io.coded import Coded
+from stablegraph.io.inputs import file_names, is_path, list_files
+from stablegraph.io.layouts import read_lines
+from stablegraph.io.lines import PER_FILE, BasketOptions, Lines, Tally, composite_key
+
+
+def read_baskets(
+    source: Any,
+    *,
+    basket: str | Sequence[str] = "basket",
+    item: str | Sequence[str] = "item",
+    env: str | Sequence[str] | None = None,
+    quantity: str | None = None,
+    label: str | None = None,
+    exclude: Iterable[str] = (),
+    layout: str = "lines",
+    encoding: str = "utf-8",
+    sheet: str | None = None,
+    date_format: str | None = None,
+) -> Baskets:
+    """Read baskets from a path, glob or folder, a list of them, a data frame or a SciPy sparse matrix.
+
+    `basket`, `item`, `env`, `quantity` and `label` name columns; several `basket` columns form one key. `env` may end
+    in `:day`, `:week`, `:month`, `:quarter` or `:year`, and `"@file"` makes each file an environment. `layout` is
+    `"lines"` (a line per item), `"list"` (a line per basket) or `"wide"` (a 0/1 table).
+
+    A sparse matrix has a row per basket. There, `item` holds the columns' ids and `env` one name per row.
+    """
+    options = BasketOptions.of(
+        basket=basket,
+        item=item,
+        env=env,
+        quantity=quantity,
+        label=label,
+        exclude=exclude,
+        layout=layout,
+        encoding=encoding,
+        sheet=sheet,
+        date_format=date_format,
+    )
+    lines, tally = _read(source, options)
+    baskets, built = build_baskets(lines, options)
+    tally = Tally.total([tally, built])
+    sizes = np.bincount(baskets.environment_of)
+    account = account_for(tally, options, len(baskets.items), baskets.environments, sizes)
+    return replace(baskets, items=with_labels(baskets.items, tally, options), account=account)
+
+
+@dataclass(frozen=True, eq=False)
+class Queries:
+    """Baskets to score, in order of first appearance. Basket `ids[b]` holds `members[starts[b]:starts[b + 1]]`."""
+
+    ids: tuple[str, ...]
+    items: Vocabulary
+    starts: Array  # int64
+    members: Array  # int32, indices into `items`
+
+
+def read_queries(source: Any, **columns: Any) -> Queries:
+    """Read baskets to score, with the options of `read_baskets`. An id gets its environment only if it needs it."""
+    options = BasketOptions.of(**columns)
+    lines, tally = _read(source, options)
+    line_counts(tally, options)
+    for reason in ("no item", "no basket", "no environment", "no quantity"):
+        if count := tally.set_aside[reason]:
+            warn(f"Lines with {reason} were set aside: {count:,}.")
+    basket, environment_of, keys = number_baskets(lines)
+    items = Vocabulary(lines.item.names())
+    baskets = Baskets.from_codes(basket, lines.item.codes, environment_of, items, Vocabulary(()))
+    if len(keys) > len(keys.values):
+        keys = composite_key([Coded(environment_of, lines.environment.values), keys])
+    order = np.argsort(np.unique(basket, return_index=True)[1])
+    starts, positions = take_runs(baskets.starts, order)
+    return Queries(tuple(keys.take(order).column().to_pylist()), items, starts, baskets.members[positions])
+
+
+def _read(source: Any, options: BasketOptions) -> tuple[Lines, Tally]:
+    parts, names = [source], [""]
+    if is_path(source) or isinstance(source, list | tuple):
+        parts = list_files(source)
+        if len(parts) > 1 or options.env_column == PER_FILE:
+            names = file_names(parts)
+    batches = []
+    with progress.step("Reading baskets", len(parts) if len(parts) > 1 else None) as step:
+        for part, name in zip(parts, names, strict=True):
+            batches += read_lines(part, options, name)
+            step.advance()
+        lines = Lines.merge([lines for lines, _ in batches]).in_periods(options)
+    return lines, Tally.total([tally for _, tally in batches])

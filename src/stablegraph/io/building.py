@@ -1,0 +1,124 @@
+"""From cleaned lines to baskets, and from the tally to the account."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from stablegraph.core import limits
+from stablegraph.core.account import Account
+from stablegraph.core.arrays import Array
+from stablegraph.core.baskets import Baskets
+from stablegraph.core.errors import InputError, counted, listing, warn
+from stablegraph.core.vocabulary import Vocabulary
+from stablegraph.io.coded import Coded
+from stablegraph.io.lines import BasketOptions, Lines, Tally
+
+_GIANT = f"basket of over {limits.ITEMS_PER_BASKET:,} items"
+_TINY_ENVIRONMENT = 10
+
+
+def number_baskets(lines: Lines) -> tuple[Array, Array, Coded]:
+    """Each line's basket, numbered by environment and then key; and each basket's environment and key."""
+    keys, environments = lines.basket, lines.environment.codes
+    home = np.zeros(len(keys.values), np.int32)
+    home[keys.codes] = environments
+    if np.array_equal(home[keys.codes], environments):  # no key occurs in two environments: no need to sort lines
+        order = np.argsort(home, kind="stable").astype(np.int32)
+        number = np.empty_like(order)
+        number[order] = np.arange(len(order))
+        return number[keys.codes], home[order], Coded(order, keys.values)
+    width = len(keys.values)
+    pairs = environments * np.int64(width)
+    pairs += keys.codes
+    distinct = np.sort(pairs)
+    distinct = distinct[np.r_[True, distinct[1:] != distinct[:-1]]]
+    basket = np.searchsorted(distinct, pairs).astype(np.int32)
+    return basket, (distinct // width).astype(np.int32), Coded((distinct % width).astype(np.int32), keys.values)
+
+
+def build_baskets(lines: Lines, options: BasketOptions) -> tuple[Baskets, Tally]:
+    """Baskets from merged lines, with repeats counted once and giants set aside."""
+    check_environment_count(len(lines.environment.values), options)
+    basket, environment_of, keys = number_baskets(lines)
+    items, environments = Vocabulary(lines.item.names()), Vocabulary(lines.environment.names())
+    baskets = Baskets.from_codes(basket, lines.item.codes, environment_of, items, environments)
+    tally = Tally(merged=len(lines) - len(baskets.members))
+    giant = baskets.sizes > limits.ITEMS_PER_BASKET
+    if giant.any():
+        set_aside = Counter({_GIANT: int(baskets.sizes[giant].sum())})
+        tally = replace(tally, set_aside=set_aside, giants=tuple(keys.take(giant).column().to_pylist()))
+        baskets = baskets.take(~giant)
+        baskets = baskets.keep_items(np.bincount(baskets.members, minlength=len(items)) > 0)
+    return replace(baskets, dated=options.period is not None), tally
+
+
+def check_environment_count(count: int, options: BasketOptions) -> None:
+    if count > limits.ENVIRONMENTS:
+        raise InputError(
+            f"--env {options.env} gives {count:,} environments, and the limit is {limits.ENVIRONMENTS:,}. Name a "
+            "column that many baskets share, such as the store, or group dates with --env COL:month."
+        )
+
+
+def with_labels(items: Vocabulary, tally: Tally, options: BasketOptions) -> Vocabulary:
+    """Each item under its most frequent label; among equals, the first in text order."""
+    if options.label is None:
+        return items
+    best: dict[str, str] = {}
+    for (item, label), _ in sorted(tally.labels.items(), key=lambda entry: (-entry[1], entry[0])):
+        best.setdefault(item, label)
+    return Vocabulary(items.ids, [best.get(item, "") for item in items.ids])
+
+
+def line_counts(tally: Tally, options: BasketOptions) -> dict[str, int]:
+    """The account's counts of lines. Input with no line left is refused."""
+    unit = "lines" if options.layout == "lines" else "entries"
+    reasons = {reason: count for reason, count in sorted(tally.set_aside.items()) if count}
+    if not tally.read:
+        raise InputError("The input holds no purchase: there is nothing below its header.")
+    if sum(reasons.values()) + tally.merged == tally.read:
+        steps = "; ".join(f"{reason}: {count:,}" for reason, count in reasons.items())
+        raise InputError(f"No basket is left: all {unit} were set aside ({steps}). Check the columns and options.")
+    merged = {f"repeated {unit} merged": tally.merged} if tally.merged else {}
+    return {f"{unit} read": tally.read, **merged, **{f"set aside: {why}": count for why, count in reasons.items()}}
+
+
+def account_for(tally: Tally, options: BasketOptions, items: int, environments: Vocabulary, sizes: Array) -> Account:
+    """The account of the input, and its warnings. `sizes` holds the number of baskets in each environment."""
+    counts = line_counts(tally, options)
+    check_environment_count(len(environments), options)
+    baskets = int(sizes.sum())
+    counts |= {"baskets": baskets, "items": items, "environments": len(environments)}
+    for message in _warnings(tally, options, environments, sizes):
+        warn(message)
+    if len(environments) > 1:
+        return Account(counts)
+    remedy = "Name the stores, months or regions with --env." if options.env is None else "Choose a finer --env."
+    return Account(counts, (f"With one environment, stability can't be judged. {remedy}",))
+
+
+def _warnings(tally: Tally, options: BasketOptions, environments: Vocabulary, sizes: Array) -> list[str]:
+    found = []
+    if tally.giants:
+        found.append(
+            f"Set aside {counted(len(tally.giants), 'basket')} of over {limits.ITEMS_PER_BASKET:,} items: "
+            f"{listing(tally.giants)}."
+        )
+    if unmet := [item for item in options.exclude if item not in tally.excluded]:
+        found.append(f"--exclude matches no item id for {listing(unmet)}.")
+    if tally.counted_columns:
+        found.append(
+            f"Read as items, though they hold numbers other than 0 and 1: {listing(sorted(tally.counted_columns))}. "
+            "If one is no item, name it with --basket, --env or --exclude."
+        )
+    tiny = sizes < _TINY_ENVIRONMENT
+    if len(sizes) > 1 and 2 * sizes[tiny].sum() > sizes.sum():
+        found.append(
+            f"--env {options.env} gives {len(sizes):,} environments for {counted(int(sizes.sum()), 'basket')}, too "
+            "few in each to judge stability. Name a column that many baskets share, or group dates with COL:month."
+        )
+    elif len(sizes) > 1 and tiny.any():
+        names = listing(environments.ids[at] for at in np.flatnonzero(tiny))
+        found.append(f"Environments of under {_TINY_ENVIRONMENT} baskets say little about stability: {names}.")
+    return found

@@ -1,0 +1,96 @@
+"""What every kind of input looks like to the readers: a header, and batches of Arrow columns."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+from unicodedata import normalize
+
+import numpy as np
+
+from stablegraph.core.errors import InputError, listing, near_misses
+from stablegraph.io.coded import text_array, to_arrow
+
+Result = TypeVar("Result")
+Row = list[str]
+
+HEADER_SEARCH_ROWS = 200
+_CELLS_PER_BATCH = 1 << 21
+
+
+def folded(name: str) -> str:
+    """A column name without its letter case and outer spaces."""
+    return normalize("NFC", name).strip().casefold()
+
+
+def rows_per_batch(width: int) -> int:
+    return max(_CELLS_PER_BATCH // max(width, 4), 1)
+
+
+class Source(ABC):
+    """One file, sheet or data frame. A column without a name has "" in `header`."""
+
+    name: str
+    header: list[str]
+
+    @abstractmethod
+    def scan(self, positions: Sequence[int], convert: Callable[[list[Any]], Result]) -> list[Result]:
+        """Call `convert` on each batch of the columns at `positions`. It may be called again on the same lines."""
+
+    def has(self, name: str) -> bool:
+        return folded(name) in map(folded, self.header)
+
+    def position(self, name: str, option: str) -> int:
+        """Where a column is. One that is spelled exactly so wins over one that differs in letter case."""
+        found = [at for at, title in enumerate(self.header) if title == name.strip()]
+        found = found or [at for at, title in enumerate(self.header) if folded(title) == folded(name)]
+        if len(found) > 1:
+            raise InputError(f"{self.name} has {len(found)} columns named '{name}'. Rename all but one.")
+        if not found:
+            close = near_misses(name, self.header, 1)
+            raise InputError(
+                f"{self.name} has no column '{name}'. Its columns are {listing(self.header, 20)}. "
+                + (f"Did you mean {option} '{close[0]}'?" if close else f"Name one of them with {option}.")
+            )
+        return found[0]
+
+
+def filled_width(row: Row) -> int:
+    """The number of cells up to the last that holds something."""
+    return next((at for at in range(len(row), 0, -1) if row[at - 1].strip()), 0)
+
+
+def find_header(readings: Sequence[Sequence[Row]], wanted: Collection[str]) -> tuple[int, int]:
+    """Among several readings of a file's first rows, one per separator: the right reading, and its header row.
+
+    The header is the first row that holds the most wanted names. Where no row holds enough of them, it is the first
+    that is over half as full as the usual row, which a title is not.
+    """
+    names = set(map(folded, wanted))
+    held = [[len(names.intersection(map(folded, row))) for row in rows] if names else [] for rows in readings]
+    most = max((count for counts in held for count in counts), default=0)
+    if most >= max(min(2, len(names)), 1):
+        row, _, reading = min(
+            (counts.index(most), -_regularity(readings[at]), at) for at, counts in enumerate(held) if most in counts
+        )
+        return reading, row
+    reading = max(range(len(readings)), key=lambda at: _regularity(readings[at]))
+    filled = [sum(bool(cell.strip()) for cell in row) for row in readings[reading]]
+    usual = np.median([count for count in filled if count] or [0])
+    return reading, next((at for at, count in enumerate(filled) if 2 * count > usual), 0)
+
+
+def _regularity(rows: Sequence[Row]) -> int:
+    """How many rows share the commonest width, if that is more than one column."""
+    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+
+
+def batches_of_rows(rows: Iterable[Row], positions: Sequence[int]) -> Iterator[list[Any]]:
+    """Rows of Python text as Arrow columns."""
+    rows, width = iter(rows), len(positions)
+    size = min(rows_per_batch(width), 1 << 16)
+    while cells := [row[at] for row in islice(rows, size) for at in positions]:
+        length = len(cells) // width
+        by_column = text_array(cells).take(to_arrow(np.arange(len(cells)).reshape(length, width).T.ravel()))
+        yield [by_column.slice(at * length, length) for at in range(width)]

@@ -1,0 +1,50 @@
+"""One sheet of a workbook, read by calamine."""
+
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from stablegraph.core.errors import InputError, listing
+from stablegraph.io.coded import number_text
+from stablegraph.io.source import HEADER_SEARCH_ROWS, Result, Row, Source, batches_of_rows, find_header, folded
+
+
+def sheet_rows(path: Path, sheet: str | None) -> list[Row]:
+    """Every row of a sheet as text, from row 1 on."""
+    try:
+        # By way of the open file, so that calamine goes by its contents and not by its suffix.
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            cells = book.get_sheet_by_name(_chosen_sheet(book, path, sheet)).to_python(skip_empty_area=False)
+    except CalamineError as fault:
+        raise InputError(
+            f"{path} can't be read as a workbook ({fault}). If it is an archive, unpack it; "
+            "if it has a password, save it without."
+        ) from fault
+    if not cells:
+        raise InputError(f"The sheet in {path} is empty.")
+    return [[number_text(cell) if isinstance(cell, float) else str(cell) for cell in row] for row in cells]
+
+
+def _chosen_sheet(book: CalamineWorkbook, path: Path, sheet: str | None) -> str:
+    names = book.sheet_names
+    if sheet is not None:
+        for name in names:
+            if folded(name) == folded(sheet):
+                return name
+        raise InputError(f"{path} has no sheet '{sheet}'. Give --sheet one of {listing(names, 20)}.")
+    used = names if len(names) == 1 else [name for name in names if book.get_sheet_by_name(name).height]
+    if len(used) > 1:
+        raise InputError(f"{path} has several sheets: {listing(used, 20)}. Choose one with --sheet.")
+    return (used or names)[0]
+
+
+class SheetSource(Source):
+    def __init__(self, name: str, rows: list[Row], wanted: Collection[str]) -> None:
+        _, at = find_header([rows[:HEADER_SEARCH_ROWS]], wanted)
+        self.name, self.header = name, [cell.strip() for cell in rows[at]]
+        self._rows = [row for row in rows[at + 1 :] if any(row)]
+
+    def scan(self, positions: Sequence[int], convert: Callable[[list[Any]], Result]) -> list[Result]:
+        return [convert(batch) for batch in batches_of_rows(self._rows, positions)]
