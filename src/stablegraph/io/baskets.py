@@ -1,7 +1,7 @@
 """Reading baskets, to learn from or to score.
 
 The stages are separate functions, so that a cluster can run the same ones on parts of the input: `list_files`,
-`read_lines`, `Lines.merge` and `Lines.in_periods`, `build_baskets`, then `with_labels` and `account_for`.
+`read_lines`, `Lines.merge` and `Environments.named`, `build_baskets`, then `with_labels` and `account_for`.
 """
 
 from collections.abc import Iterable, Sequence
@@ -17,9 +17,10 @@ from stablegraph.core.errors import warn
 from stablegraph.core.vocabulary import Vocabulary
 from stablegraph.io.building import account_for, build_baskets, line_counts, number_baskets, with_labels
 from stablegraph.io.coded import Coded
+from stablegraph.io.environments import PER_FILE
 from stablegraph.io.inputs import file_names, is_path, list_files
 from stablegraph.io.layouts import read_lines
-from stablegraph.io.lines import PER_FILE, BasketOptions, Lines, Tally, composite_key
+from stablegraph.io.lines import BasketOptions, Lines, Tally, composite_key
 
 
 def read_baskets(
@@ -96,12 +97,13 @@ def _read(source: Any, options: BasketOptions) -> tuple[Lines, Tally]:
     parts, names = [source], [""]
     if is_path(source) or isinstance(source, list | tuple):
         parts = list_files(source)
-        if len(parts) > 1 or options.env_column == PER_FILE:
+        if len(parts) > 1 or options.environments.column == PER_FILE:
             names = file_names(parts)
     batches = []
     with progress.step("Reading baskets", len(parts) if len(parts) > 1 else None) as step:
         for part, name in zip(parts, names, strict=True):
             batches += read_lines(part, options, name)
             step.advance()
-        lines = Lines.merge([lines for lines, _ in batches]).in_periods(options)
+        lines = Lines.merge([lines for lines, _ in batches])
+        lines = replace(lines, environment=options.environments.named(lines.environment))
     return lines, Tally.total([tally for _, tally in batches])

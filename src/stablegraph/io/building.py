@@ -15,7 +15,6 @@ from stablegraph.io.coded import Coded
 from stablegraph.io.lines import BasketOptions, Lines, Tally
 
 _GIANT = f"basket of over {limits.ITEMS_PER_BASKET:,} items"
-_TINY_ENVIRONMENT = 10
 
 
 def number_baskets(lines: Lines) -> tuple[Array, Array, Coded]:
@@ -39,7 +38,6 @@ def number_baskets(lines: Lines) -> tuple[Array, Array, Coded]:
 
 def build_baskets(lines: Lines, options: BasketOptions) -> tuple[Baskets, Tally]:
     """Baskets from merged lines, with repeats counted once and giants set aside."""
-    check_environment_count(len(lines.environment.values), options)
     basket, environment_of, keys = number_baskets(lines)
     items, environments = Vocabulary(lines.item.names()), Vocabulary(lines.environment.names())
     baskets = Baskets.from_codes(basket, lines.item.codes, environment_of, items, environments)
@@ -50,15 +48,7 @@ def build_baskets(lines: Lines, options: BasketOptions) -> tuple[Baskets, Tally]
         tally = replace(tally, set_aside=set_aside, giants=tuple(keys.take(giant).column().to_pylist()))
         baskets = baskets.take(~giant)
         baskets = baskets.keep_items(np.bincount(baskets.members, minlength=len(items)) > 0)
-    return replace(baskets, dated=options.period is not None), tally
-
-
-def check_environment_count(count: int, options: BasketOptions) -> None:
-    if count > limits.ENVIRONMENTS:
-        raise InputError(
-            f"--env {options.env} gives {count:,} environments, and the limit is {limits.ENVIRONMENTS:,}. Name a "
-            "column that many baskets share, such as the store, or group dates with --env COL:month."
-        )
+    return replace(baskets, dated=options.environments.period is not None), tally
 
 
 def with_labels(items: Vocabulary, tally: Tally, options: BasketOptions) -> Vocabulary:
@@ -87,18 +77,22 @@ def line_counts(tally: Tally, options: BasketOptions) -> dict[str, int]:
 def account_for(tally: Tally, options: BasketOptions, items: int, environments: Vocabulary, sizes: Array) -> Account:
     """The account of the input, and its warnings. `sizes` holds the number of baskets in each environment."""
     counts = line_counts(tally, options)
-    check_environment_count(len(environments), options)
     baskets = int(sizes.sum())
     counts |= {"baskets": baskets, "items": items, "environments": len(environments)}
-    for message in _warnings(tally, options, environments, sizes):
+    for message in _warnings(tally, options):
         warn(message)
+    options.environments.warn_if_small(environments.ids, sizes, "basket")
     if len(environments) > 1:
         return Account(counts)
-    remedy = "Name the stores, months or regions with --env." if options.env is None else "Choose a finer --env."
+    remedy = (
+        "Name the stores, months or regions with --env."
+        if options.environments.column is None
+        else "Choose a finer --env."
+    )
     return Account(counts, (f"With one environment, stability can't be judged. {remedy}",))
 
 
-def _warnings(tally: Tally, options: BasketOptions, environments: Vocabulary, sizes: Array) -> list[str]:
+def _warnings(tally: Tally, options: BasketOptions) -> list[str]:
     found = []
     if tally.giants:
         found.append(
@@ -112,13 +106,4 @@ def _warnings(tally: Tally, options: BasketOptions, environments: Vocabulary, si
             f"Read as items, though they hold numbers other than 0 and 1: {listing(sorted(tally.counted_columns))}. "
             "If one is no item, name it with --basket, --env or --exclude."
         )
-    tiny = sizes < _TINY_ENVIRONMENT
-    if len(sizes) > 1 and 2 * sizes[tiny].sum() > sizes.sum():
-        found.append(
-            f"--env {options.env} gives {len(sizes):,} environments for {counted(int(sizes.sum()), 'basket')}, too "
-            "few in each to judge stability. Name a column that many baskets share, or group dates with COL:month."
-        )
-    elif len(sizes) > 1 and tiny.any():
-        names = listing(environments.ids[at] for at in np.flatnonzero(tiny))
-        found.append(f"Environments of under {_TINY_ENVIRONMENT} baskets say little about stability: {names}.")
     return found

@@ -61,7 +61,7 @@ class PandasSource(Source):
 
     def __init__(self, frame: Any, name: str) -> None:
         index = frame.index
-        counts_rows = index.names == [None] and index.dtype.kind in "iu"
+        counts_rows = index.names == [None] and index.dtype.kind in "iu" and np.array_equal(index, range(len(index)))
         levels = [at for at, title in enumerate(index.names) if not counts_rows and title not in list(frame.columns)]
         titles = [*(index.names[at] for at in levels), *frame.columns]
         self.name, self.header = name, ["" if title is None else str(title).strip() for title in titles]

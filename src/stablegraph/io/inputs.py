@@ -47,6 +47,13 @@ def list_files(source: PathLike | Iterable[PathLike]) -> list[Path]:
         raise unusable("read", Path(fault.filename or names[0]), fault) from fault
 
 
+def single_file(name: PathLike) -> Path:
+    files = list_files(name)
+    if len(files) > 1:
+        raise InputError(f"{name} stands for {len(files):,} files, where one is needed. Name one file.")
+    return files[0]
+
+
 def _expand(path: Path) -> list[Path]:
     if path.is_file():
         return [path]
@@ -103,8 +110,13 @@ def _signature(path: Path) -> bytes:
         raise unusable("read", path, fault) from fault
 
 
-def load(source: Any, encoding: str, sheet: str | None, name: str = "The data frame") -> Source | TextFile | list[Row]:
-    """One file or frame, by its contents. A text file and the rows of a sheet still need their header found."""
+def load(
+    source: Any, encoding: str, sheet: str | None, name: str = "The data frame", companion: str | None = None
+) -> Source | TextFile | list[Row]:
+    """One file or frame, by its contents. A text file and the rows of a sheet still need their header found.
+
+    A `companion` of the main input takes the sheet of that name if there is one, and its only sheet whatever `sheet` is.
+    """
     if not is_path(source):
         if hasattr(source, "iloc") and hasattr(source, "columns") and not hasattr(source, "npartitions"):
             return PandasSource(source, name)
@@ -118,7 +130,7 @@ def load(source: Any, encoding: str, sheet: str | None, name: str = "The data fr
     if signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         from stablegraph.io.workbook import sheet_rows
 
-        return sheet_rows(path, sheet)
+        return sheet_rows(path, sheet, companion)
     if signature in _OTHER_PACKING:
         raise InputError(f"{path} is packed with {_OTHER_PACKING[signature]}. Unpack it, or pack it with gzip.")
     return TextFile(path, encoding, zipped=signature.startswith(b"\x1f\x8b"))

@@ -13,16 +13,17 @@ import pyarrow.compute as pc
 from stablegraph.core.arrays import Array
 from stablegraph.core.errors import InputError
 from stablegraph.io.coded import Coded, as_text, text_array, text_scalar, to_arrow, to_numpy
+from stablegraph.io.environments import ONLY_ENVIRONMENT, PER_FILE
 from stablegraph.io.inputs import is_path, load, partition_values, with_header
-from stablegraph.io.lines import ONLY_ENVIRONMENT, PER_FILE, BasketOptions, Lines, Tally, clean, composite_key
-from stablegraph.io.numbers import MISSING
+from stablegraph.io.lines import BasketOptions, Lines, Tally, clean, composite_key
+from stablegraph.io.numbers import MISSING_NUMBER
 from stablegraph.io.source import Row, Source, folded
 from stablegraph.io.text import TextFile
 
 Batch = tuple[Lines, Tally]
 
 _BOUGHT = frozenset({"true", "t", "yes", "y", "x", "✓", "wahr", "vrai"})
-_NOT_BOUGHT = MISSING | {"false", "f", "no", "n", "falsch", "faux"}
+_NOT_BOUGHT = {text.lower() for text in MISSING_NUMBER} | {"false", "f", "no", "n", "falsch", "faux"}
 _LISTS_PER_BATCH = 1 << 15
 
 
@@ -30,14 +31,14 @@ def read_lines(part: Any, options: BasketOptions, name: str = "") -> list[Batch]
     """The cleaned lines of one file or frame, batch by batch. `name` tells it from the other parts of the input."""
     loaded = load(part, options.encoding, options.sheet)
     constants = partition_values(Path(part)) if is_path(part) else {}
-    if options.env_column == PER_FILE:
+    if options.environments.column == PER_FILE:
         if not is_path(part):
             raise InputError("--env @file needs files. For a data frame, name a column.")
         constants[PER_FILE] = name
     keys = _Keys(options, constants, name)
     if options.layout == "list" and not isinstance(loaded, Source):
         return _read_ragged_lists(loaded, str(part), keys)
-    wanted = [*options.basket, options.env_column]
+    wanted = [*options.basket, options.environments.column]
     if options.layout == "lines":
         wanted += [options.item, options.quantity, options.label]
     source = with_header(loaded, str(part), [column for column in wanted if column and not keys.is_constant(column)])
@@ -65,8 +66,8 @@ class _Keys:
         options = self.options
         if options.layout == "lines" or options.basket != BasketOptions.basket or source.has(options.basket[0]):
             self._basket = [self._origin(source, column, "--basket") for column in options.basket]
-        if options.env_column is not None:
-            self._environment = self._origin(source, options.env_column, "--env")
+        if options.environments.column is not None:
+            self._environment = self._origin(source, options.environments.column, "--env")
         self.positions = [at for at in (*self._basket, self._environment) if isinstance(at, int)]
 
     def _origin(self, source: Source, column: str, option: str) -> int | str:

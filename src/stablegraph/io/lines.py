@@ -12,11 +12,9 @@ import pyarrow.compute as pc
 from stablegraph.core.arrays import Array
 from stablegraph.core.errors import InputError
 from stablegraph.io.coded import Coded, text_array, text_scalar
-from stablegraph.io.numbers import MISSING, MISSING_SPELLINGS
-from stablegraph.io.periods import name_periods, split_period
+from stablegraph.io.environments import Environments
+from stablegraph.io.numbers import MISSING_NUMBER
 
-ONLY_ENVIRONMENT = "all"
-PER_FILE = "@file"
 _LAYOUTS = ("lines", "list", "wide")
 _QUANTITY = re.compile(r"(?P<before>[-−–(+]?)\s*(?P<digits>[.,]?\d[\d.,'’\s]*)(?:e[-+]?\d+)?\s*(?P<after>[-)]?)", re.I)
 
@@ -27,36 +25,40 @@ class BasketOptions:
 
     basket: tuple[str, ...] = ("basket",)
     item: str = "item"
-    env: str | None = None
+    environments: Environments = field(default_factory=Environments)
     quantity: str | None = None
     label: str | None = None
     exclude: tuple[str, ...] = ()
     layout: str = "lines"
     encoding: str = "utf-8"
     sheet: str | None = None
-    date_format: str | None = None
 
     @classmethod
-    def of(cls, *, basket: Any = "basket", item: Any = "item", exclude: Any = (), **others: Any) -> "BasketOptions":
+    def of(
+        cls,
+        *,
+        basket: Any = "basket",
+        item: Any = "item",
+        env: str | None = None,
+        date_format: str | None = None,
+        exclude: Any = (),
+        **others: Any,
+    ) -> "BasketOptions":
         """Takes one name or several for `basket` and `exclude`."""
         excluded = tuple(name.strip() for name in _texts(exclude))
-        return cls(_texts(basket) or cls.basket, cls.item if item is None else str(item), exclude=excluded, **others)
+        return cls(
+            _texts(basket) or cls.basket,
+            cls.item if item is None else str(item),
+            Environments(env, date_format),
+            exclude=excluded,
+            **others,
+        )
 
     def __post_init__(self) -> None:
         if self.layout not in _LAYOUTS:
             raise InputError(f"There is no layout '{self.layout}'. Choose lines, list or wide.")
         if self.layout != "lines" and (self.quantity or self.label):
             raise InputError(f"--layout {self.layout} has no column for --quantity or --label. Leave them out.")
-        if self.date_format and not self.period:
-            raise InputError("--date-format applies to dates in --env. Add a period, as in --env COL:month.")
-
-    @property
-    def env_column(self) -> str | None:
-        return None if self.env is None else split_period(self.env)[0]
-
-    @property
-    def period(self) -> str | None:
-        return None if self.env is None else split_period(self.env)[1]
 
 
 def _texts(names: Any) -> tuple[str, ...]:
@@ -116,13 +118,6 @@ class Lines:
     def take(self, chosen: Array) -> "Lines":
         return Lines(self.basket.take(chosen), self.item.take(chosen), self.environment.take(chosen))
 
-    def in_periods(self, options: BasketOptions) -> "Lines":
-        """With each date replaced by its period, if the options ask for one. It takes the whole column to do so."""
-        if options.period is None or not len(self):
-            return self
-        names = name_periods(self.environment.values, options.period, options.date_format, str(options.env_column))
-        return replace(self, environment=Coded.merge([Coded(self.environment.codes, text_array(names))]))
-
 
 def composite_key(parts: Sequence[Coded]) -> Coded:
     """Several columns as one, joined by |. Distinct keys stay distinct, and a key with an empty part is empty."""
@@ -154,7 +149,7 @@ def clean(
         drop("the header again", headers)
     drop("no item", lines.item.among([""]))
     drop("no basket", lines.basket.among([""]))
-    drop("no environment", lines.environment.among(MISSING_SPELLINGS if options.period else [""]))
+    drop("no environment", options.environments.missing(lines.environment))
     if quantity is not None:
         signs = _signs(quantity, kept, str(options.quantity))
         drop("no quantity", np.isnan(signs))
@@ -175,7 +170,7 @@ def _signs(quantity: Coded, kept: Array, column: str) -> Array:
         if number := _QUANTITY.fullmatch(text):
             size = any(digit in "123456789" for digit in number["digits"])
             signs[code] = -size if number["before"] not in ("", "+") or number["after"] else size
-        elif text.lower() not in MISSING and kept[quantity.codes == code].any():
+        elif text not in MISSING_NUMBER and kept[quantity.codes == code].any():
             raise InputError(f"'{text}' in the column '{column}' is not a quantity. Mend it, or leave out --quantity.")
     return signs[quantity.codes]
 

@@ -37,12 +37,6 @@ _DAY_FORMATS = (
 _MONTH_FORMATS = ("%Y %m", "%m %Y", "%b %Y")
 
 
-def split_period(env: str) -> tuple[str, str | None]:
-    """`InvoiceDate:month` as the column and the period. Any other colon is part of the column's name."""
-    column, colon, period = env.rpartition(":")
-    return (column, period.strip().lower()) if colon and period.strip().lower() in PERIODS else (env, None)
-
-
 def name_periods(values: Any, period: str, date_format: str | None, column: str) -> list[str]:
     """The period of each of a column's distinct values, given as Arrow text. One format must fit them all."""
     days = Coded.of(pc.replace_substring_regex(values, _TIME, ""))

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import Any, TypeVar
 from unicodedata import normalize
@@ -38,19 +39,26 @@ class Source(ABC):
     def scan(self, positions: Sequence[int], convert: Callable[[list[Any]], Result]) -> list[Result]:
         """Call `convert` on each batch of the columns at `positions`. It may be called again on the same lines."""
 
+    @cached_property
+    def _positions_by_name(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for at, title in enumerate(self.header):
+            found.setdefault(folded(title), []).append(at)
+        return found
+
     def has(self, name: str) -> bool:
-        return folded(name) in map(folded, self.header)
+        return folded(name) in self._positions_by_name
 
     def position(self, name: str, option: str) -> int:
         """Where a column is. One that is spelled exactly so wins over one that differs in letter case."""
-        found = [at for at, title in enumerate(self.header) if title == name.strip()]
-        found = found or [at for at, title in enumerate(self.header) if folded(title) == folded(name)]
+        alike = self._positions_by_name.get(folded(name), [])
+        found = [at for at in alike if self.header[at] == name.strip()] or alike
         if len(found) > 1:
             raise InputError(f"{self.name} has {len(found)} columns named '{name}'. Rename all but one.")
         if not found:
             close = near_misses(name, self.header, 1)
             raise InputError(
-                f"{self.name} has no column '{name}'. Its columns are {listing(self.header, 20)}. "
+                f"{self.name} has no column '{name}'. Its columns are {listing(filter(None, self.header), 20)}. "
                 + (f"Did you mean {option} '{close[0]}'?" if close else f"Name one of them with {option}.")
             )
         return found[0]
@@ -68,7 +76,10 @@ def find_header(readings: Sequence[Sequence[Row]], wanted: Collection[str]) -> t
     that is over half as full as the usual row, which a title is not.
     """
     names = set(map(folded, wanted))
-    held = [[len(names.intersection(map(folded, row))) for row in rows] if names else [] for rows in readings]
+    held = [
+        [len(names.intersection(map(folded, row))) * (filled_width(row) > 1) for row in rows] if names else []
+        for rows in readings
+    ]
     most = max((count for counts in held for count in counts), default=0)
     if most >= max(min(2, len(names)), 1):
         row, _, reading = min(

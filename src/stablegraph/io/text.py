@@ -114,6 +114,8 @@ def _quoted(text: str) -> str:
 class TextSource(Source):
     def __init__(self, file: TextFile, wanted: Collection[str]) -> None:
         readings = [file.first_rows(separator) for separator in _SEPARATORS]
+        if any(2 * sum(len(row) > 1 for row in rows) > sum(map(any, rows)) for rows in readings[:-1]):
+            readings.pop()  # spaces separate cells only where nothing else does
         reading, at = find_header(readings, wanted)
         rows = readings[reading] or [[]]
         self.name, self.file, self.separator, self.skip = str(file.path), file, _SEPARATORS[reading], at + 1

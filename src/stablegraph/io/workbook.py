@@ -11,12 +11,12 @@ from stablegraph.io.coded import number_text
 from stablegraph.io.source import HEADER_SEARCH_ROWS, Result, Row, Source, batches_of_rows, find_header, folded
 
 
-def sheet_rows(path: Path, sheet: str | None) -> list[Row]:
+def sheet_rows(path: Path, sheet: str | None, companion: str | None) -> list[Row]:
     """Every row of a sheet as text, from row 1 on."""
     try:
         # By way of the open file, so that calamine goes by its contents and not by its suffix.
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            cells = book.get_sheet_by_name(_chosen_sheet(book, path, sheet)).to_python(skip_empty_area=False)
+            cells = book.get_sheet_by_name(_chosen_sheet(book, path, sheet, companion)).to_python(skip_empty_area=False)
     except CalamineError as fault:
         raise InputError(
             f"{path} can't be read as a workbook ({fault}). If it is an archive, unpack it; "
@@ -27,14 +27,15 @@ def sheet_rows(path: Path, sheet: str | None) -> list[Row]:
     return [[number_text(cell) if isinstance(cell, float) else str(cell) for cell in row] for row in cells]
 
 
-def _chosen_sheet(book: CalamineWorkbook, path: Path, sheet: str | None) -> str:
+def _chosen_sheet(book: CalamineWorkbook, path: Path, sheet: str | None, companion: str | None) -> str:
     names = book.sheet_names
-    if sheet is not None:
-        for name in names:
-            if folded(name) == folded(sheet):
-                return name
-        raise InputError(f"{path} has no sheet '{sheet}'. Give --sheet one of {listing(names, 20)}.")
+    by_folded = {folded(name): name for name in names}
+    for wanted in (companion, sheet):
+        if wanted is not None and folded(wanted) in by_folded:
+            return by_folded[folded(wanted)]
     used = names if len(names) == 1 else [name for name in names if book.get_sheet_by_name(name).height]
+    if sheet is not None and (companion is None or len(used) > 1):
+        raise InputError(f"{path} has no sheet '{sheet}'. Give --sheet one of {listing(names, 20)}.")
     if len(used) > 1:
         raise InputError(f"{path} has several sheets: {listing(used, 20)}. Choose one with --sheet.")
     return (used or names)[0]

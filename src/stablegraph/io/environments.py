@@ -1,0 +1,65 @@
+"""What `--env` means, for baskets and tables alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stablegraph.core import limits
+from stablegraph.core.arrays import Array
+from stablegraph.core.errors import InputError, counted, listing, warn
+from stablegraph.io.coded import Coded, text_array
+from stablegraph.io.numbers import MISSING_NUMBER
+from stablegraph.io.periods import PERIODS, name_periods
+
+ONLY_ENVIRONMENT = "all"
+PER_FILE = "@file"
+_SMALL = 5
+
+
+@dataclass(frozen=True)
+class Environments:
+    """A column, perhaps with a period: `store` or `InvoiceDate:month`. Any other colon is part of the name."""
+
+    env: str | None = None
+    date_format: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.date_format and not self.period:
+            raise InputError("--date-format applies to dates in --env. Add a period, as in --env COL:month.")
+
+    @property
+    def period(self) -> str | None:
+        _, colon, period = (self.env or "").lower().rpartition(":")
+        return period.strip() if colon and period.strip() in PERIODS else None
+
+    @property
+    def column(self) -> str | None:
+        return self.env.rpartition(":")[0] if self.env and self.period else self.env
+
+    def missing(self, values: Coded) -> Array:
+        """A mask of the lines with no environment. NA may be a place, but it is no date."""
+        return values.among(MISSING_NUMBER if self.period else [""])
+
+    def named(self, values: Coded) -> Coded:
+        """Each line's environment. It takes the whole column, merged, to tell days from months."""
+        if self.period and len(values):
+            names = name_periods(values.values, self.period, self.date_format, str(self.column))
+            values = Coded.merge([Coded(values.codes, text_array(names))])
+        if len(values.values) > limits.ENVIRONMENTS:
+            raise InputError(
+                f"--env {self.env} gives {len(values.values):,} environments, and the limit is "
+                f"{limits.ENVIRONMENTS:,}. Name a column with fewer values, or group dates with --env COL:month."
+            )
+        return values
+
+    def warn_if_small(self, names: Sequence[str], sizes: Array, unit: str) -> None:
+        small = sizes < _SMALL
+        if len(sizes) > 1 and 2 * sizes[small].sum() > sizes.sum():
+            warn(
+                f"--env {self.env} gives {len(sizes):,} environments for {counted(int(sizes.sum()), unit)}, too few "
+                f"in each to compare them. Name a column that many {unit}s share, or group dates with --env COL:month."
+            )
+        elif len(sizes) > 1 and small.any():
+            tiny = listing(names[at] for at in np.flatnonzero(small))
+            warn(f"Environments of under {_SMALL} {unit}s say little about any link: {tiny}.")
