@@ -1,0 +1,1 @@
+"""Direct links between groups of variables: features, objectives, solver and error control."""
