@@ -1,0 +1,28 @@
+"""`stablegraph explain`"""
+
+from textwrap import fill
+from typing import Annotated
+
+from typer import Argument
+
+from stablegraph.cli import console, options
+
+
+def explain(
+    model: options.Model,
+    node: Annotated[str, Argument(metavar="NODE", help="An item or a variable, by id or label.")],
+    other: Annotated[str | None, Argument(metavar="[NODE]", help="A second one, for the verdict on the pair.")] = None,
+) -> None:
+    """Show a node's links with their evidence, or why a pair is linked or not."""
+    from stablegraph.core.explain import ROWS_PRINTED
+    from stablegraph.core.model_file import load
+
+    with console.session():
+        answer = load(model).explain(node, other)
+    verdict = fill(answer.verdict, 100, break_on_hyphens=False)
+    console.say(f"{answer.subject}\n\n{verdict}")
+    if len(answer.table):
+        console.say("")
+        console.show(answer.table.head(ROWS_PRINTED))
+    if len(answer.table) > ROWS_PRINTED:
+        console.say(f"… {len(answer.table):,} rows in all. Graph.explain gives every row in Python.")

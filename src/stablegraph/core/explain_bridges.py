@@ -1,0 +1,51 @@
+"""Verdicts on pairs of variables, in plain words."""
+
+import numpy as np
+
+from stablegraph.core.arrays import Array
+from stablegraph.core.bridge_evidence import BridgeEvidence
+from stablegraph.core.errors import listing
+from stablegraph.core.frame import Frame, cell_text
+
+
+def scores_of(evidence: BridgeEvidence, first: int, second: int) -> Frame:
+    """The pair's score in each environment, or no rows if it is not recorded."""
+    at = int(evidence.locate(np.array(first), np.array(second)))
+    table = {"environment": np.array(evidence.environments, object), "rows": evidence.environment_sizes}
+    if at < 0:
+        return Frame(table | {"score": np.zeros(0)}).head(0)
+    return Frame(table | {"score": evidence.scores[at]})
+
+
+def _selection(frequency: float, q_value: float) -> list[str]:
+    sentences = [] if np.isnan(frequency) else [f"It was selected in {frequency:.0%} of the resamples."]
+    if q_value < 1:
+        sentences.append(f"The lowest --fdr that selects it is {q_value:.2g}.")
+    return sentences
+
+
+def _agreement(environments: tuple[str, ...], scores: Array, weight: float) -> str:
+    if len(environments) == 1:
+        return "With one environment, stability can't be judged."
+    measured, against = np.count_nonzero(~np.isnan(scores)), np.flatnonzero(scores * weight <= 0)
+    among = f"{measured:,} environments{'' if measured == len(scores) else ' in which it could be measured'}"
+    if not len(against):
+        return f"Its score has the link's sign in all {among}."
+    names = listing((environments[at] for at in against), 3)
+    return f"Its score has the link's sign in {measured - len(against):,} of the {among}, but not in {names}."
+
+
+def words(evidence: BridgeEvidence, first: int, second: int, weight: float) -> tuple[str, str]:
+    """A headline, and the sentences that back it."""
+    groups = [evidence.groups[evidence.group_of[end]] for end in (first, second)]
+    at = int(evidence.locate(np.array(first), np.array(second)))
+    if groups[0] == groups[1]:
+        return "Same group", f"Both are in '{groups[0]}', and only links between groups are looked for."
+    if at < 0:
+        return "Not recorded", "The graph does not link them, and keeps evidence only for links and the nearest misses."
+    selection = _selection(evidence.frequency[at], evidence.q_value[at])
+    if weight == 0:
+        return "Not selected", " ".join(["The pair is among the nearest misses, and is not in the graph.", *selection])
+    link = f"It joins '{groups[0]}' and '{groups[1]}' with weight {cell_text(abs(weight))}."
+    agreement = _agreement(evidence.environments, evidence.scores[at], weight)
+    return f"A {'positive' if weight > 0 else 'negative'} link", " ".join([link, *selection, agreement])

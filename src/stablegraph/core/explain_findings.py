@@ -1,0 +1,166 @@
+"""What the counts of baskets say about pairs of items. docs/checking.md gives these rules in words."""
+
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from stablegraph.core.arrays import Array, owners
+from stablegraph.core.basket_evidence import BasketEvidence
+
+_FEW = 5  # baskets
+_CLEAR = 3.0  # standard deviations
+_LIFT = 1.2  # nearer to chance than this, popularity is most of the story
+_TESTABLE = 10  # baskets in which a pair could have met
+_WEAK = 0.25  # of an item's strongest link
+
+
+class Finding(IntEnum):
+    NOT_RECORDED = auto()
+    TOO_LITTLE = auto()
+    SET_ASIDE = auto()
+    LOCAL = auto()
+    SHARED_PEAK = auto()
+    POPULARITY = auto()
+    AVOIDED = auto()
+    INDIRECT = auto()
+    UNTESTED = auto()
+    HOLDS = auto()
+
+
+def _ratio(top: Array, bottom: Array) -> Array:
+    return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
+
+
+def _beats_chance(together: Array, chance: Array, variance: Array) -> Array:
+    clear: Array = together - chance >= _CLEAR * np.sqrt(variance)
+    return clear & (together >= _FEW) & (together >= _LIFT * chance)
+
+
+@dataclass(frozen=True, eq=False)
+class Meetings:
+    """The baskets of some pairs. Each array is pairs by environments, unless it says otherwise."""
+
+    sizes: Array  # one per environment
+    first: Array
+    second: Array
+    together: Array
+    vetoed: Array
+    recorded: Array  # one per pair
+
+    @classmethod
+    def of(cls, evidence: BasketEvidence, first: Array, second: Array) -> "Meetings":
+        width, at = len(evidence.environments), evidence.locate(first, second)
+        counts = [evidence.item_counts.take(end).to_scipy(width).toarray().astype(float) for end in (first, second)]
+        together, vetoed = np.zeros((len(at), width)), np.zeros((len(at), width), bool)
+        recorded = np.flatnonzero(at >= 0)
+        for table, values in ((together, evidence.pair_counts.values), (vetoed, evidence.set_aside)):
+            rows = evidence.pair_counts._replace(values=values).take(at[recorded])
+            table[recorded[owners(rows.starts)], rows.columns] = rows.values
+        return cls(evidence.environment_sizes.astype(float), counts[0], counts[1], together, vetoed, at >= 0)
+
+    @cached_property
+    def chance(self) -> Array:
+        return _ratio(self.first * self.second, self.sizes)
+
+    @cached_property
+    def variance(self) -> Array:
+        """Of the meetings that chance alone gives, which are hypergeometric."""
+        absent = (self.sizes - self.first) * (self.sizes - self.second)
+        return _ratio(self.chance * absent, self.sizes * (self.sizes - 1))
+
+    @cached_property
+    def room(self) -> Array:
+        """The most baskets in which the two could have met."""
+        return np.minimum(self.first, self.second)
+
+    @cached_property
+    def support(self) -> Array:
+        above: Array = self.together > self.chance
+        return above & ~self.vetoed
+
+    @cached_property
+    def dissent(self) -> Array:
+        """Environments large enough to show the pair's usual surplus, which show none."""
+        kept = ~self.vetoed
+        rate = _ratio(((self.together - self.chance) * kept).sum(axis=1), (self.room * kept).sum(axis=1))
+        visible: Array = rate[:, None] * self.room >= np.maximum(_FEW, 2 * np.sqrt(self.variance))
+        return visible & ~self.support & kept
+
+    def above_chance(self, among: Array) -> Array:
+        return _beats_chance(*((cells * among).sum(axis=1) for cells in (self.together, self.chance, self.variance)))
+
+    def surges(self) -> Array:
+        """The few environments that hold most of a pair's surplus, where the others could have shown it and don't."""
+        surplus = self.together - self.chance
+        rate = _ratio(surplus, self.room) * _beats_chance(self.together, self.chance, self.variance)
+        order = np.argsort(-rate, axis=1, kind="stable")
+        rate, held, used = (np.take_along_axis(cells, order, 1) for cells in (rate, surplus, self.room))
+        held, used = held.cumsum(axis=1), used.cumsum(axis=1)
+        foretold, found = rate * (used[:, -1:] - used), held[:, -1:] - held
+        count = np.arange(1, len(self.sizes) + 1)
+        few = 2 * count <= np.count_nonzero(self.room, axis=1)[:, None]
+        # A seasonal pair also meets rarely out of season, but keeps its lift there.
+        expected = np.take_along_axis(self.chance, order, 1).cumsum(axis=1)
+        lift_falls = 1 + _ratio(held, expected) >= 2 * (1 + _ratio(found, expected[:, -1:] - expected))
+        splits = few & lift_falls & (foretold >= _TESTABLE) & (found < foretold / 5) & (held >= 2 * found)
+        surging = np.zeros(splits.shape, bool)
+        np.put_along_axis(
+            surging, order, splits.any(axis=1)[:, None] & (count <= splits.argmax(axis=1)[:, None] + 1), 1
+        )
+        return surging
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    """What the graph did with some pairs."""
+
+    weight: Array  # signed, and 0 without a link
+    strong: Array  # positive, and not weak beside the strongest link of at least one of its ends
+    carriers: Any  # sparse, pairs by items: third items that are strongly linked to both ends
+
+    @classmethod
+    def of(cls, links: Any, first: Array, second: Array) -> "Links":
+        weight, shares, strong = links[first, second], [], np.zeros(len(first), bool)
+        for end in (first, second):
+            rows = links[end]
+            peak = rows.max(axis=1).toarray().ravel()
+            strong |= (weight > 0) & (weight >= _WEAK * peak)
+            rows.data = _ratio(rows.data, peak[owners(rows.indptr)])
+            rows.data[rows.data < _WEAK] = 0
+            shares.append(rows)
+        return cls(weight, strong, shares[0].minimum(shares[1]))
+
+
+def find(meetings: Meetings, links: Links, direct: bool) -> tuple[Array, Array]:
+    """Each pair's finding, and a mask of the environments that it is owed to.
+
+    `direct` says that the learner discounts what other items account for.
+    """
+    together, chance, variance = (
+        cells.sum(axis=1) for cells in (meetings.together, meetings.chance, meetings.variance)
+    )
+    deviations, room = _ratio(together - chance, np.sqrt(variance)), meetings.room.sum(axis=1)
+    lasting = meetings.above_chance(~meetings.vetoed)
+    surges = meetings.surges()
+    near_chance = (together < _LIFT * chance) & (chance < _LIFT * together)
+    popular = (chance >= _FEW) & (near_chance | (np.abs(deviations) < 2))
+    pooled_chance = meetings.first.sum(axis=1) * meetings.second.sum(axis=1) / meetings.sizes.sum()
+    inflated = (chance >= 1.5 * pooled_chance) & _beats_chance(together, pooled_chance, pooled_chance)
+    rules = {
+        Finding.NOT_RECORDED: ~meetings.recorded & (room > 0),
+        Finding.SET_ASIDE: meetings.vetoed.any(axis=1) & ~(lasting & links.strong),
+        Finding.SHARED_PEAK: inflated & (popular | (~links.strong & (together < 2 * chance))),
+        Finding.LOCAL: surges.any(axis=1) & ~meetings.vetoed.any(axis=1) & lasting,
+        Finding.POPULARITY: popular,
+        Finding.AVOIDED: deviations <= -_CLEAR,
+        Finding.TOO_LITTLE: ~lasting,
+        Finding.INDIRECT: direct & ~links.strong & (np.diff(links.carriers.indptr) > 0),
+        Finding.UNTESTED: (room - meetings.room.max(axis=1) < _TESTABLE) & (meetings.support.sum(axis=1) == 1),
+    }
+    findings = np.select(list(rules.values()), list(rules), Finding.HOLDS)
+    busiest = np.arange(len(meetings.sizes)) == meetings.together.argmax(axis=1)[:, None]
+    causes = {Finding.LOCAL: surges, Finding.SHARED_PEAK: busiest, Finding.UNTESTED: busiest}
+    return findings, np.select([findings[:, None] == kind for kind in causes], list(causes.values()), meetings.vetoed)
