@@ -1,0 +1,1 @@
+"""Scoring learners on baskets that they have not seen."""

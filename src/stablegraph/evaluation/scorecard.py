@@ -1,0 +1,148 @@
+"""What `evaluate` returns, and how it is drawn up from the rank of every hidden item."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stablegraph.core.account import Account
+from stablegraph.core.arrays import Array
+from stablegraph.core.frame import Frame
+from stablegraph.evaluation import metrics
+
+_ENVIRONMENTS_SHOWN = 25
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scorecard:
+    """How well each method found the hidden items. `difference` is its hit@k less that of the first method.
+
+    `summary` has a row per method, and `environments` one per method and environment. `mixes` has rows only
+    when the baskets have two environments and both were tested. `low` and `high` bound `difference` at 95%.
+    """
+
+    verdict: str
+    k: int
+    summary: Frame
+    environments: Frame
+    mixes: Frame
+    account: Account
+
+    def __repr__(self) -> str:
+        return f"{self.verdict}\n\n{self.summary!r}"
+
+    def _repr_html_(self) -> str:
+        details = {
+            "By environment": self.environments._repr_html_(),
+            "Mixes of the two environments": self.mixes._repr_html_() if len(self.mixes) else "",
+            "The test": f"<pre>{escape(str(self.account))}</pre>",
+        }
+        folded = "".join(
+            f"<details><summary>{title}</summary>{body}</details>" for title, body in details.items() if body
+        )
+        return f"<p><b>{escape(self.verdict)}</b></p>{self.summary._repr_html_()}{folded}"
+
+
+class Answers(NamedTuple):
+    """One method's results on every test basket."""
+
+    rank: Array
+    recommended: Array  # baskets by k
+
+
+class Groups(NamedTuple):
+    """The environments as the scorecard lists them, with the small ones pooled."""
+
+    names: tuple[str, ...]
+    of: Array  # one per test basket
+    counted: Array  # whether each is large enough for the mean, the worst and the spread
+
+
+def _frame(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> Frame:
+    def column(name: str) -> Array:
+        if name in ("scope", "method", "environment", "worst_environment", "mix"):
+            return np.array([row.get(name) for row in rows], object)
+        if name in ("baskets", "k"):
+            return np.ma.masked_less(np.array([row.get(name, -1) for row in rows], np.int64), 0)
+        return np.array([row.get(name, np.nan) for row in rows], float)
+
+    return Frame({name: column(name) for name in columns})
+
+
+def _verdict(summary: Sequence[Mapping[str, Any]], k: int) -> str:
+    """The first method against the best of those that beat it, or else that tie with it, or else of all."""
+    first, *rivals = summary
+    ahead, level = [row for row in rivals if row["low"] > 0], [row for row in rivals if row["high"] >= 0]
+    rival = max(ahead or level or rivals, key=lambda row: row["difference"])
+    outcome = "loses to" if ahead else "ties with" if level else "beats every other method, the closest being"
+    return (
+        f"{first['method']} {outcome} {rival['method']}: mean hit@{k} {first['hit']:.3f} against {rival['hit']:.3f} "
+        f"(lead {0 - rival['difference']:+.3f}, 95% interval {0 - rival['high']:+.3f} to {0 - rival['low']:+.3f})."
+    )
+
+
+def _mixes(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """The expected result on test sets that blend two environments. A mean over baskets blends in proportion."""
+    return [
+        {"method": one["method"], "mix": f"{tenths}:{10 - tenths}"}
+        | {name: (tenths * one[name] + (10 - tenths) * other[name]) / 10 for name in ("hit", "ndcg")}
+        for one, other in zip(rows[::2], rows[1::2], strict=True)
+        for tenths in range(11)
+    ]
+
+
+def draw_up(
+    answers: Mapping[str, Answers], groups: Groups, k: int, catalogue: int, mixed: bool, account: Account, seed: int
+) -> Scorecard:
+    sizes, counted = np.bincount(groups.of), np.flatnonzero(groups.counted)
+    first_hits = next(iter(answers.values())).rank <= k
+    summary: list[dict[str, Any]] = []
+    rows: list[dict[str, Any]] = []
+    for method, (rank, recommended) in answers.items():
+        differences = (rank <= k).astype(np.int64) - first_hits
+        per_basket = {"hit": rank <= k, "ndcg": metrics.gains(rank, k), "difference": differences}
+        each = {name: np.bincount(groups.of, values) / sizes for name, values in per_basket.items()}
+        each["coverage"] = metrics.coverage(recommended, groups.of, catalogue)
+        mean = {name: values[counted].mean() for name, values in each.items()}
+        bounds = metrics.paired_intervals(differences, groups.of, groups.counted, np.random.default_rng(seed))
+        (each["low"], each["high"]), (mean["low"], mean["high"]) = bounds[0].T, bounds[1]
+        worst = counted[each["hit"][counted].argmin()]
+        spread = {"worst": each["hit"][worst], "worst_environment": groups.names[worst]}
+        summary.append({"method": method, **mean, **spread, "spread": each["hit"][counted].std()})
+        for at, name in enumerate(groups.names):
+            rows.append(
+                {"method": method, "environment": name, "baskets": sizes[at]} | {n: v[at] for n, v in each.items()}
+            )
+    measures, comparison = ["hit", "ndcg", "coverage"], ["difference", "low", "high"]
+    return Scorecard(
+        _verdict(summary, k),
+        k,
+        _frame(summary, ["method", *measures, "worst", "worst_environment", "spread", *comparison]),
+        _frame(rows, ["method", "environment", "baskets", *measures, *comparison]),
+        _frame(_mixes(rows) if mixed else [], ["method", "mix", "hit", "ndcg"]),
+        account,
+    )
+
+
+def as_one_table(card: Scorecard) -> Frame:
+    """Every figure of a scorecard, for a file. `scope` says what each row is."""
+    rows = [{"scope": "mean", **row} for row in card.summary]
+    for row in card.summary:
+        rows.append(
+            {"scope": "worst", "method": row["method"], "environment": row["worst_environment"], "hit": row["worst"]}
+        )
+    rows += [{"scope": "spread", "method": row["method"], "hit": row["spread"]} for row in card.summary]
+    rows += [{"scope": "environment", **row} for row in card.environments]
+    rows += [{"scope": "mix", **row} for row in card.mixes]
+    mix = ["mix"] if len(card.mixes) else []
+    return _frame([row | {"k": card.k} for row in rows], ["scope", *card.environments.columns, *mix, "k"])
+
+
+def hits_by_method(card: Scorecard) -> Frame:
+    """hit@k with a column per method, and a row for each of the 25 environments in which the first does worst."""
+    hits = card.environments["hit"].reshape(len(card.summary), -1)
+    shown = np.sort(np.argsort(hits[0], kind="stable")[:_ENVIRONMENTS_SHOWN])
+    columns = {name: card.environments[name][shown] for name in ("environment", "baskets")}
+    return Frame(columns | dict(zip(card.summary["method"], hits[:, shown], strict=True)))
