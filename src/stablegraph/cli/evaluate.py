@@ -1,0 +1,107 @@
+"""`stablegraph evaluate`"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from stablegraph.cli import console, options
+from stablegraph.core.files import check_writable
+
+if TYPE_CHECKING:
+    from stablegraph.core.frame import Frame
+
+
+class Split(StrEnum):
+    unseen = "unseen"
+    within = "within"
+
+
+_METHOD_HELP = (
+    "A method to score; repeatable. The verdict is on the first.  "
+    "[default: stable, ease up to 5,000 items, cosine, cooccurrence]"
+)
+_SPLIT_HELP = "Hold out whole environments, or 40% of each.  [default: unseen, if there are several]"
+
+
+def _printable(frame: "Frame", k: int) -> "Frame":
+    """The same table with three decimals throughout, and titles short enough for a terminal."""
+    import numpy as np
+
+    from stablegraph.core.frame import Frame
+
+    titles = {"hit": f"hit@{k}", "ndcg": f"ndcg@{k}", "worst_environment": "in", "difference": "diff"}
+    columns = {}
+    for name in frame.columns:
+        column, form = frame[name], "%+.3f" if name in ("difference", "low", "high") else "%.3f"
+        columns[titles.get(name, name)] = np.char.mod(form, column).astype(object) if column.dtype == float else column
+    return Frame(columns)
+
+
+def evaluate(
+    files: options.Files,
+    basket: options.Basket = None,
+    item: options.Item = None,
+    env: options.Env = None,
+    quantity: options.Quantity = None,
+    label: options.Label = None,
+    exclude: options.Exclude = None,
+    layout: options.LayoutChoice = options.Layout.lines,
+    method: Annotated[list[str] | None, Option("--method", metavar="M", help=_METHOD_HELP)] = None,
+    split: Annotated[Split | None, Option("--split", help=_SPLIT_HELP)] = None,
+    k: Annotated[int, Option("-k", metavar="K", help="How many recommendations each basket gets.")] = 10,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="OUT", help="Also write .html, .csv, .parquet or .xlsx.")
+    ] = None,
+    verbatim: options.Verbatim = False,
+    encoding: options.Encoding = "utf-8",
+    sheet: options.Sheet = None,
+    date_format: options.DateFormat = None,
+    device: options.Device = None,
+    threads: options.Threads = None,
+    seed: options.Seed = 0,
+    quiet: options.Quiet = False,
+) -> None:
+    """Compare methods on your own baskets: hide one item, and see which method finds it."""
+    from stablegraph.evaluation.run import evaluate as score
+    from stablegraph.evaluation.scorecard import as_one_table, hits_by_method
+    from stablegraph.io.baskets import read_baskets
+    from stablegraph.io.export import TABLE_SUFFIXES, checked_suffix, write_frame
+    from stablegraph.learning import learner_named
+    from stablegraph.report.page import PAGE_SUFFIXES, write_report
+
+    suffix = checked_suffix(output, PAGE_SUFFIXES + TABLE_SUFFIXES)
+    if output is not None:
+        check_writable(output, *files)
+    learners = [learner_named(name, device, seed) for name in method] if method else None
+    with console.session(quiet, threads):
+        baskets = read_baskets(
+            files,
+            basket=basket or "basket",
+            item=item or "item",
+            env=env,
+            quantity=quantity,
+            label=label,
+            exclude=exclude or (),
+            layout=layout.value,
+            encoding=encoding,
+            sheet=sheet,
+            date_format=date_format,
+        )
+        card = score(baskets, learners, split=split and split.value, k=k, seed=seed)
+    if not quiet:
+        console.note(f"{card.account}\n")
+    hits, total = hits_by_method(card), len(card.environments) // len(card.summary)
+    cut = f": the worst {len(hits)} of {total:,}" if len(hits) < total else ""
+    console.show(_printable(hits, k), f"hit@{k} by environment{cut}")
+    console.show(_printable(card.summary, k), "\nMean over environments; low and high bound the difference at 95%")
+    console.say(f"\n{card.verdict}")
+    if output is not None:
+        with console.session(quiet):
+            if suffix in PAGE_SUFFIXES:
+                write_report(card, output)
+            else:
+                write_frame(as_one_table(card), output, verbatim)
+        if not quiet:
+            console.note(f"Wrote {output}")

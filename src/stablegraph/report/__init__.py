@@ -1,0 +1,1 @@
+"""One HTML page that works offline, for a graph or a scorecard."""
