@@ -59,3 +59,15 @@ class SparseRows(NamedTuple):
     def take(self, rows: Array) -> "SparseRows":
         starts, positions = take_runs(self.starts, rows)
         return SparseRows(starts, self.columns[positions], self.values[positions])
+
+    def positions(self, rows: Array, columns: Array) -> Array:
+        """Where each entry is stored, or -1. It searches all rows at once, and needs their columns to rise."""
+        low, stop = self.starts[rows], self.starts[rows + 1]
+        high, last = stop, len(self.columns) - 1
+        if last < 0:
+            return np.full(len(rows), -1)
+        while (searching := low < high).any():
+            middle = (low + high) // 2
+            before = self.columns[np.minimum(middle, last)] < columns
+            low, high = np.where(searching & before, middle + 1, low), np.where(searching & ~before, middle, high)
+        return np.where((low < stop) & (self.columns[np.minimum(low, last)] == columns), low, -1)

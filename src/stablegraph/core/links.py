@@ -6,15 +6,8 @@ from stablegraph.core.arrays import Array, SparseRows
 
 
 def _weights_at(weights: SparseRows, rows: Array, columns: Array) -> Array:
-    """Binary search inside every asked row at once."""
-    low, stop = weights.starts[rows], weights.starts[rows + 1]
-    high, last = stop, len(weights.columns) - 1
-    while (searching := low < high).any():
-        middle = (low + high) // 2
-        before = weights.columns[np.minimum(middle, last)] < columns
-        low, high = np.where(searching & before, middle + 1, low), np.where(searching & ~before, middle, high)
-    at = np.minimum(low, last)
-    return np.where((low < stop) & (weights.columns[at] == columns), weights.values[at], 0)
+    at = weights.positions(rows, columns)
+    return np.where(at >= 0, weights.values[at], 0)
 
 
 def _links_through(weights: SparseRows, entries: Array) -> tuple[Array, Array, Array]:

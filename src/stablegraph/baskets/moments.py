@@ -1,0 +1,49 @@
+"""What `stable` needs to know of single items: their weighted counts, their variance, and what chance predicts."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from stablegraph.baskets.tally import Tally
+from stablegraph.core.arrays import Array, owners
+
+# An item in at least this share of the environments gets a dense row, so those rows take at most twice the sparse ones.
+_WIDESPREAD = 0.25
+
+
+class Moments(NamedTuple):
+    """All weights are scaled so that the mean basket weighs 1."""
+
+    scale: float
+    environment_weights: Array  # W_m
+    starts: Array  # with the next two, d_mi as sparse rows of items
+    environments: Array
+    weights: Array
+    dense_row_of: Array  # -1 for an item with no dense row
+    dense_rows: Array
+    baskets: Array  # per item, unweighted
+    pooled: Array  # Σ_m d_mi / √(Σ_m W_m), so that a product of two is the count by chance in the pooled data
+    variance: Array  # S_ii
+
+    @classmethod
+    def of(cls, tally: Tally) -> Self:
+        starts, environments, _ = tally.item_counts
+        scale = float(tally.environment_sizes.sum() / tally.environment_weights.sum())
+        totals, weights = tally.environment_weights * scale, tally.item_weights * scale
+        widespread = np.diff(starts) >= _WIDESPREAD * len(totals)
+        dense_row_of = np.where(widespread, np.cumsum(widespread) - 1, -1).astype(np.int32)
+        dense_rows = np.zeros((widespread.sum(), len(totals)), np.float32)
+        rows = dense_row_of[owners(starts)]
+        dense_rows[rows[rows >= 0], environments[rows >= 0]] = weights[rows >= 0]
+        return cls(
+            scale,
+            totals,
+            starts.astype(np.uint64),
+            environments.astype(np.uint32),
+            weights.astype(np.float32),
+            dense_row_of,
+            dense_rows,
+            tally.item_baskets().astype(np.float32),
+            (tally.per_item(weights) / np.sqrt(totals.sum())).astype(np.float32),
+            np.maximum(tally.per_item(weights * (1 - weights / totals[environments])), 0).astype(np.float32),
+        )

@@ -1,0 +1,80 @@
+"""Step 3 of `stable`: a small ridge regression per item, which keeps direct links and drops the echoes."""
+
+import numpy as np
+
+from stablegraph.core.arrays import Array, SparseRows
+from stablegraph.core.compiled import kernel
+
+_TOLERANCE = 1e-3  # of the residual's norm, relative to where it starts
+_MOST_STEPS = 50
+_LANES = 16  # rows are padded to whole vector registers
+
+
+@kernel
+def _solve(matrix: Array, size: int, stride: int, work: Array) -> None:
+    """Conjugate gradients with a diagonal preconditioner. `work[0]` holds the right side, and `work[1]` the result."""
+    residual, solution, direction, product, inverse = work[0], work[1], work[2], work[3], work[4]
+    for at in range(stride):
+        solution[at] = direction[at] = product[at] = 0
+    remaining = np.float32(0)
+    for at in range(size):
+        inverse[at] = np.float32(1) / matrix[at * stride + at]
+        direction[at] = residual[at] * inverse[at]
+        remaining += residual[at] * direction[at]
+    goal = remaining * _TOLERANCE**2
+    for _ in range(_MOST_STEPS):
+        curvature = np.float32(0)
+        for row in range(size):
+            total, start = np.float32(0), np.uint64(row * stride)
+            for at in range(np.uint64(stride)):
+                total += matrix[start + at] * direction[at]
+            product[row] = total
+            curvature += total * direction[row]
+        # Leaving out weak covariances can make the matrix indefinite. The steps so far are still a descent.
+        plain = np.float32(0)
+        for at in range(size):
+            plain += direction[at] * direction[at] / inverse[at]
+        if curvature <= 0.05 * plain:
+            break
+        step, previous, remaining = remaining / curvature, remaining, np.float32(0)
+        for at in range(size):
+            solution[at] += step * direction[at]
+            residual[at] -= step * product[at]
+            remaining += residual[at] * residual[at] * inverse[at]
+        if remaining <= goal:
+            break
+        for at in range(size):
+            direction[at] = residual[at] * inverse[at] + remaining / previous * direction[at]
+
+
+@kernel
+def regress(neighbours: SparseRows, covariances: SparseRows, diagonal: Array, widest: int) -> SparseRows:
+    """For each row, solve (S_NN with the given diagonal)·β = the row's values, over the row's columns N."""
+    coefficients = np.empty(len(neighbours.values), np.float32)
+    room = widest + _LANES
+    matrix, work = np.empty(room * room, np.float32), np.empty((5, room), np.float32)
+    slot_of = np.zeros(len(diagonal), np.uint16)  # counted from 1, with 0 for an item outside N
+    spread = np.zeros(room + 1, np.float32)
+    for row in range(len(neighbours.starts) - 1):
+        start, size = neighbours.starts[row], neighbours.starts[row + 1] - neighbours.starts[row]
+        stride = (size + _LANES - 1) // _LANES * _LANES
+        chosen = neighbours.columns[start : start + size]
+        for slot, neighbour in enumerate(chosen):
+            slot_of[neighbour] = slot + 1
+        for slot, neighbour in enumerate(chosen):
+            for at in range(np.uint64(covariances.starts[neighbour]), np.uint64(covariances.starts[neighbour + 1])):
+                spread[slot_of[np.uint32(covariances.columns[at])]] = covariances.values[at]
+            for at in range(np.uint64(stride)):
+                matrix[np.uint64(slot * stride) + at] = spread[at + np.uint64(1)]
+                spread[at + np.uint64(1)] = 0
+        for slot, neighbour in enumerate(chosen):
+            slot_of[neighbour] = 0
+            for other in range(slot):
+                below, above = np.uint64(slot * stride + other), np.uint64(other * stride + slot)
+                matrix[below] = matrix[above] = matrix[below] + matrix[above]
+            matrix[slot * stride + slot] = diagonal[neighbour]
+            work[0, slot] = neighbours.values[start + slot]
+        _solve(matrix, size, stride, work)
+        for slot in range(size):
+            coefficients[start + slot] = work[1, slot]
+    return SparseRows(neighbours.starts, neighbours.columns, coefficients)

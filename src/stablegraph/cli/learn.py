@@ -1,0 +1,57 @@
+from typing import Annotated
+
+from typer import Option
+
+from stablegraph.cli import console, options
+from stablegraph.core.files import check_writable
+
+_LINKS_SHOWN = 10
+
+
+def learn(
+    files: options.Files,
+    output: options.ModelOutput,
+    basket: options.Basket = None,
+    item: options.Item = None,
+    env: options.Env = None,
+    quantity: options.Quantity = None,
+    label: options.Label = None,
+    exclude: options.Exclude = None,
+    layout: options.LayoutChoice = options.Layout.lines,
+    method: Annotated[
+        str, Option("--method", metavar="M", help="stable, sgl, cooccurrence, cosine, swing or ease.")
+    ] = "stable",
+    device: options.Device = None,
+    encoding: options.Encoding = "utf-8",
+    sheet: options.Sheet = None,
+    date_format: options.DateFormat = None,
+    threads: options.Threads = None,
+    seed: options.Seed = 0,
+    quiet: options.Quiet = False,
+) -> None:
+    """Learn an item graph from baskets."""
+    check_writable(output, *files)
+    from stablegraph import learning
+    from stablegraph.io.baskets import read_baskets
+
+    with console.session(quiet, threads):
+        learner = learning.learner_named(method, device, seed)
+        baskets = read_baskets(
+            files,
+            basket=basket or "basket",
+            item=item or "item",
+            env=env,
+            quantity=quantity,
+            label=label,
+            exclude=exclude or (),
+            layout=layout.value,
+            encoding=encoding,
+            sheet=sheet,
+            date_format=date_format,
+        )
+        graph = learning.learn(baskets, learner)
+        graph.save(output)
+    if not quiet:
+        console.note(f"{graph.account}\nSaved {output}.")
+        if not graph.why_empty:
+            console.show(graph.links(_LINKS_SHOWN), "The strongest links:")

@@ -1,0 +1,69 @@
+"""The one way that kernels are compiled, and the small kernels that several others use."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+
+from stablegraph.core import progress
+from stablegraph.core.arrays import Array
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, keep the result on disk, and let other threads run meanwhile."""
+    # Reassociation lets sums use vector instructions. Their order still depends only on the input.
+    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+    return cast(Function, compiler(function))
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("stablegraph."):
+            self.given = True
+            progress.logger.warning("Compiling kernels for this machine. This happens once, and takes some seconds.")
+
+    def on_end(self, ended: Any) -> None:
+        """Numba requires the method."""
+
+
+event.register("numba:compile", _CompileNotice())
+
+_LOW_BITS = 0xFFFFFFFF
+
+
+@kernel
+def rank_key(size: float, index: int) -> int:
+    """An integer that orders by a non-negative size, and equal sizes by falling index."""
+    return (np.int64(np.float32(size).view(np.int32)) << 32) | (_LOW_BITS - index)  # type: ignore[return-value]
+
+
+@kernel
+def ranked_index(key: int) -> int:
+    return _LOW_BITS - (key & _LOW_BITS)
+
+
+@kernel
+def move_largest_first(keys: Array, count: int, wanted: int) -> int:
+    """Reorder the distinct `keys[:count]` so that the `wanted` largest lead. Return how many lead."""
+    low, high = 0, count
+    while low < wanted < high:
+        first, middle, last = keys[low], keys[(low + high) // 2], keys[high - 1]
+        pivot = max(min(first, middle), min(max(first, middle), last)) if high - low > 2 else min(first, last)
+        split = low
+        for at in range(low, high):
+            # Swapping every time is faster than a branch that can't be predicted.
+            key = keys[at]
+            keys[at] = keys[split]
+            keys[split] = key
+            split += key > pivot
+        if split <= wanted:
+            low = split
+        else:
+            high = split
+    return min(count, wanted)
