@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from stablegraph.core import progress
 from stablegraph.core.arrays import Array, take_runs
@@ -20,15 +21,16 @@ from stablegraph.io.coded import Coded
 from stablegraph.io.environments import PER_FILE
 from stablegraph.io.inputs import file_names, is_path, list_files
 from stablegraph.io.layouts import read_lines
-from stablegraph.io.lines import BasketOptions, Lines, Tally, composite_key
+from stablegraph.io.lines import BasketOptions, Batch, Lines, Tally, composite_key
+from stablegraph.io.sparse import sparse_lines
 
 
 def read_baskets(
     source: Any,
     *,
     basket: str | Sequence[str] = "basket",
-    item: str | Sequence[str] = "item",
-    env: str | Sequence[str] | None = None,
+    item: Any = "item",
+    env: Any = None,
     quantity: str | None = None,
     label: str | None = None,
     exclude: Iterable[str] = (),
@@ -45,10 +47,11 @@ def read_baskets(
 
     A sparse matrix has a row per basket. There, `item` holds the columns' ids and `env` one name per row.
     """
+    sparse = hasattr(source, "tocoo")
     options = BasketOptions.of(
         basket=basket,
-        item=item,
-        env=env,
+        item=None if sparse else item,
+        env=(None if env is None else "env") if sparse else env,
         quantity=quantity,
         label=label,
         exclude=exclude,
@@ -57,7 +60,7 @@ def read_baskets(
         sheet=sheet,
         date_format=date_format,
     )
-    lines, tally = _read(source, options)
+    lines, tally = _merged([sparse_lines(source, item, env, options)] if sparse else _read(source, options), options)
     baskets, built = build_baskets(lines, options)
     tally = Tally.total([tally, built])
     sizes = np.bincount(baskets.environment_of)
@@ -78,7 +81,7 @@ class Queries:
 def read_queries(source: Any, **columns: Any) -> Queries:
     """Read baskets to score, with the options of `read_baskets`. An id gets its environment only if it needs it."""
     options = BasketOptions.of(**columns)
-    lines, tally = _read(source, options)
+    lines, tally = _merged(_read(source, options), options)
     line_counts(tally, options)
     for reason in ("no item", "no basket", "no environment", "no quantity"):
         if count := tally.set_aside[reason]:
@@ -93,9 +96,11 @@ def read_queries(source: Any, **columns: Any) -> Queries:
     return Queries(tuple(keys.take(order).column().to_pylist()), items, starts, baskets.members[positions])
 
 
-def _read(source: Any, options: BasketOptions) -> tuple[Lines, Tally]:
+def _read(source: Any, options: BasketOptions) -> list[Batch]:
     parts, names = [source], [""]
-    if is_path(source) or isinstance(source, list | tuple):
+    if is_path(source) or (
+        isinstance(source, list | tuple) and (options.layout != "list" or any(map(is_path, source)))
+    ):
         parts = list_files(source)
         if len(parts) > 1 or options.environments.column == PER_FILE:
             names = file_names(parts)
@@ -104,6 +109,12 @@ def _read(source: Any, options: BasketOptions) -> tuple[Lines, Tally]:
         for part, name in zip(parts, names, strict=True):
             batches += read_lines(part, options, name)
             step.advance()
-        lines = Lines.merge([lines for lines, _ in batches])
-        lines = replace(lines, environment=options.environments.named(lines.environment))
-    return lines, Tally.total([tally for _, tally in batches])
+    return batches
+
+
+def _merged(batches: list[Batch], options: BasketOptions) -> Batch:
+    """Empties `batches`, so that their memory is free for building."""
+    lines, tally = Lines.merge([lines for lines, _ in batches]), Tally.total([tally for _, tally in batches])
+    batches.clear()
+    pa.default_memory_pool().release_unused()
+    return replace(lines, environment=options.environments.named(lines.environment)), tally

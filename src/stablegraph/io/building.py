@@ -2,12 +2,13 @@
 
 from collections import Counter
 from dataclasses import replace
+from zlib import crc32
 
 import numpy as np
 
 from stablegraph.core import limits
 from stablegraph.core.account import Account
-from stablegraph.core.arrays import Array
+from stablegraph.core.arrays import Array, take_runs
 from stablegraph.core.baskets import Baskets
 from stablegraph.core.errors import InputError, counted, listing, warn
 from stablegraph.core.vocabulary import Vocabulary
@@ -48,7 +49,19 @@ def build_baskets(lines: Lines, options: BasketOptions) -> tuple[Baskets, Tally]
         tally = replace(tally, set_aside=set_aside, giants=tuple(keys.take(giant).column().to_pylist()))
         baskets = baskets.take(~giant)
         baskets = baskets.keep_items(np.bincount(baskets.members, minlength=len(items)) > 0)
+    if options.layout != "lines":
+        baskets = _in_order_of_contents(baskets)
     return replace(baskets, dated=options.environments.period is not None), tally
+
+
+def _in_order_of_contents(baskets: Baskets) -> Baskets:
+    """Where a basket's key may be just its row number, the order of the rows must not show in the result."""
+    if not len(baskets):
+        return baskets
+    marks = np.array([crc32(item.encode()) for item in baskets.items.ids], np.uint64) ** 2
+    order = np.lexsort((np.add.reduceat(marks[baskets.members], baskets.starts[:-1]), baskets.environment_of))
+    starts, positions = take_runs(baskets.starts, order)
+    return replace(baskets, starts=starts, members=baskets.members[positions])
 
 
 def with_labels(items: Vocabulary, tally: Tally, options: BasketOptions) -> Vocabulary:

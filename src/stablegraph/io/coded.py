@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stablegraph.core.arrays import Array, offsets
-from stablegraph.core.errors import InputError
+from stablegraph.core.errors import InputError, warn
 
 
 def to_arrow(numbers: Array) -> Any:
@@ -47,6 +47,10 @@ def number_text(number: float) -> str:
     return "" if np.isnan(number) else repr(number)
 
 
+def object_text(value: object) -> str:
+    return "" if value is None else number_text(float(value)) if isinstance(value, float | np.floating) else str(value)
+
+
 def as_text(column: Any) -> Any:
     """Any Arrow column as text without outer spaces, and "" where it has no value."""
     if pa.types.is_dictionary(column.type):
@@ -54,6 +58,9 @@ def as_text(column: Any) -> Any:
     if isinstance(column.type, pa.BaseExtensionType):
         return _extension_text(column)
     if pa.types.is_floating(column.type):
+        exact = 2.0 ** (np.finfo(f"f{column.type.byte_width}").nmant + 1)
+        if exact < (pc.max(pc.abs(column.cast(pa.float64()))).as_py() or 0) < np.inf:
+            warn(f"Ids above {exact:,.0f} in a {column.type} column have lost their last digits. Store ids as text.")
         # By way of text, so that a float32 keeps its short spelling.
         return text_array([number_text(float(text or "nan")) for text in column.cast(pa.string()).to_pylist()])
     try:
@@ -73,9 +80,9 @@ def _extension_text(column: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Coded:
-    """Line i holds `values[codes[i]]`. The values are distinct only once they have been through `merge`."""
+    """Line i holds `values[codes[i]]`. The values are distinct and sorted only after `merge`."""
 
-    codes: Array  # int32
+    codes: Array  # int32 after `merge`, and as narrow as can be before
     values: Any  # Arrow text
 
     @classmethod
@@ -84,7 +91,8 @@ class Coded:
         if plain or pa.types.is_string_view(column.type) or isinstance(column.type, pa.BaseExtensionType):
             column = as_text(column)
         encoded = column.dictionary_encode(null_encoding="encode")
-        return cls(to_numpy(encoded.indices), as_text(encoded.dictionary))
+        narrowest = np.min_scalar_type(len(encoded.dictionary))
+        return cls(to_numpy(encoded.indices).astype(narrowest), as_text(encoded.dictionary))
 
     @classmethod
     def constant(cls, text: str, length: int) -> "Coded":
@@ -93,19 +101,17 @@ class Coded:
     @classmethod
     def merge(cls, parts: Sequence["Coded"]) -> "Coded":
         """The parts end to end, over distinct values in sorted order."""
-        every = pa.concat_arrays([text_array([]), *(part.values for part in parts)])
-        order = pc.sort_indices(every)
-        ordered = every.take(order)
-        first = np.ones(len(every), bool)
-        first[1:] = to_numpy(pc.not_equal(ordered[1:], ordered[:-1]))
-        rank = np.empty(len(every), np.int32)
-        rank[to_numpy(order)] = np.cumsum(first, dtype=np.int32) - 1
+        every = pa.concat_arrays([text_array([]), *(part.values for part in parts)]).dictionary_encode()
+        order = pc.sort_indices(every.dictionary)
+        rank = np.empty(len(order), np.int32)
+        rank[to_numpy(order)] = np.arange(len(order))
+        rank = rank[to_numpy(every.indices)]
         codes = np.empty(sum(map(len, parts)), np.int32)
         line = value = 0
         for part in parts:
             codes[line : line + len(part)] = rank[value:][part.codes]
             line, value = line + len(part), value + len(part.values)
-        return cls(codes, ordered.take(to_arrow(np.flatnonzero(first))))
+        return cls(codes, every.dictionary.take(order))
 
     def __len__(self) -> int:
         return len(self.codes)

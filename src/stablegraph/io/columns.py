@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -21,7 +21,7 @@ _COMMAS = Kind.COMMA | Kind.COMMA_OR_THOUSANDS
 
 
 def read_text(source: Source, positions: Sequence[int]) -> list[Coded]:
-    batches = source.scan(positions, lambda columns: [Coded.of(column) for column in columns]) if positions else []
+    batches = source.scan(positions, lambda columns, _: [Coded.of(column) for column in columns]) if positions else []
     return [Coded.merge([batch[at] for batch in batches]) for at in range(len(positions))]
 
 
@@ -40,17 +40,16 @@ class Rows:
         return [column.take(self.chosen) for column in read_text(self.source, positions)]
 
     def numbers(self, positions: Sequence[int], examine: bool = False) -> tuple[Array, Array]:
-        batches = self.source.scan(positions, lambda columns: parse_columns(columns, examine))
         values = np.empty((len(positions), len(self.chosen)))
         kinds = np.empty(values.shape, np.uint8)
-        stop = sum(batch.shape[1] for batch, _ in batches)
-        while batches:  # each batch is freed once it is copied
-            batch, spelled = batches.pop()
-            start = stop - batch.shape[1]
-            inside = np.flatnonzero((self.chosen >= start) & (self.chosen < stop))
+
+        def fill(columns: list[Any], start: int) -> None:
+            batch, spelled = parse_columns(columns, examine)
+            inside = np.flatnonzero((self.chosen >= start) & (self.chosen < start + batch.shape[1]))
             rows = self.chosen[inside] - start
             values[:, inside], kinds[:, inside] = batch[:, rows], spelled[:, rows]
-            stop = start
+
+        self.source.scan(positions, fill)
         return values, kinds
 
     def refuse(self, position: int, cells: Array, complaint: str) -> NoReturn:
@@ -68,7 +67,7 @@ def read_columns(rows: Rows, positions: Sequence[int]) -> tuple[list[Column], li
     textual = (np.bitwise_or.reduce(kinds, axis=1) & Kind.TEXT) > 0
     notes = _settle_notation(rows, positions, values, kinds, np.flatnonzero(~textual))
     columns = [Column(rows.source.header[position], values[at]) for at, position in enumerate(positions)]
-    worded = np.flatnonzero(textual)
+    worded = np.flatnonzero(textual).tolist()
     for at, text in zip(worded, rows.text([positions[at] for at in worded]), strict=True):
         _check_is_text(rows, positions[at], text, kinds[at])
         answered = ~text.among(MISSING_TEXT)

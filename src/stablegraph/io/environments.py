@@ -61,5 +61,5 @@ class Environments:
                 f"in each to compare them. Name a column that many {unit}s share, or group dates with --env COL:month."
             )
         elif len(sizes) > 1 and small.any():
-            tiny = listing(names[at] for at in np.flatnonzero(small))
+            tiny = listing(names[at] for at in np.flatnonzero(small).tolist())
             warn(f"Environments of under {_SMALL} {unit}s say little about any link: {tiny}.")

@@ -14,6 +14,8 @@ from stablegraph.io.columnar import ArrowSource, PandasSource, ParquetSource
 from stablegraph.io.source import Row, Source
 from stablegraph.io.text import TextFile, TextSource
 
+Loaded = Source | TextFile | list[Row]
+
 _SUFFIXES = {
     ".csv",
     ".tsv",
@@ -112,10 +114,10 @@ def _signature(path: Path) -> bytes:
 
 def load(
     source: Any, encoding: str, sheet: str | None, name: str = "The data frame", companion: str | None = None
-) -> Source | TextFile | list[Row]:
+) -> Loaded:
     """One file or frame, by its contents. A text file and the rows of a sheet still need their header found.
 
-    A `companion` of the main input takes the sheet of that name if there is one, and its only sheet whatever `sheet` is.
+    A `companion` of the main input, such as its groups, prefers the sheet of that name and need not have `sheet`.
     """
     if not is_path(source):
         if hasattr(source, "iloc") and hasattr(source, "columns") and not hasattr(source, "npartitions"):
@@ -136,7 +138,7 @@ def load(
     return TextFile(path, encoding, zipped=signature.startswith(b"\x1f\x8b"))
 
 
-def with_header(loaded: Source | TextFile | list[Row], name: str, wanted: Collection[str]) -> Source:
+def with_header(loaded: Loaded, name: str, wanted: Collection[str]) -> Source:
     """What `load` returned, under the header that holds the wanted names."""
     if isinstance(loaded, Source):
         return loaded

@@ -1,7 +1,7 @@
 """Lining up the rows of several tables by their ids, whichever way each table lies."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,26 +14,27 @@ from stablegraph.core.arrays import Array
 from stablegraph.core.errors import InputError, counted, listing, warn
 from stablegraph.io.coded import as_text, text_array, to_arrow, to_numpy
 from stablegraph.io.columns import Rows, read_text
-from stablegraph.io.source import Result, Source, folded
+from stablegraph.io.source import Source, folded
 
 
 class Transposed(Source):
     """A table with a column per sample, turned so that it has a row per sample. Its ids come first, with no name."""
 
     def __init__(self, source: Source, variables: list[str]) -> None:
-        self.name, self.header, self._source = source.name, ["", *variables], source
+        super().__init__(source.name, ["", *variables])
+        self._source = source
 
     @cached_property
     def _cells(self) -> Any:
         """The source's cells below its header and right of its first column, column after column."""
         samples = range(1, len(self._source.header))
-        batches = self._source.scan(samples, lambda columns: [_cell_text(column) for column in columns])
+        batches = self._source.scan(samples, lambda columns, _: [_cell_text(column) for column in columns])
         return pa.concat_arrays([batch[at] for at in range(len(samples)) for batch in batches])
 
-    def scan(self, positions: Sequence[int], convert: Callable[[list[Any]], Result]) -> list[Result]:
+    def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
         ids = self._source.header[1:]
         starts = np.arange(len(ids)) * (len(self.header) - 1)
-        return [convert([self._cells.take(to_arrow(starts + at - 1)) if at else text_array(ids) for at in positions])]
+        yield [self._cells.take(to_arrow(starts + at - 1)) if at else text_array(ids) for at in positions]
 
 
 def _cell_text(column: Any) -> Any:
@@ -55,7 +56,7 @@ class Keyed:
     def position(self) -> int | None:
         if self.id is not None and self.names_id:
             return self.source.position(self.id, "--id")
-        return 0 if self.source.header[:1] == [""] else None
+        return 0 if self.source.has_row_names else None
 
     @cached_property
     def side(self) -> list[str]:
@@ -123,7 +124,8 @@ def join(tables: Sequence[Keyed], by_position: bool) -> tuple[list[Rows], dict[s
     for table, place in zip(tables, places, strict=True):
         if unmatched := sorted(set(place).difference(shared)):
             warn(
-                f"Set aside {counted(len(unmatched), 'id')} of {table.source.name} that another table lacks: {listing(unmatched, 20)}."
+                f"Set aside {counted(len(unmatched), 'id')} of {table.source.name} that another table lacks: "
+                f"{listing(unmatched, 20)}."
             )
     every = len(set[str]().union(*places))
     nameless = sum(_count_nameless(table) for table in tables)
@@ -152,8 +154,8 @@ def _filled(table: Keyed) -> Array:
     if "" not in table.side:
         return np.ones(len(table.side), bool)
 
-    def any_cell(columns: list[Any]) -> Array:
-        return np.any([to_numpy(pc.binary_length(_cell_text(column))) > 0 for column in columns], axis=0)
+    def any_cell(columns: list[Any], _: int) -> Array:
+        return np.asarray(np.any([to_numpy(pc.binary_length(_cell_text(column))) > 0 for column in columns], axis=0))
 
     return np.concatenate(table.source.scan(range(len(table.source.header)), any_cell))
 

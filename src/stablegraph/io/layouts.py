@@ -1,100 +1,46 @@
 """One file or data frame as cleaned lines, from any of the three layouts."""
 
-from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from stablegraph.core.arrays import Array
 from stablegraph.core.errors import InputError
-from stablegraph.io.coded import Coded, as_text, text_array, text_scalar, to_arrow, to_numpy
-from stablegraph.io.environments import ONLY_ENVIRONMENT, PER_FILE
-from stablegraph.io.inputs import is_path, load, partition_values, with_header
-from stablegraph.io.lines import BasketOptions, Lines, Tally, clean, composite_key
+from stablegraph.io.coded import Coded, object_text, text_array
+from stablegraph.io.environments import PER_FILE
+from stablegraph.io.inputs import Loaded, is_path, load, partition_values, with_header
+from stablegraph.io.keys import Keys
+from stablegraph.io.lines import BasketOptions, Batch, Lines, clean
+from stablegraph.io.lists import read_lists
 from stablegraph.io.numbers import MISSING_NUMBER
-from stablegraph.io.source import Row, Source, folded
-from stablegraph.io.text import TextFile
+from stablegraph.io.source import Source, folded
 
-Batch = tuple[Lines, Tally]
-
-_BOUGHT = frozenset({"true", "t", "yes", "y", "x", "✓", "wahr", "vrai"})
-_NOT_BOUGHT = {text.lower() for text in MISSING_NUMBER} | {"false", "f", "no", "n", "falsch", "faux"}
-_LISTS_PER_BATCH = 1 << 15
+_YES = ("true", "t", "yes", "y", "x", "✓", "wahr", "vrai")
+_NO = ("false", "f", "no", "n", "falsch", "faux")
 
 
 def read_lines(part: Any, options: BasketOptions, name: str = "") -> list[Batch]:
     """The cleaned lines of one file or frame, batch by batch. `name` tells it from the other parts of the input."""
-    loaded = load(part, options.encoding, options.sheet)
+    if isinstance(part, list | tuple):
+        loaded: Loaded = [[object_text(item) for item in basket] for basket in part]
+    else:
+        loaded = load(part, options.encoding, options.sheet)
     constants = partition_values(Path(part)) if is_path(part) else {}
     if options.environments.column == PER_FILE:
         if not is_path(part):
             raise InputError("--env @file needs files. For a data frame, name a column.")
         constants[PER_FILE] = name
-    keys = _Keys(options, constants, name)
-    if options.layout == "list" and not isinstance(loaded, Source):
-        return _read_ragged_lists(loaded, str(part), keys)
-    wanted = [*options.basket, options.environments.column]
-    if options.layout == "lines":
-        wanted += [options.item, options.quantity, options.label]
-    source = with_header(loaded, str(part), [column for column in wanted if column and not keys.is_constant(column)])
-    if options.layout == "lines":
-        return _read_item_lines(source, keys)
-    keys.locate(source)
-    others = [at for at in range(len(source.header)) if at not in keys.positions]
-    return _read_lists(source, keys, others) if options.layout == "list" else _read_wide(source, keys, others)
+    keys = Keys(options, constants, name)
+    if options.layout == "list":
+        return read_lists(loaded, str(part) if is_path(part) else "The list", keys)
+    if options.layout == "wide":
+        return _read_wide(with_header(loaded, str(part), keys.columns), keys)
+    wanted = [*keys.columns, *filter(None, (options.item, options.quantity, options.label))]
+    return _read_item_lines(with_header(loaded, str(part), wanted), keys)
 
 
-class _Keys:
-    """Where each row's basket and environment come from: its columns, its folder or file, or its number."""
-
-    def __init__(self, options: BasketOptions, constants: dict[str, str], name: str) -> None:
-        self.options, self.name = options, name
-        self._constants = {folded(column): text for column, text in constants.items()}
-        self._basket: list[int | str] = []
-        self._environment: int | str = ONLY_ENVIRONMENT
-        self.positions: list[int] = []
-
-    def is_constant(self, column: str) -> bool:
-        return folded(column) in self._constants
-
-    def locate(self, source: Source) -> None:
-        options = self.options
-        if options.layout == "lines" or options.basket != BasketOptions.basket or source.has(options.basket[0]):
-            self._basket = [self._origin(source, column, "--basket") for column in options.basket]
-        if options.environments.column is not None:
-            self._environment = self._origin(source, options.environments.column, "--env")
-        self.positions = [at for at in (*self._basket, self._environment) if isinstance(at, int)]
-
-    def _origin(self, source: Source, column: str, option: str) -> int | str:
-        if self.is_constant(column) and not source.has(column):
-            return self._constants[folded(column)]
-        return source.position(column, option)
-
-    def of(self, columns: Sequence[Any], length: int) -> tuple[Coded | None, Coded]:
-        """The basket and environment of each row, from the columns at `positions`. The basket may have no column."""
-        given = iter(columns)
-        *basket, environment = (
-            Coded.of(next(given)) if isinstance(origin, int) else Coded.constant(origin, length)
-            for origin in (*self._basket, self._environment)
-        )
-        return (composite_key(basket) if basket else None), environment
-
-    def spread(self, columns: Sequence[Any], numbers: Array, rows: Array, item: Coded) -> Batch:
-        """Lines for items that lie in the given rows. Rows without a basket column go by their numbers."""
-        basket, environment = self.of(columns, len(numbers))
-        if basket is None:
-            prefix = text_scalar(f"{self.name}:" if self.name else "")
-            keys = pc.binary_join_element_wise(prefix, as_text(to_arrow(numbers)), text_scalar(""))
-            basket = Coded(np.arange(len(numbers), dtype=np.int32), keys)
-        return clean(Lines(basket.take(rows), item, environment.take(rows)), self.options)
-
-
-def _read_item_lines(source: Source, keys: _Keys) -> list[Batch]:
+def _read_item_lines(source: Source, keys: Keys) -> list[Batch]:
     options = keys.options
     try:
         keys.locate(source)
@@ -111,7 +57,7 @@ def _read_item_lines(source: Source, keys: _Keys) -> list[Batch]:
         if column is not None
     }
 
-    def convert(columns: list[Any]) -> Batch:
+    def convert(columns: list[Any], _: int) -> Batch:
         item = Coded.of(columns[0])
         basket, environment = keys.of(columns[1 + len(extras) :], len(item))
         assert basket is not None
@@ -124,21 +70,43 @@ def _read_item_lines(source: Source, keys: _Keys) -> list[Batch]:
     return source.scan([item_at, *extras.values(), *keys.positions], convert)
 
 
-class _Header(Source):
-    def __init__(self, name: str, header: Row) -> None:
-        self.name, self.header = name, [cell.strip() for cell in header]
+def _read_wide(source: Source, keys: Keys) -> list[Batch]:
+    keys.locate(source)
+    positions = [at for at in range(source.has_row_names, len(source.header)) if at not in keys.positions]
+    if not positions:
+        raise InputError(f"{source.name} has no column for any item. --layout wide needs a 0/1 column for each.")
+    items = text_array([source.header[at] for at in positions])
+    excluded = frozenset(keys.options.exclude).intersection(source.header)
 
-    def scan(self, positions: Any, convert: Any) -> Any:
-        return []
+    def convert(columns: list[Any], start: int) -> Batch:
+        length = len(columns[0])
+        cells = [Coded.of(column) for column in columns[: len(positions)]]
+        rows, counting = [], set()
+        for at, column in zip(positions, cells, strict=True):
+            name = source.header[at]
+            amounts = [_amount(text, source, name, name in excluded) for text in column.names()]
+            if name not in excluded and not set(amounts) <= {0, 1}:
+                counting.add(name)
+            rows.append(np.flatnonzero((np.array(amounts) > 0)[column.codes]))
+        item = Coded(np.repeat(np.arange(len(rows), dtype=np.int32), list(map(len, rows))), items)
+        lines, tally = keys.spread(columns[len(positions) :], np.arange(length) + start + 1, np.concatenate(rows), item)
+        return lines, replace(tally, excluded=excluded, counted_columns=frozenset(counting))
+
+    return source.scan([*positions, *keys.positions], convert)
 
 
-def _read_ragged_lists(loaded: TextFile | list[Row], name: str, keys: _Keys) -> list[Batch]:
-    return []
-
-
-def _read_lists(source: Source, keys: _Keys, others: list[int]) -> list[Batch]:
-    return []
-
-
-def _read_wide(source: Source, keys: _Keys, others: list[int]) -> list[Batch]:
-    return []
+def _amount(cell: str, source: Source, column: str, excluded: bool) -> float:
+    """How much of an item a cell of a 0/1 table stands for."""
+    if cell in MISSING_NUMBER or cell.lower() in _NO:
+        return 0
+    if cell.lower() in _YES or cell == column:
+        return 1
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        if excluded:
+            return 0
+        raise InputError(
+            f"{source.name}, column '{column}': '{cell}' is neither 0 nor 1. "
+            "If the column is no item, name it with --basket, --env or --exclude."
+        ) from None

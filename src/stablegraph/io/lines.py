@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from stablegraph.core.arrays import Array
 from stablegraph.core.errors import InputError
-from stablegraph.io.coded import Coded, text_array, text_scalar
+from stablegraph.io.coded import Coded, text_scalar
 from stablegraph.io.environments import Environments
 from stablegraph.io.numbers import MISSING_NUMBER
 
@@ -119,6 +119,9 @@ class Lines:
         return Lines(self.basket.take(chosen), self.item.take(chosen), self.environment.take(chosen))
 
 
+Batch = tuple[Lines, Tally]
+
+
 def composite_key(parts: Sequence[Coded]) -> Coded:
     """Several columns as one, joined by |. Distinct keys stay distinct, and a key with an empty part is empty."""
     if len(parts) == 1:
@@ -137,7 +140,7 @@ def clean(
     quantity: Coded | None = None,
     label: Coded | None = None,
     headers: Array | None = None,
-) -> tuple[Lines, Tally]:
+) -> Batch:
     """Set aside the lines that are no purchase, each for the first reason that applies."""
     kept, set_aside = np.ones(len(lines), bool), Counter[str]()
 
@@ -177,7 +180,7 @@ def _signs(quantity: Coded, kept: Array, column: str) -> Array:
 
 def _count_labels(item: Coded, label: Coded, kept: Array) -> Counter[tuple[str, str]]:
     items, labels = item.names(), label.names()
-    pairs, counts = np.unique(item.codes[kept] * np.int64(len(labels)) + label.codes[kept], return_counts=True)
+    pairs, counts = np.unique(item.codes[kept].astype(np.int64) * len(labels) + label.codes[kept], return_counts=True)
     found: Counter[tuple[str, str]] = Counter()
     for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
         if text := labels[pair % len(labels)]:

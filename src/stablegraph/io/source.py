@@ -29,15 +29,12 @@ def rows_per_batch(width: int) -> int:
     return max(_CELLS_PER_BATCH // max(width, 4), 1)
 
 
-class Source(ABC):
-    """One file, sheet or data frame. A column without a name has "" in `header`."""
+class Header:
+    """The columns of a file, sheet or data frame. One without a name is "" in `header`."""
 
-    name: str
-    header: list[str]
-
-    @abstractmethod
-    def scan(self, positions: Sequence[int], convert: Callable[[list[Any]], Result]) -> list[Result]:
-        """Call `convert` on each batch of the columns at `positions`. It may be called again on the same lines."""
+    def __init__(self, name: str, header: Iterable[str], indexed: bool = False) -> None:
+        self.name, self.header = name, [title.strip() for title in header]
+        self.has_row_names = indexed or self.header[:1] == [""]  # in the first column
 
     @cached_property
     def _positions_by_name(self) -> dict[str, list[int]]:
@@ -57,11 +54,31 @@ class Source(ABC):
             raise InputError(f"{self.name} has {len(found)} columns named '{name}'. Rename all but one.")
         if not found:
             close = near_misses(name, self.header, 1)
+            if option == "--env" and ":" in name and self.has(name.rpartition(":")[0]):
+                raise InputError(f"'{name}' ends in no period. Choose day, week, month, quarter or year.")
             raise InputError(
                 f"{self.name} has no column '{name}'. Its columns are {listing(filter(None, self.header), 20)}. "
                 + (f"Did you mean {option} '{close[0]}'?" if close else f"Name one of them with {option}.")
             )
         return found[0]
+
+
+class Source(Header, ABC):
+    @abstractmethod
+    def batches(self, positions: Sequence[int]) -> Iterator[list[Any] | None]:
+        """The columns at `positions`, some rows at a time. None takes back all before it: the rows start over."""
+
+    def scan(self, positions: Sequence[int], convert: Callable[[list[Any], int], Result]) -> list[Result]:
+        """`convert(columns, index of their first row)` for each batch."""
+        results: list[Result] = []
+        start = 0
+        for columns in self.batches(positions):
+            if columns is None:
+                results, start = [], 0
+            elif len(columns[0]):
+                results.append(convert(columns, start))
+                start += len(columns[0])
+        return results
 
 
 def filled_width(row: Row) -> int:

@@ -47,6 +47,7 @@ def read_table(
     with progress.step("Reading tables"):
         pairs = None if groups is None else read_groups(groups, encoding, sheet)
         variables = [variable for variable, _ in pairs or ()]
+        inputs: list[tuple[Any, str, str | None]]
         inputs = [(part, f"The frame '{name}'" if name else "The data frame", None) for name, part in named.items()]
         if covariates is not None:
             part = single_file(covariates) if is_path(covariates) else covariates
@@ -56,9 +57,11 @@ def read_table(
             wanted = [id] if id is not None else context if companion else variables
             keyed.append(Keyed(with_header(load(part, encoding, sheet, title, companion), str(part), wanted), id))
         keyed = upright(keyed, variables)
-        taken = {place for name in context for place in _places(keyed, name, "--env or --adjust")}
+        adjust_places = [_places(keyed, name, "--adjust") for name in adjusted]
+        env_places = [] if environments.column is None else _places(keyed, environments.column, "--env")
+        taken = set(env_places).union(*adjust_places)
         taken |= {(at, table.position) for at, table in enumerate(keyed) if table.position is not None}
-        taken |= {(at, 0) for at, table in enumerate(keyed) if table.source.header[0] == ""}
+        taken |= {(at, 0) for at, table in enumerate(keyed) if table.source.has_row_names}
         main = dict(zip(named, keyed, strict=False))
         group_of = _group_by_table(main, taken) if pairs is None else _group_by_pairs(main, pairs, taken)
         if len(group_of) > limits.VARIABLES:
@@ -67,8 +70,8 @@ def read_table(
                 "Choose some of them with --groups."
             )
         rows, counts = join(keyed, by_position=not any(is_path(part) for part, _, _ in inputs))
-        rows, environment, unplaced = _environments(keyed, rows, environments)
-        adjusting = [_context_place(keyed, rows, name) for name in adjusted]
+        rows, environment, unplaced = _environments(rows, env_places, environments)
+        adjusting = [_agreed(rows, places) for places in adjust_places]
         columns, notes = _read(rows, [*group_of, *adjusting])
     grouped = _gather(group_of, columns, keyed)
     counts |= {"set aside: no environment": unplaced}
@@ -100,19 +103,18 @@ def _places(tables: Sequence[Keyed], name: str, option: str) -> list[Place]:
     return places or [(len(tables) - 1, tables[-1].source.position(name, option))]
 
 
-def _context_place(tables: Sequence[Keyed], rows: Sequence[Rows], name: str) -> Place:
+def _agreed(rows: Sequence[Rows], places: Sequence[Place]) -> Place:
     """The column for --env or --adjust. Where several tables have it, they must agree."""
-    places = _places(tables, name, "--env or --adjust")
     if len(places) > 1:
         cells = [np.array(rows[at].text([position])[0].column().to_pylist(), object) for at, position in places]
         for (at, position), other in zip(places[:-1], cells, strict=False):
             if (differing := (other != cells[-1]) & (other != "")).any():
-                rows[at].refuse(position, differing, f"differs from {tables[places[-1][0]].source.name}. Keep one.")
+                rows[at].refuse(position, differing, f"differs from {rows[places[-1][0]].source.name}. Keep one.")
     return places[-1]
 
 
 def _group_by_table(tables: Mapping[str, Keyed], taken: set[Place]) -> dict[Place, str]:
-    group_of = {}
+    group_of: dict[Place, str] = {}
     for at, (group, table) in enumerate(tables.items()):
         header = table.source.header
         if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
@@ -153,11 +155,11 @@ def _group_by_pairs(tables: Mapping[str, Keyed], pairs: list[tuple[str, str]], t
     return dict(sorted(group_of.items()))
 
 
-def _environments(tables: Sequence[Keyed], rows: list[Rows], choice: Environments) -> tuple[list[Rows], Coded, int]:
+def _environments(rows: list[Rows], places: Sequence[Place], choice: Environments) -> tuple[list[Rows], Coded, int]:
     """The rows that have an environment, their environments, and how many have none."""
     if choice.column is None:
         return rows, Coded.constant(ONLY_ENVIRONMENT, len(rows[0].chosen)), 0
-    at, position = _context_place(tables, rows, choice.column)
+    at, position = _agreed(rows, places)
     (column,) = rows[at].text([position])
     kept = np.flatnonzero(~choice.missing(column))
     if not len(kept):
@@ -170,7 +172,8 @@ def _environments(tables: Sequence[Keyed], rows: list[Rows], choice: Environment
 
 
 def _read(rows: Sequence[Rows], places: Sequence[Place]) -> tuple[dict[Place, Column], list[str]]:
-    columns, notes = {}, []
+    columns: dict[Place, Column] = {}
+    notes = []
     for at, part in enumerate(rows):
         own = [place for place in dict.fromkeys(places) if place[0] == at]
         read, noted = read_columns(part, [position for _, position in own])

@@ -7,7 +7,7 @@ import gzip
 import shutil
 import tempfile
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -20,7 +20,6 @@ from stablegraph.core.errors import InputError, counted, unusable
 from stablegraph.core.threads import thread_count
 from stablegraph.io.source import (
     HEADER_SEARCH_ROWS,
-    Result,
     Row,
     Source,
     batches_of_rows,
@@ -30,7 +29,7 @@ from stablegraph.io.source import (
 )
 
 # In order of preference where several fit: commas also occur inside numbers, and spaces inside names.
-_SEPARATORS = "\t;,| "
+SEPARATORS = "\t;,| "
 _HEAD_CHARACTERS = 1 << 22
 # DuckDB reserves room for 2,048 rows of every column, which for a very wide file costs more than it saves.
 _DUCKDB_COLUMNS = 2_000
@@ -113,23 +112,28 @@ def _quoted(text: str) -> str:
 
 class TextSource(Source):
     def __init__(self, file: TextFile, wanted: Collection[str]) -> None:
-        readings = [file.first_rows(separator) for separator in _SEPARATORS]
+        readings = [file.first_rows(separator) for separator in SEPARATORS]
         if any(2 * sum(len(row) > 1 for row in rows) > sum(map(any, rows)) for rows in readings[:-1]):
             readings.pop()  # spaces separate cells only where nothing else does
         reading, at = find_header(readings, wanted)
         rows = readings[reading] or [[]]
-        self.name, self.file, self.separator, self.skip = str(file.path), file, _SEPARATORS[reading], at + 1
-        self.header = [cell.strip() for cell in rows[at]]
-        if _has_row_names(self.header, [row for row in rows[at + 1 :] if filled_width(row)]):
-            self.header.insert(0, "")
+        self.file, self.separator, self.skip = file, SEPARATORS[reading], at + 1
+        header = rows[at]
+        if not header or any("\n" in title for title in header):
+            next(file.records(self.separator, at), None)  # refuses an open quote
+        if _omits_row_names(header, [row for row in rows[at + 1 :] if filled_width(row)]):
+            header = ["", *header]
+        super().__init__(str(file.path), header)
 
-    def scan(self, positions: Sequence[int], convert: Callable[[list[Any]], Result]) -> list[Result]:
+    def batches(self, positions: Sequence[int]) -> Iterator[list[Any] | None]:
         if len(self.header) <= _DUCKDB_COLUMNS:
             # DuckDB's errors count rows, not lines, and it refuses harmless things such as mixed line endings.
             with suppress(duckdb.Error, OSError, pa.ArrowInvalid, _LineBreakInCellError), self._as_utf8() as path:
-                return [convert(batch) for batch in self._parsed(path, positions)]
+                yield from self._parsed(path, positions)
+                return
+            yield None
         rows = self._whole_rows(self.file.records(self.separator, self.skip))
-        return [convert(batch) for batch in batches_of_rows(rows, positions)]
+        yield from batches_of_rows(rows, positions)
 
     @contextmanager
     def _as_utf8(self) -> Iterator[Path]:
@@ -187,13 +191,13 @@ class _LineBreakInCellError(Exception):
 def _may_swallow_lines(column: Any, separator: str, width: int) -> bool:
     """Whether some cell holds a line break and a whole line's separators."""
     data = column.buffers()[2]
-    if data is None or b"\n" not in (raw := data.to_pybytes()) and b"\r" not in raw:
+    if data is None or (b"\n" not in (raw := data.to_pybytes()) and b"\r" not in raw):
         return False
     cells = (cell for cell in column.drop_null().to_pylist() if "\n" in cell or "\r" in cell)
     return any(cell.count(separator) >= width - 1 for cell in cells)
 
 
-def _has_row_names(header: Row, rows: Sequence[Row]) -> bool:
+def _omits_row_names(header: Row, rows: Sequence[Row]) -> bool:
     """R leaves the column of row names out of the header, so every row is one cell longer."""
     longer = [row for row in rows if len(row) == len(header) + 1]
     return (

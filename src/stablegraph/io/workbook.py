@@ -1,14 +1,14 @@
 """One sheet of a workbook, read by calamine."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
 from stablegraph.core.errors import InputError, listing
-from stablegraph.io.coded import number_text
-from stablegraph.io.source import HEADER_SEARCH_ROWS, Result, Row, Source, batches_of_rows, find_header, folded
+from stablegraph.io.coded import object_text
+from stablegraph.io.source import HEADER_SEARCH_ROWS, Row, Source, batches_of_rows, find_header, folded
 
 
 def sheet_rows(path: Path, sheet: str | None, companion: str | None) -> list[Row]:
@@ -24,7 +24,7 @@ def sheet_rows(path: Path, sheet: str | None, companion: str | None) -> list[Row
         ) from fault
     if not cells:
         raise InputError(f"The sheet in {path} is empty.")
-    return [[number_text(cell) if isinstance(cell, float) else str(cell) for cell in row] for row in cells]
+    return [list(map(object_text, row)) for row in cells]
 
 
 def _chosen_sheet(book: CalamineWorkbook, path: Path, sheet: str | None, companion: str | None) -> str:
@@ -44,8 +44,8 @@ def _chosen_sheet(book: CalamineWorkbook, path: Path, sheet: str | None, compani
 class SheetSource(Source):
     def __init__(self, name: str, rows: list[Row], wanted: Collection[str]) -> None:
         _, at = find_header([rows[:HEADER_SEARCH_ROWS]], wanted)
-        self.name, self.header = name, [cell.strip() for cell in rows[at]]
+        super().__init__(name, rows[at])
         self._rows = [row for row in rows[at + 1 :] if any(row)]
 
-    def scan(self, positions: Sequence[int], convert: Callable[[list[Any]], Result]) -> list[Result]:
-        return [convert(batch) for batch in batches_of_rows(self._rows, positions)]
+    def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
+        return batches_of_rows(self._rows, positions)

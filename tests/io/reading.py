@@ -1,0 +1,24 @@
+"""Small inputs for the readers' tests, and their results in plain Python."""
+
+import csv
+import io
+
+import pyarrow as pa
+
+
+def csv_text(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n", **dialect}).writerows(rows)
+    return text.getvalue()
+
+
+def table(header, rows):
+    return pa.table(dict(zip(header.split(), map(list, zip(*rows, strict=True)), strict=True)))
+
+
+def contents(baskets):
+    """Each basket's environment and items."""
+    return [
+        (baskets.environments.ids[env], [baskets.items.ids[at] for at in baskets.members[start:stop]])
+        for env, start, stop in zip(baskets.environment_of, baskets.starts, baskets.starts[1:], strict=False)
+    ]

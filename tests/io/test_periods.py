@@ -1,0 +1,66 @@
+from datetime import date, datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stablegraph.core.errors import InputError
+from stablegraph.io.coded import text_array
+from stablegraph.io.periods import PERIODS, name_periods
+
+
+def named(texts, period="day", date_format=None):
+    return name_periods(text_array(texts), period, date_format, "when")
+
+
+@pytest.mark.parametrize("time", ["", " %H:%M", "T%H:%M:%S.%fZ", " %I:%M:%S %p", ", %H:%M:%S +0100", " %H:%M:%S UTC"])
+@pytest.mark.parametrize(
+    "day",
+    ["%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y", "%B %d, %Y", "%a, %d %b %Y"],
+)
+def test_spellings(day, time):
+    moments = [datetime(2011, 3, 4, 23, 30), datetime(2010, 12, 25, 0, 5)]
+    assert named([moment.strftime(day + time) for moment in moments]) == ["2011-03-04", "2010-12-25"]
+
+
+def test_names_of_periods():
+    assert [named(["2011-03-04"], period)[0] for period in PERIODS] == [
+        "2011-03-04",
+        "2011-W09",
+        "2011-03",
+        "2011-Q1",
+        "2011",
+    ]
+    assert named(["2010-01-01"], "week") == ["2009-W53"]
+    assert named(["2011-03", "2011-04"], "quarter") == ["2011-Q1", "2011-Q2"]
+
+
+@given(st.lists(st.dates(date(1990, 1, 1), date(2060, 1, 1))), st.sampled_from(list(PERIODS)))
+def test_text_order_is_time_order(days, period):
+    names = named([day.isoformat() for day in sorted(days)], period)
+    assert names == sorted(names)
+
+
+def test_an_order_that_the_column_cannot_settle():
+    texts = ["01/02/2024 10:00", "03/04/2024 11:00"]
+    with pytest.raises(InputError, match=r"--date-format.*%d/%m/%Y"):
+        named(texts, "month")
+    assert named(texts, "month", "%d/%m/%Y") == named(texts, "month", "%d/%m/%Y %H:%M") == ["2024-02", "2024-04"]
+    assert named(texts, "month", "%m/%d/%Y") == ["2024-01", "2024-03"]
+    assert named(texts, "year") == ["2024", "2024"]
+
+
+@pytest.mark.parametrize(
+    ("texts", "date_format", "culprit"),
+    [
+        (["13/01/2024", "01/13/2024"], None, "01/13/2024"),
+        (["2024-01-05", "soon"], None, "soon"),
+        (["2024-02-30"], None, "2024-02-30"),
+        (["45292"], None, "45292"),
+        (["01/02/2024", "01/13/2024"], "%d/%m/%Y", "01/13/2024"),
+        (["01/02/2024"], "dd/mm/yyyy", "01/02/2024"),
+    ],
+)
+def test_one_format_must_fit_the_whole_column(texts, date_format, culprit):
+    with pytest.raises(InputError, match=f"'{culprit}'.*--date-format"):
+        named(texts, "month", date_format)
