@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from stablegraph.core.arrays import Array
 from stablegraph.core.basket_evidence import BasketEvidence
 from stablegraph.core.errors import counted, listing
-from stablegraph.core.explain_findings import Finding, Links, Meetings, find
+from stablegraph.core.explain_findings import Finding, Links, Meetings, find, strong_links
 from stablegraph.core.frame import Frame, cell_text
 from stablegraph.core.graph import Graph
 
@@ -102,7 +101,7 @@ class Case:
                 return self._local()
             case Finding.SHARED_PEAK:
                 return f"Explained by popularity in {self.names(self.causes)}", (
-                    f"Both sell best in the same environments, so they meet by accident. They {self._met()}."
+                    f"Both sell best in the same environments, so they meet mostly by accident. They {self._met()}."
                 )
             case Finding.POPULARITY:
                 return "Explained by popularity", f"They {self._met()}: about as often as items this popular would."
@@ -140,7 +139,10 @@ class Case:
         among = f"the {total:,} environments" if shared == total else f"the {shared:,} environments that have both"
         silent = shared - above - against
         small = f", with too few baskets to tell in {silent:,}" if silent else ""
-        return headline, f"They {self._met()}, and beat chance in {above:,} of {among}{small}."
+        shares, sizes = self.together / self.together.sum(), self.meetings.sizes
+        crowded = shares > np.maximum(0.5, 1.5 * sizes / sizes.sum())
+        peak = f" Most of those baskets were in {self.names(crowded)}." if crowded.any() else ""
+        return headline, f"They {self._met()}, and beat chance in {above:,} of {among}{small}.{peak}"
 
     def _carriers(self) -> str:
         carriers = self.links.carriers
@@ -159,14 +161,18 @@ class Case:
         return f"The graph has a {'' if self.strong else 'weak '}positive link of weight {weight}."
 
 
-def cases(graph: Graph, links: Any, first: Array, second: Array) -> Iterator[Case]:
-    """Judge each pair in turn. `links` is `graph.to_scipy()`, which is worth computing only once."""
-    evidence = graph.evidence
-    assert isinstance(evidence, BasketEvidence)
-    block = max(1, _CELLS_PER_BLOCK // max(len(evidence.environments), 250))
-    for start in range(0, len(first), block):
-        ends = first[start : start + block], second[start : start + block]
-        meetings, linked = Meetings.of(evidence, *ends), Links.of(links, *ends)
-        findings, causes = find(meetings, linked, graph.method in _DIRECT_METHODS)
-        for row, finding in enumerate(findings.tolist()):
-            yield Case(graph, meetings, linked, row, Finding(finding), causes[row])
+class Judge:
+    """Gives verdicts on the pairs of one graph, and holds what they all need."""
+
+    def __init__(self, graph: Graph, evidence: BasketEvidence) -> None:
+        self.graph, self.evidence, self.links = graph, evidence, graph.to_scipy()
+        self._strong = strong_links(self.links)
+
+    def cases(self, first: Array, second: Array) -> Iterator[Case]:
+        block = _CELLS_PER_BLOCK // max(len(self.evidence.environments), 250)
+        for start in range(0, len(first), block):
+            ends = first[start : start + block], second[start : start + block]
+            meetings, links = Meetings.of(self.evidence, *ends), Links.of(self.links, self._strong, *ends)
+            findings, causes = find(meetings, links, self.graph.method in _DIRECT_METHODS)
+            for row, finding in enumerate(findings.tolist()):
+                yield Case(self.graph, meetings, links, row, Finding(finding), causes[row])

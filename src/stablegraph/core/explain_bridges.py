@@ -4,7 +4,7 @@ import numpy as np
 
 from stablegraph.core.arrays import Array
 from stablegraph.core.bridge_evidence import BridgeEvidence
-from stablegraph.core.errors import listing
+from stablegraph.core.errors import counted, listing
 from stablegraph.core.frame import Frame, cell_text
 
 
@@ -27,10 +27,12 @@ def _selection(frequency: float, q_value: float) -> list[str]:
 def _agreement(environments: tuple[str, ...], scores: Array, weight: float) -> str:
     if len(environments) == 1:
         return "With one environment, stability can't be judged."
-    measured, against = np.count_nonzero(~np.isnan(scores)), np.flatnonzero(scores * weight <= 0)
-    among = f"{measured:,} environments{'' if measured == len(scores) else ' in which it could be measured'}"
+    measured, against = int((~np.isnan(scores)).sum()), np.flatnonzero(scores * weight <= 0)
+    among = counted(measured, "environment") + " in which it could be measured" * (measured < len(scores))
+    if not measured:
+        return "No environment has enough rows to score it on its own."
     if not len(against):
-        return f"Its score has the link's sign in all {among}."
+        return f"Its score has the link's sign in each of the {among}."
     names = listing((environments[at] for at in against), 3)
     return f"Its score has the link's sign in {measured - len(against):,} of the {among}, but not in {names}."
 

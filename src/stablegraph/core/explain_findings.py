@@ -122,16 +122,20 @@ class Links:
     carriers: Any  # sparse, pairs by items: third items that are strongly linked to both ends
 
     @classmethod
-    def of(cls, links: Any, first: Array, second: Array) -> "Links":
-        weight, shares, strong = links[first, second], [], np.zeros(len(first), bool)
-        for end in (first, second):
-            rows = links[end]
-            peak = rows.max(axis=1).toarray().ravel()
-            strong |= (weight > 0) & (weight >= _WEAK * peak)
-            rows.data = _ratio(rows.data, peak[owners(rows.indptr)])
-            rows.data[rows.data < _WEAK] = 0
-            shares.append(rows)
-        return cls(weight, strong, shares[0].minimum(shares[1]))
+    def of(cls, links: Any, strong: Any, first: Array, second: Array) -> "Links":
+        either = np.maximum(strong[first, second], strong[second, first]) > 0
+        return cls(links[first, second], either, strong[first].minimum(strong[second]))
+
+
+def strong_links(links: Any) -> Any:
+    """Each item's positive links as shares of its strongest, without the weak ones."""
+    strong = links.copy()
+    peaks = np.maximum(links.max(axis=1).toarray().ravel(), np.finfo(np.float32).tiny)
+    np.maximum(strong.data, 0, out=strong.data)
+    strong.data /= peaks[owners(strong.indptr)]
+    strong.data[strong.data < _WEAK] = 0
+    strong.eliminate_zeros()
+    return strong
 
 
 def find(meetings: Meetings, links: Links, direct: bool) -> tuple[Array, Array]:
@@ -144,6 +148,7 @@ def find(meetings: Meetings, links: Links, direct: bool) -> tuple[Array, Array]:
     )
     deviations, room = _ratio(together - chance, np.sqrt(variance)), meetings.room.sum(axis=1)
     lasting = meetings.above_chance(~meetings.vetoed)
+    mostly_kept = 2 * ((meetings.together - meetings.chance) * ~meetings.vetoed).sum(axis=1) > together - chance
     surges = meetings.surges()
     near_chance = (together < _LIFT * chance) & (chance < _LIFT * together)
     popular = (chance >= _FEW) & (near_chance | (np.abs(deviations) < 2))
@@ -151,7 +156,7 @@ def find(meetings: Meetings, links: Links, direct: bool) -> tuple[Array, Array]:
     inflated = (chance >= 1.5 * pooled_chance) & _beats_chance(together, pooled_chance, pooled_chance)
     rules = {
         Finding.NOT_RECORDED: ~meetings.recorded & (room > 0),
-        Finding.SET_ASIDE: meetings.vetoed.any(axis=1) & ~(lasting & links.strong),
+        Finding.SET_ASIDE: meetings.vetoed.any(axis=1) & ~(lasting & links.strong & mostly_kept),
         Finding.SHARED_PEAK: inflated & (popular | (~links.strong & (together < 2 * chance))),
         Finding.LOCAL: surges.any(axis=1) & ~meetings.vetoed.any(axis=1) & lasting,
         Finding.POPULARITY: popular,
