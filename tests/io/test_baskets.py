@@ -150,6 +150,8 @@ def test_unsuitable_environments():
         read(range(50))
     with pytest.warns(InputWarning, match="'kiosk'"):
         read(["shop"] * 50 + ["kiosk"])
+    with pytest.warns(InputWarning, match="'South', 'south'"):
+        read(["south", "South", "north"] * 9)
     with pytest.raises(InputError, match="limit is 20,000"):
         read(range(limits.ENVIRONMENTS + 1))
     with warnings.catch_warnings(action="error"):

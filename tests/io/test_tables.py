@@ -65,6 +65,8 @@ def test_numbers(column, cells, beside, expected):
         (["1", "inf", "2"], "'inf'"),
         (["1", "1e999"], "'1e999'"),
         (["1", "#DIV/0!", "2"], "#DIV/0!"),
+        (["1-", "2.5-", "(3)", "4"], "'1-'"),
+        ([f"{n} kg" for n in range(30)], "units"),
         (["1,234", "2"], "'1,234' may have three decimals"),
         (["0,5", "0.25", "0,75"], "'0.25' has another decimal mark"),
         ([f"{n}.5 kg" for n in range(20)], "units"),
@@ -118,6 +120,14 @@ def test_every_table_may_be_transposed(saved):
     assert values(read_table([saved(genes, "genes.csv"), saved(lipids, "lipids.csv")], id="sample")) == JOINED
     alone = read_table(saved(genes), {"g1": "left", "g2": "right"})
     assert values(alone) == {"left": {"g1": [1, 3, 5]}, "right": {"g2": [2, 4, 6]}}
+
+
+def test_a_row_of_totals_is_no_sample(saved):
+    paths = [saved(GENES + "Total,9,12\n", "genes.csv"), saved(LIPIDS + ",,\nTotal,90,120\n,,\n", "lipids.csv")]
+    with pytest.warns(InputWarning, match="'Total'"):
+        assert values(read_table(paths, id="sample")) == JOINED
+    with pytest.warns(InputWarning, match="'Total'"):
+        assert len(read_table(paths[0], {"g1": "x", "g2": "y"})) == 3
 
 
 def test_unmatched_ids_are_named(saved):
@@ -231,7 +241,7 @@ def test_pandas_frames_join_on_their_index(saved):
         (genes, lipids, None),
         (genes.rename_axis(None), lipids.rename_axis(None), None),
         (genes.reset_index(drop=True), lipids.sort_index().reset_index(drop=True), None),
-        (genes.set_axis([4, 2, 9]), lipids.set_axis([9, 4, 2]), None),
+        (genes.set_axis([2, 4, 9]), lipids.set_axis([9, 2, 4]), None),
     ]:
         assert values(read_table({"genes": left, "lipids": right}, id=id)) == JOINED
 

@@ -87,7 +87,10 @@ def test_unreadable_files(saved, content, options, message):
         read_baskets(saved(content), **options)
 
 
-@pytest.mark.parametrize("name", ["a[1].csv", "a*.csv", "a?.csv", 'it\'s "a"); --.csv', "item=x/a.csv", "a.csv.gz"])
+@pytest.mark.parametrize(
+    "name",
+    ["a[1].csv", "a*.csv", "a?.csv", 'it\'s "a"); --.csv', "item=x/a.csv", "a.csv.gz", "a\\b[1].csv", "caf\udce9.csv"],
+)
 def test_odd_file_names_mean_only_themselves(saved, name):
     saved("basket,item\n1,other\n", "a1.csv")
     assert contents(read_baskets(saved(PLAIN, name))) == CLEAN

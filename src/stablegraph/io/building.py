@@ -94,7 +94,7 @@ def account_for(tally: Tally, options: BasketOptions, items: int, environments: 
     counts |= {"baskets": baskets, "items": items, "environments": len(environments)}
     for message in _warnings(tally, options):
         warn(message)
-    options.environments.warn_if_small(environments.ids, sizes, "basket")
+    options.environments.warn_if_unsuitable(environments.ids, sizes, "basket")
     if len(environments) > 1:
         return Account(counts)
     remedy = (

@@ -33,7 +33,7 @@ class ParquetSource(Source):
         from pyarrow.parquet import ParquetFile
 
         try:
-            with pa.OSFile(str(self._path)) as stream, ParquetFile(stream) as file:
+            with self._path.open("rb") as stream, ParquetFile(stream) as file:
                 yield file
         except (pa.ArrowException, OSError) as fault:
             raise InputError(f"{self._path} can't be read as Parquet: {fault} Fetch or write it again.") from fault

@@ -14,9 +14,12 @@ from stablegraph.io.coded import Coded
 from stablegraph.io.numbers import MISSING_TEXT, Kind, parse_columns
 from stablegraph.io.source import Source
 
-# Text that stands for a measurement: a detection limit, an overflow, a spreadsheet's error.
-_FAILED_MEASUREMENT = re.compile(r"[<>≤≥#].*|[-+]?inf(inity)?|n\.?[dq]\.?|b?[lu]?lo[dq]|bdl", re.IGNORECASE)
-_WITH_UNIT = re.compile(r"[-+]?\d+[.,]\d+\s*[^\W\d_][\w/]{0,5}|\(\d[\d.,]*\)")
+# Text that stands for a number: a detection limit, an overflow, a spreadsheet's error, an accountant's minus.
+_FAILED_MEASUREMENT = re.compile(
+    r"[<>≤≥#].*|[-+]?inf(inity)?|n\.?[dq]\.?|b?[lu]?lo[dq]|bdl|[\d.,]+-|\([\d.,]+\)", re.IGNORECASE
+)
+_DECORATED_NUMBER = re.compile(r"([A-Z]{3} |\W{0,2})\d[\d.,]*\s?\D{0,8}")
+_MOST_NUMBERED_LEVELS = 15  # 1st, 2nd or 5 mg, 10 mg may be categories, but not this many
 _COMMAS = Kind.COMMA | Kind.COMMA_OR_THOUSANDS
 
 
@@ -89,8 +92,8 @@ def _check_is_text(rows: Rows, position: int, text: Coded, kinds: Array) -> None
             "is not a finite number, but other cells of the column are. Put a number there, or empty the cell to make "
             "it missing. If the column holds categories, write them all as words.",
         )
-    if all(map(_WITH_UNIT.fullmatch, spelled)) and len(spelled) > 10:
-        rows.refuse(position, words, "is not a plain number. Take the units or brackets out of the cells.")
+    if len(spelled) > _MOST_NUMBERED_LEVELS and all(map(_DECORATED_NUMBER.fullmatch, spelled)):
+        rows.refuse(position, words, "is not a plain number. Take units and other marks out of the cells.")
 
 
 def _settle_notation(rows: Rows, positions: Sequence[int], values: Array, kinds: Array, numeric: Array) -> list[str]:

@@ -1,5 +1,6 @@
 """What `--env` means, for baskets and tables alike."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from stablegraph.core.errors import InputError, counted, listing, warn
 from stablegraph.io.coded import Coded, text_array
 from stablegraph.io.numbers import MISSING_NUMBER
 from stablegraph.io.periods import PERIODS, name_periods
+from stablegraph.io.source import folded
 
 ONLY_ENVIRONMENT = "all"
 PER_FILE = "@file"
@@ -53,7 +55,10 @@ class Environments:
             )
         return values
 
-    def warn_if_small(self, names: Sequence[str], sizes: Array, unit: str) -> None:
+    def warn_if_unsuitable(self, names: Sequence[str], sizes: Array, unit: str) -> None:
+        spellings = Counter(map(folded, names))
+        if alike := [name for name in names if spellings[folded(name)] > 1]:
+            warn(f"These are different environments, though they are spelled almost alike: {listing(alike)}.")
         small = sizes < _SMALL
         if len(sizes) > 1 and 2 * sizes[small].sum() > sizes.sum():
             warn(

@@ -1,11 +1,19 @@
 """Which variable belongs to which group."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from stablegraph.core.errors import InputError, listing, warn
+import numpy as np
+
+from stablegraph.core.errors import InputError, counted, listing, warn
+from stablegraph.core.table import Column
 from stablegraph.io.columns import read_text
 from stablegraph.io.inputs import is_path, load, single_file, with_header
+from stablegraph.io.orientation import Keyed
+
+Place = tuple[int, int]  # a table, and a position in its header
 
 
 def read_groups(groups: Any, encoding: str, sheet: str | None) -> list[tuple[str, str]]:
@@ -41,3 +49,68 @@ def _from_table(table: Any, encoding: str, sheet: str | None) -> list[tuple[str,
         )
     variables, groups = read_text(source, [source.position(name, "--groups") for name in wanted])
     return list(zip(variables.column().to_pylist(), groups.column().to_pylist(), strict=True))
+
+
+def group_by_table(tables: Mapping[str, Keyed], taken: set[Place]) -> dict[Place, str]:
+    group_of: dict[Place, str] = {}
+    for at, (group, table) in enumerate(tables.items()):
+        header = table.source.header
+        if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
+            raise InputError(f"{table.source.name} has several variables named {listing(repeated)}. Rename them.")
+        group_of |= {(at, position): group for position in range(len(header)) if (at, position) not in taken}
+    return group_of
+
+
+def group_by_pairs(tables: Mapping[str, Keyed], pairs: list[tuple[str, str]], taken: set[Place]) -> dict[Place, str]:
+    group_of: dict[Place, str] = {}
+    absent, reserved = [], []
+    sources = [(at, name, table.source) for at, (name, table) in enumerate(tables.items())]
+    for variable, group in pairs:
+        found = {name: (at, s.position(variable, "--groups")) for at, name, s in sources if s.has(variable)}
+        for at, name, source in sources:
+            if not found and source.has(bare := variable.removeprefix(f"{name}:")):
+                found[name] = at, source.position(bare, "--groups")
+        if len(found) > 1 and group not in found:
+            raise InputError(
+                f"The variable '{variable}' is in the tables {listing(found)}. "
+                f"In the groups, say which is meant, as in '{next(iter(found))}:{variable}'."
+            )
+        if not found:
+            absent.append(variable)
+        elif (place := found.get(group) or next(iter(found.values()))) in taken:
+            reserved.append(variable)
+        elif group_of.setdefault(place, group) != group:
+            raise InputError(
+                f"The variable '{variable}' is in two groups, '{group_of[place]}' and '{group}'. Keep one."
+            )
+    if not group_of:
+        name, columns = sources[0][2].name, listing(filter(None, sources[0][2].header))
+        raise InputError(f"The groups name {listing(absent + reserved)}, but {name} has {columns}. Name its columns.")
+    if absent:
+        warn(f"The groups name {counted(len(absent), 'variable')} that no table has: {listing(absent, 20)}.")
+    if reserved:
+        warn(f"Not used as variables, since --id, --env or --adjust names them: {listing(reserved)}.")
+    return dict(sorted(group_of.items()))
+
+
+def gather(
+    group_of: dict[Place, str], columns: dict[Place, Column], tables: Sequence[Keyed]
+) -> dict[str, tuple[Column, ...]]:
+    """Each group's columns, under names that are distinct across groups."""
+    uses = Counter(columns[place].name for place in group_of)
+    grouped: dict[str, list[Column]] = {}
+    for place, group in group_of.items():
+        column = columns[place]
+        if column.name:
+            name = f"{group}:{column.name}" if uses[column.name] > 1 else column.name
+            grouped.setdefault(group, []).append(replace(column, name=name))
+        elif not np.isnan(column.values).all():
+            raise InputError(f"Variable {place[1] + 1} of {tables[place[0]].source.name} has no name. Give it one.")
+    names = Counter(column.name for members in grouped.values() for column in members)
+    if repeated := [name for name, count in names.items() if count > 1]:
+        raise InputError(f"Several variables would be named {listing(repeated)}. Rename all but one.")
+    if len(grouped) < 2:
+        raise InputError(
+            f"Bridges need two groups or more, but the variables lie in {listing(grouped) or 'none'}. Check the groups."
+        )
+    return {group: tuple(members) for group, members in grouped.items()}

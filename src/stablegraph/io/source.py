@@ -53,14 +53,17 @@ class Header:
         if len(found) > 1:
             raise InputError(f"{self.name} has {len(found)} columns named '{name}'. Rename all but one.")
         if not found:
-            close = near_misses(name, self.header, 1)
-            if option == "--env" and ":" in name and self.has(name.rpartition(":")[0]):
-                raise InputError(f"'{name}' ends in no period. Choose day, week, month, quarter or year.")
-            raise InputError(
-                f"{self.name} has no column '{name}'. Its columns are {listing(filter(None, self.header), 20)}. "
-                + (f"Did you mean {option} '{close[0]}'?" if close else f"Name one of them with {option}.")
-            )
+            raise self.lacks(name, option)
         return found[0]
+
+    def lacks(self, name: str, option: str) -> InputError:
+        if option == "--env" and ":" in name and self.has(name.rpartition(":")[0]):
+            return InputError(f"'{name}' ends in no period. Choose day, week, month, quarter or year.")
+        close = near_misses(name, self.header, 1)
+        return InputError(
+            f"{self.name} has no column '{name}'. Its columns are {listing(filter(None, self.header), 20)}. "
+            + (f"Did you mean {option} '{close[0]}'?" if close else f"Name one of them with {option}.")
+        )
 
 
 class Source(Header, ABC):

@@ -1,24 +1,21 @@
 """Reading tables of variables, with their groups, environments and covariates."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from stablegraph.core import limits, progress
 from stablegraph.core.account import Account
-from stablegraph.core.errors import InputError, counted, listing, warn
+from stablegraph.core.errors import InputError, counted, warn
 from stablegraph.core.table import Column, Table
 from stablegraph.io.coded import Coded
 from stablegraph.io.columns import Rows, read_columns
 from stablegraph.io.environments import ONLY_ENVIRONMENT, Environments
-from stablegraph.io.groups import read_groups
+from stablegraph.io.groups import Place, gather, group_by_pairs, group_by_table, read_groups
 from stablegraph.io.inputs import file_names, is_path, list_files, load, single_file, with_header
-from stablegraph.io.joining import Keyed, Transposed, join, upright
-
-Place = tuple[int, int]  # a table, and a position in its header
+from stablegraph.io.joining import join
+from stablegraph.io.orientation import Keyed, Transposed, upright
 
 
 def read_table(
@@ -63,17 +60,17 @@ def read_table(
         taken |= {(at, table.position) for at, table in enumerate(keyed) if table.position is not None}
         taken |= {(at, 0) for at, table in enumerate(keyed) if table.source.has_row_names}
         main = dict(zip(named, keyed, strict=False))
-        group_of = _group_by_table(main, taken) if pairs is None else _group_by_pairs(main, pairs, taken)
+        group_of = group_by_table(main, taken) if pairs is None else group_by_pairs(main, pairs, taken)
         if len(group_of) > limits.VARIABLES:
             raise InputError(
                 f"There are {len(group_of):,} variables, and the limit is {limits.VARIABLES:,}. "
                 "Choose some of them with --groups."
             )
-        rows, counts = join(keyed, by_position=not any(is_path(part) for part, _, _ in inputs))
+        rows, counts = join(keyed, id, frames=not any(is_path(part) for part, _, _ in inputs))
         rows, environment, unplaced = _environments(rows, env_places, environments)
         adjusting = [_agreed(rows, places) for places in adjust_places]
         columns, notes = _read(rows, [*group_of, *adjusting])
-    grouped = _gather(group_of, columns, keyed)
+    grouped = gather(group_of, columns, keyed)
     counts |= {"set aside: no environment": unplaced}
     counts = {caption: count for caption, count in counts.items() if count}
     counts |= {"rows": len(environment), "variables": sum(map(len, grouped.values())), "groups": len(grouped)}
@@ -100,7 +97,9 @@ def _named(tables: Any) -> dict[str, Any]:
 def _places(tables: Sequence[Keyed], name: str, option: str) -> list[Place]:
     """Every table's column of that name. There must be one."""
     places = [(at, table.source.position(name, option)) for at, table in enumerate(tables) if table.source.has(name)]
-    return places or [(len(tables) - 1, tables[-1].source.position(name, option))]
+    if not places:
+        raise tables[-1].source.lacks(name, option)
+    return places
 
 
 def _agreed(rows: Sequence[Rows], places: Sequence[Place]) -> Place:
@@ -111,48 +110,6 @@ def _agreed(rows: Sequence[Rows], places: Sequence[Place]) -> Place:
             if (differing := (other != cells[-1]) & (other != "")).any():
                 rows[at].refuse(position, differing, f"differs from {rows[places[-1][0]].source.name}. Keep one.")
     return places[-1]
-
-
-def _group_by_table(tables: Mapping[str, Keyed], taken: set[Place]) -> dict[Place, str]:
-    group_of: dict[Place, str] = {}
-    for at, (group, table) in enumerate(tables.items()):
-        header = table.source.header
-        if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
-            raise InputError(f"{table.source.name} has several variables named {listing(repeated)}. Rename them.")
-        group_of |= {(at, position): group for position in range(len(header)) if (at, position) not in taken}
-    return group_of
-
-
-def _group_by_pairs(tables: Mapping[str, Keyed], pairs: list[tuple[str, str]], taken: set[Place]) -> dict[Place, str]:
-    group_of: dict[Place, str] = {}
-    absent, reserved = [], []
-    sources = [(at, name, table.source) for at, (name, table) in enumerate(tables.items())]
-    for variable, group in pairs:
-        found = {name: (at, s.position(variable, "--groups")) for at, name, s in sources if s.has(variable)}
-        for at, name, source in sources:
-            if not found and source.has(bare := variable.removeprefix(f"{name}:")):
-                found[name] = at, source.position(bare, "--groups")
-        if len(found) > 1 and group not in found:
-            raise InputError(
-                f"The variable '{variable}' is in the tables {listing(found)}. "
-                f"In the groups, say which is meant, as in '{next(iter(found))}:{variable}'."
-            )
-        if not found:
-            absent.append(variable)
-        elif (place := found.get(group) or next(iter(found.values()))) in taken:
-            reserved.append(variable)
-        elif group_of.setdefault(place, group) != group:
-            raise InputError(
-                f"The variable '{variable}' is in two groups, '{group_of[place]}' and '{group}'. Keep one."
-            )
-    if not group_of:
-        name, columns = sources[0][2].name, listing(filter(None, sources[0][2].header))
-        raise InputError(f"The groups name {listing(absent + reserved)}, but {name} has {columns}. Name its columns.")
-    if absent:
-        warn(f"The groups name {counted(len(absent), 'variable')} that no table has: {listing(absent, 20)}.")
-    if reserved:
-        warn(f"Not used as variables, since --id, --env or --adjust names them: {listing(reserved)}.")
-    return dict(sorted(group_of.items()))
 
 
 def _environments(rows: list[Rows], places: Sequence[Place], choice: Environments) -> tuple[list[Rows], Coded, int]:
@@ -167,7 +124,7 @@ def _environments(rows: list[Rows], places: Sequence[Place], choice: Environment
     if unplaced := len(column) - len(kept):
         warn(f"Set aside {counted(unplaced, 'row')} with no value in '{choice.column}'.")
     environment = choice.named(column.take(kept))
-    choice.warn_if_small(environment.names(), np.bincount(environment.codes), "row")
+    choice.warn_if_unsuitable(environment.names(), np.bincount(environment.codes), "row")
     return [part.take(kept) for part in rows], environment, unplaced
 
 
@@ -180,29 +137,6 @@ def _read(rows: Sequence[Rows], places: Sequence[Place]) -> tuple[dict[Place, Co
         columns |= dict(zip(own, read, strict=True))
         notes += noted
     return columns, notes
-
-
-def _gather(
-    group_of: dict[Place, str], columns: dict[Place, Column], tables: Sequence[Keyed]
-) -> dict[str, tuple[Column, ...]]:
-    """Each group's columns, under names that are distinct across groups."""
-    uses = Counter(columns[place].name for place in group_of)
-    grouped: dict[str, list[Column]] = {}
-    for place, group in group_of.items():
-        column = columns[place]
-        if column.name:
-            name = f"{group}:{column.name}" if uses[column.name] > 1 else column.name
-            grouped.setdefault(group, []).append(replace(column, name=name))
-        elif not np.isnan(column.values).all():
-            raise InputError(f"Variable {place[1] + 1} of {tables[place[0]].source.name} has no name. Give it one.")
-    names = Counter(column.name for members in grouped.values() for column in members)
-    if repeated := [name for name, count in names.items() if count > 1]:
-        raise InputError(f"Several variables would be named {listing(repeated)}. Rename all but one.")
-    if len(grouped) < 2:
-        raise InputError(
-            f"Bridges need two groups or more, but the variables lie in {listing(grouped) or 'none'}. Check the groups."
-        )
-    return {group: tuple(members) for group, members in grouped.items()}
 
 
 def _notes(tables: Sequence[Keyed], id: str | None) -> list[str]:

@@ -126,7 +126,7 @@ class TextSource(Source):
         super().__init__(str(file.path), header)
 
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any] | None]:
-        if len(self.header) <= _DUCKDB_COLUMNS:
+        if len(self.header) <= _DUCKDB_COLUMNS and str(self.file.path.absolute()).isprintable():
             # DuckDB's errors count rows, not lines, and it refuses harmless things such as mixed line endings.
             with suppress(duckdb.Error, OSError, pa.ArrowInvalid, _LineBreakInCellError), self._as_utf8() as path:
                 yield from self._parsed(path, positions)
