@@ -33,7 +33,7 @@ def judge(path: Path) -> Verdicts:
     design, wanted = path.network.design, _FIRST_CANDIDATES
     blocked: list[Pair] = []
     while True:
-        more = path.reach(wanted)
+        more = path.reach(wanted, path.noise)
         candidates = list(path.weights[-1])
         if not candidates:
             return Verdicts({}, [], {})
@@ -62,7 +62,7 @@ def _settle(partials: Partials, candidates: list[Pair], start: list[Pair]) -> tu
             blockers = partials.blockers(pair, accepted)
             key = pair, blockers.tobytes()
             if key not in known:
-                known[key] = p_value(partials.association(pair, blockers))
+                known[key] = p_value(partials, pair, blockers)
             p_values[at] = known[key]
             accepted.pop(pair, None)
             if p_values[at] < min(0.05, _BLOCKING_LEVEL * (len(accepted) + 1) / partials.design.pair_count):
@@ -72,16 +72,19 @@ def _settle(partials: Partials, candidates: list[Pair], start: list[Pair]) -> tu
     return list(accepted), p_values
 
 
-def _statistic(found: Association) -> float:
+def _statistic(found: Association, dispersion: float) -> float:
     """Wilks' likelihood ratio with Bartlett's correction, after discounting the correlations by their dispersion."""
-    shared = np.minimum(found.correlations**2 / found.dispersion, 1 - 1e-12)
+    shared = np.minimum(found.correlations**2 / dispersion, 1 - 1e-12)
     return float(-(found.free - (sum(found.widths) + 1) / 2) * np.log1p(-shared).sum())
 
 
-def p_value(found: Association | None) -> float:
+def p_value(partials: Partials, pair: Pair, blockers: Array) -> float:
     from scipy.special import chdtrc
 
-    return 1.0 if found is None else float(chdtrc(found.widths[0] * found.widths[1], _statistic(found)))
+    found = partials.association(pair, blockers)
+    if found is None:
+        return 1.0
+    return float(chdtrc(found.widths[0] * found.widths[1], _statistic(found, partials.dispersion(found, blockers))))
 
 
 def _stand_in_risk(design: Design, partials: Partials, pair: Pair, blocked: list[Pair]) -> tuple[float, Pair]:
@@ -94,7 +97,8 @@ def _stand_in_risk(design: Design, partials: Partials, pair: Pair, blocked: list
     own = np.searchsorted(first, pair[0]), np.searchsorted(second, pair[1])
     widths = np.diff(design.starts)
     # On the scale of the link's own test, and charged for each coefficient as Akaike's criterion does.
-    evidence = information * (_statistic(found) / 2 / information[own]) - np.outer(widths[first], widths[second])
+    scale = _statistic(found, partials.dispersion(found, blockers)) / 2 / information[own]
+    evidence = scale * information - np.outer(widths[first], widths[second])
     likelihoods = np.exp(evidence - evidence.max())
     risk = 1 - likelihoods[own] / likelihoods.sum()
     evidence[own] = -np.inf

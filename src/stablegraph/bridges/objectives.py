@@ -16,7 +16,7 @@ _LOWEST_EXPONENT = -50
 _CURVATURE_ROWS = 4_000
 _SCALING_STEPS = 100
 _SCALING_ROUNDS = 4
-_LARGEST_SCALE = 1e8
+_LARGEST_SCALING = 15  # in logarithms; beyond it the kernel is computed afresh, to stay within single precision
 
 
 class Entries(NamedTuple):
@@ -95,12 +95,14 @@ class Profile(Objective):
         self._potentials = [np.zeros((len(stack), 1, stack.shape[1]), design.values.dtype) for stack in stacks]
 
     def fitted_pairs(self) -> Array:
-        return ~self.inside[None, self.across]
+        return np.logical_not(self.inside[None, self.across])
 
     def _stack_sums(self, index: int, entries: Entries, accuracy: float) -> tuple[float, Array]:
         values = self.design.values[self.stacks[index]]
         left, right = values[..., entries.rows] @ entries.matrix, values[..., entries.columns]
-        potentials = self._potentials[index]
+        # An extreme row's potential is close to minus half its own score. Sinkhorn would be slow to follow that.
+        expected = -np.vecdot(left, right)[:, None, :] / 2
+        potentials = self._potentials[index] + expected
         for _ in range(_SCALING_ROUNDS):
             kernel = left @ right.mT
             kernel += potentials
@@ -112,25 +114,35 @@ class Profile(Objective):
             potentials = potentials + np.log(column_scale.mT)
             if balanced:
                 break
-        self._potentials[index] = potentials - potentials.mean(axis=2, keepdims=True)
+        self._potentials[index] = potentials - expected - np.mean(potentials - expected, axis=2, keepdims=True)
         # The loss is minus the mean log of m·P_ii, for blocks of m rows.
         loss = -np.sum(own + np.log(row_scale * column_scale * kernel.shape[1])[..., 0], dtype=float)
         first, second = values[..., self.features(self.down)], values[..., self.features(self.across)]
-        moved = column_scale * (kernel.mT @ (row_scale * first)) - first
+        # The column sums are 1 at the optimum. Short of it, they carry the gradient of `expected`.
+        sums = column_scale * (kernel.mT @ row_scale)
+        moved = column_scale * (kernel.mT @ (row_scale * first)) - first * ((1 + sums) / 2)
         return float(loss), _flat(moved).T @ _flat(second)
 
 
 def _sinkhorn(kernel: Array, accuracy: float) -> tuple[Array, Array, bool]:
-    """Scales that make the rows sum to 1 and the columns nearly so, and whether they came within `accuracy`."""
-    column_scale = np.ones((*kernel.shape[:2], 1), kernel.dtype)
-    row_scale = 1 / (kernel @ column_scale)
-    for step in range(_SCALING_STEPS):
-        sums = column_scale * (kernel.mT @ row_scale)
-        if np.abs(sums - 1).mean() <= accuracy:
-            return row_scale, column_scale, True
-        column_scale /= np.maximum(sums, 1 / _LARGEST_SCALE)
+    """Scales that make the rows sum to 1 and the columns nearly so, and whether they came within `accuracy`.
+
+    Strong links make the plain iteration crawl, so it gets Nesterov's momentum, dropped whenever it overshoots.
+    """
+    point = ahead = np.zeros((*kernel.shape[:2], 1), kernel.dtype)
+    age = 0
+    for _ in range(_SCALING_STEPS):
+        column_scale = np.exp(ahead)
         row_scale = 1 / (kernel @ column_scale)
-        if column_scale.max() > _LARGEST_SCALE:
+        sums = column_scale * (kernel.mT @ row_scale)
+        excess = sums - 1
+        if np.abs(excess).sum() <= accuracy * excess.size:
+            return row_scale, column_scale, True
+        following = ahead - np.log(np.maximum(sums, 1e-4))
+        move = following - point
+        age = age + 1 if np.vdot(excess, move) < 0 else 0
+        point, ahead = following, following + max(age - 1, 0) / (age + 2) * move
+        if np.abs(ahead).max() > _LARGEST_SCALING:
             break
     return row_scale, column_scale, False
 

@@ -28,11 +28,6 @@ class Association(NamedTuple):
     widths: tuple[int, int]
     sign: float  # of the correlation between the linear features
 
-    @property
-    def dispersion(self) -> float:
-        """How much more the products vary than those of normal variables: large when a few rows make the link."""
-        return max(1.0, float(np.mean((self.first * self.second) ** 2) / (1 + 2 * self.correlations[0] ** 2)))
-
 
 class Partials:
     """Regressions among the ends of the candidate links."""
@@ -76,6 +71,17 @@ class Partials:
         widths, sign = (len(first), len(second)), np.sign(residuals[0] @ residuals[first_width])
         return Association(np.minimum(correlations, 1), first_side, second_side, rows, free, widths, sign)
 
+    def dispersion(self, found: Association, blockers: Array) -> float:
+        """How much more the residuals' products vary than those of normal variables: large when few rows make the link.
+
+        A row that is extreme in the blockers pulls the regression to itself, so its residuals are scaled back up.
+        """
+        regressors, gram = self._regressors(blockers, found.rows)
+        leverage = np.einsum("fr,fr->r", np.linalg.inv(gram).astype(regressors.dtype) @ regressors, regressors)
+        slack = np.maximum(1 - leverage / len(leverage), 0.01)
+        products = found.first * found.second * slack.mean() / slack
+        return max(1.0, float(np.mean(products**2) / (1 + 2 * found.correlations[0] ** 2)))
+
     def rivals(self, pair: Pair, blockers: Array, rows: Array) -> tuple[Array, Array, Array]:
         """The variables that resemble each end, itself included, and the information that each two of them share."""
         design = self.design
@@ -96,18 +102,21 @@ class Partials:
     def _gram_of(self, features: Array, others: Array) -> Array:
         return self._gram[np.searchsorted(self._features, features)[:, None], np.searchsorted(self._features, others)]
 
-    def _residuals(self, variables: Array, blockers: Array, rows: Array) -> Array:
+    def _regressors(self, blockers: Array, rows: Array) -> tuple[Array, Array]:
         given = self.design.features_of(blockers)
-        targets, regressors = self._columns[self.design.features_of(variables)], self._columns[given]
-        if rows.all():
-            gram = self._gram_of(given, given)
-        else:
-            targets, regressors = (self._centred_on(part, rows) for part in (targets, regressors))
-            gram = _products(regressors, regressors)
-        slopes = np.linalg.solve(gram + _RIDGE * np.eye(len(gram)), _products(regressors, targets))
+        regressors = self._centred_on(self._columns[given], rows)
+        gram = self._gram_of(given, given) if rows.all() else _products(regressors, regressors)
+        return regressors, gram + _RIDGE * np.eye(len(gram))
+
+    def _residuals(self, variables: Array, blockers: Array, rows: Array) -> Array:
+        targets = self._centred_on(self._columns[self.design.features_of(variables)], rows)
+        regressors, gram = self._regressors(blockers, rows)
+        slopes = np.linalg.solve(gram, _products(regressors, targets))
         return np.asarray(targets - slopes.T.astype(targets.dtype) @ regressors)
 
     def _centred_on(self, columns: Array, rows: Array) -> Array:
+        if rows.all():
+            return columns
         kept, environment_of = columns.compress(rows, axis=1), self.design.environment_of[rows]
         if environment_of.min() == environment_of.max():
             return np.asarray(kept - kept.mean(axis=1, keepdims=True))
@@ -137,7 +146,7 @@ class Partials:
 
 
 def _products(first: Array, second: Array) -> Array:
-    return np.asarray(first @ second.T, float) / int(first.shape[1])
+    return np.divide(first @ second.T, first.shape[1], dtype=float)
 
 
 def _whitened(block: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from stablegraph.bridges.design import Design
 from stablegraph.bridges.objectives import OBJECTIVES, Mapper
 from stablegraph.bridges.pairing import stacks
-from stablegraph.bridges.solver import Coefficients, GroupLasso, Outcome
+from stablegraph.bridges.solver import TOLERANCE, Coefficients, GroupLasso, Outcome
 from stablegraph.core.arrays import Array
 
 Pair = tuple[int, int]  # the lower variable first
@@ -32,9 +32,9 @@ class Network:
             for index, group in enumerate(groups)
         ]
 
-    def solve(self, penalty: float) -> Outcome:
+    def solve(self, penalty: float, tolerance: float = TOLERANCE) -> Outcome:
         """The worst outcome among the fits."""
-        return max((solver.solve(penalty) for solver in self.solvers), key=lambda outcome: outcome.value)
+        return max((solver.solve(penalty, tolerance) for solver in self.solvers), key=lambda outcome: outcome.value)
 
     def weights(self) -> Weights:
         """A link's weight is the norm of its block, and its sign that of the linear part, averaged over its fits."""
@@ -43,10 +43,11 @@ class Network:
         for solver in self.solvers:
             first, second, starts, values = solver.coefficients
             sizes, inside = solver.coefficients.norms(), solver.objective.inside
-            for at in np.flatnonzero((sizes > 0) & (inside[first] != inside[second])):
-                pair = _pair(first[at], second[at])
-                norms[pair] = norms.get(pair, 0) + float(sizes[at]) / min(len(self.solvers), 2)
-                slopes[pair] = slopes.get(pair, 0) + values[starts[at]]
+            at = np.flatnonzero((sizes > 0) & (inside[first] != inside[second]))
+            pairs = map(_pair, first[at].tolist(), second[at].tolist())
+            for pair, size, slope in zip(pairs, sizes[at].tolist(), values[starts[at]].tolist(), strict=True):
+                norms[pair] = norms.get(pair, 0) + size / min(len(self.solvers), 2)
+                slopes[pair] = slopes.get(pair, 0) + slope
         signed = self.design.signed
         return {
             (u, v): -norms[u, v] if slopes[u, v] < 0 and signed[u] and signed[v] else norms[u, v]
@@ -67,7 +68,7 @@ class Network:
 
 
 def _pair(first: int, second: int) -> Pair:
-    return int(min(first, second)), int(max(first, second))
+    return min(first, second), max(first, second)
 
 
 class Path:
@@ -80,6 +81,11 @@ class Path:
         self.coefficients = [[solver.coefficients for solver in network.solvers]]
         self.unconverged: list[float] = []
         self.obstacle: Outcome | None = None
+
+    @property
+    def noise(self) -> float:
+        """A penalty well under the sampling error of a correlation. Only chance has links to add below it."""
+        return max(min(len(self.network.design.values) ** -0.5, self.penalties[0]) / 2, _NOTHING)
 
     def advance(self, lowest: float | None = None) -> bool:
         """Go one penalty down, but not under `lowest`. False if the path has ended."""
@@ -98,8 +104,8 @@ class Path:
         self.coefficients.append([solver.coefficients for solver in self.network.solvers])
         return True
 
-    def reach(self, links: int) -> bool:
+    def reach(self, links: int, lowest: float | None = None) -> bool:
         """Go down until this many links are active. False if the path or the pairs ran out first."""
-        while len(self.weights[-1]) < min(links, self.network.design.pair_count) and self.advance():
+        while len(self.weights[-1]) < min(links, self.network.design.pair_count) and self.advance(lowest):
             pass
         return len(self.weights[-1]) >= links

@@ -24,7 +24,8 @@ class Selection:
 
 
 def by_count(path: Path, count: int) -> Selection:
-    path.reach(_OVERSHOOT * count)
+    path.reach(_OVERSHOOT * count, path.noise)
+    path.reach(count)
     links = dict(list(path.weights[-1].items())[:count])
     misses = _misses(path, links)
     return Selection(links, misses, list(links), _why_empty(path, links, misses, "No link entered the path."))

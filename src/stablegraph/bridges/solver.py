@@ -68,11 +68,11 @@ class GroupLasso:
         norms *= objective.fitted_pairs()
         return np.asarray(norms)
 
-    def solve(self, penalty: float) -> Outcome:
+    def solve(self, penalty: float, tolerance: float = TOLERANCE) -> Outcome:
         for _ in range(STEPS):
             waiting = self._admit(penalty)
             residual = max(waiting, self._residual(penalty))
-            if residual <= TOLERANCE * penalty:
+            if residual <= tolerance * penalty:
                 return Outcome.CONVERGED
             if len(self._rows) > COEFFICIENTS:
                 return Outcome.TOO_LARGE
@@ -178,8 +178,10 @@ def _quadratic_lasso(
     age = 0
     for _ in range(_INNER_STEPS):
         target = ahead - rate * (slope + hessian @ (ahead - start).astype(hessian.dtype))
-        shrinkage = 1 - threshold / np.maximum(_norms(target, starts), threshold)
-        following = target * (shrinkage if len(widths) == len(start) else np.repeat(shrinkage, widths))
+        if len(widths) == len(start):
+            following = target - np.minimum(np.maximum(target, -threshold), threshold)
+        else:
+            following = target * np.repeat(1 - threshold / np.maximum(_norms(target, starts), threshold), widths)
         push, move = (following - ahead) / rate, following - point
         if np.abs(push).max() <= accuracy:
             break
