@@ -76,6 +76,14 @@ def by_recommendation(graph, k):
     return score
 
 
+def refining_loss(training, graph, sets):
+    """Equation 7 for any graph, with the exact softmax, as a mean over the rows of a sparse matrix of sets."""
+    own, *others = (
+        by_probability(training, training.embeddings(each))(sets) for each in (graph, *training.environments.graphs)
+    )
+    return np.linalg.norm(own - np.mean(others, axis=0), axis=1).mean()
+
+
 def baselines(training):
     """G(1), G(2), G_A and G_C from the baskets that G_S trained on. G_C takes equally many from each environment."""
     environments = training.environments

@@ -6,6 +6,7 @@ from scipy.sparse import csr_array
 
 from stablegraph.sgl import graphs
 from stablegraph.sgl.environments import FEWEST_BASKETS, prepare
+from stablegraph.sgl.recipes import INITIAL_GRAPHS
 
 SETS = [[0, 1, 2], [0, 1], [2, 3, 4, 5], [1, 2, 5], [4], [0, 1, 3], [0, 5], [3, 4], [6]]
 PAIRS = list(permutations(range(7), 2))
@@ -25,7 +26,7 @@ def literal_graph(kind):
     return graph / graph.sum(axis=1).mean()
 
 
-@pytest.mark.parametrize("kind", list(graphs.INITIAL_GRAPHS))
+@pytest.mark.parametrize("kind", INITIAL_GRAPHS)
 def test_initial_graphs_match_their_formulas(baskets_of, kind, monkeypatch):
     monkeypatch.setattr(graphs, "_ENTRIES_AT_ONCE", 10)
     np.testing.assert_allclose(graphs.initial_graph(baskets_of(SETS), kind, 7).toarray(), literal_graph(kind), 1e-5)

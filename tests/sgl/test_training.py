@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.sgl_protocol import refining_loss
 from stablegraph import SGL, InputError
 from stablegraph.core import progress
 from stablegraph.core.threads import thread_limit
@@ -21,21 +22,13 @@ from stablegraph.sgl.training import Training  # noqa: E402
 PAPER = RECIPES["paper"]
 
 
-def refining_loss(training, graph):
-    """Equation 7 on the held-out baskets."""
-    sets = training.environments.sets(np.concatenate(training.environments.held_out))
-    own, *others = (
-        training.probabilities(training.embeddings(each), *sets) for each in (graph, *training.environments.graphs)
-    )
-    return np.linalg.norm(own - np.mean(others, axis=0), axis=1).mean()
-
-
 @pytest.mark.parametrize("form", [{}, {"dense_items": 0, "candidates": 40, "sets": 16, "negatives": 10}])
 def test_training_lowers_the_equation_7_loss_and_learns_the_sets(walks, form):
     training = Training(walks, replace(PAPER, steps=200, **form), "cpu", 0)
     start, untrained = training.stable_graph(), training.held_out_losses()
     training.run()
-    assert refining_loss(training, training.stable_graph()) < 0.8 * refining_loss(training, start)
+    sets = walks.matrix()[np.concatenate(training.environments.held_out)]
+    assert refining_loss(training, training.stable_graph(), sets) < 0.8 * refining_loss(training, start, sets)
     assert training.held_out_losses()[0] < untrained[0] - 0.5
 
 

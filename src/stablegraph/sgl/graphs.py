@@ -1,6 +1,6 @@
 """The graphs that training starts from, and the one that it hands back. All are symmetric with a zero diagonal."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -50,19 +50,16 @@ def _centred(baskets: Baskets, most: int) -> Matrix:
     return vstack(blocks)
 
 
-INITIAL_GRAPHS: dict[str, Callable[[Baskets, int], Matrix]] = {
-    "centred": _centred,
-    "cooccurrence": lambda baskets, most: Cooccurrence(most).weights(baskets).to_scipy(len(baskets.items)),
-    "swing": lambda baskets, most: Swing(most).weights(baskets).to_scipy(len(baskets.items)),
-}
-
-
 def initial_graph(baskets: Baskets, kind: str, most: int) -> Matrix:
     """The graph of some baskets, with each item's `most` strongest links, scaled to a mean degree of 1.
 
     Of one environment's baskets this is G^(m), and of all environments' together it is G_C.
     """
-    graph = symmetric(INITIAL_GRAPHS[kind](baskets, most))
+    if kind == "centred":
+        graph = symmetric(_centred(baskets, most))
+    else:
+        learner = Swing(most) if kind == "swing" else Cooccurrence(most)
+        graph = learner.weights(baskets).to_scipy(len(baskets.items)).tocoo()
     if graph.nnz:
         graph.data *= graph.shape[0] / graph.data.sum(dtype=np.float64)
     return graph

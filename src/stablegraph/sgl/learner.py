@@ -1,4 +1,4 @@
-"""The `sgl` learner. Importing this module does not import torch."""
+"""The `sgl` learner. Importing this module imports neither torch nor SciPy."""
 
 import re
 from collections.abc import Iterable
@@ -13,9 +13,7 @@ from stablegraph.core.baskets import Baskets
 from stablegraph.core.errors import InputError, listing, require_extra
 from stablegraph.core.frame import Frame
 from stablegraph.core.graph import Graph
-from stablegraph.sgl.environments import usable_groups
-from stablegraph.sgl.graphs import INITIAL_GRAPHS, recommending_weights
-from stablegraph.sgl.recipes import RECIPES, Recipe
+from stablegraph.sgl.recipes import INITIAL_GRAPHS, RECIPES, Recipe
 
 if TYPE_CHECKING:
     from stablegraph.sgl.training import Training
@@ -80,16 +78,18 @@ class SGL:
     def train(self, baskets: Baskets) -> TrainedSGL:
         """Like `fit`, but the item embeddings and P(item | set) come back with the graph."""
         require_extra("torch", "sgl", "The method sgl")
+        from stablegraph.sgl.environments import usable_groups
+        from stablegraph.sgl.graphs import recommending_weights
+
         usable_groups(baskets)  # refuses before the seconds that torch takes to load
         from stablegraph.sgl.training import Training
 
         training = Training(baskets, recipe_of(self), self.device, self.seed)
         notes = training.run()
-        graph = assemble(
-            baskets, self, recommending_weights(training.stable_graph(), training.average, self.neighbours)
-        )
+        stable = training.stable_graph()
+        graph = assemble(baskets, self, recommending_weights(stable, training.average, self.neighbours))
         account = graph.account.extended(*training.environments.notes, *notes)
-        return TrainedSGL(replace(graph, account=account), training.embeddings(training.stable_graph()), training)
+        return TrainedSGL(replace(graph, account=account), training.embeddings(stable), training)
 
 
 def recipe_of(learner: SGL) -> Recipe:

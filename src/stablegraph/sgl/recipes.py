@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+INITIAL_GRAPHS = "centred", "cooccurrence", "swing"
+
 
 @dataclass(frozen=True)
 class Recipe:
