@@ -23,8 +23,10 @@ _HOMES = {
     "evaluate": "evaluation.run",
     "export": "io.export",
     "learn": "learning",
+    "learn_on_cluster": "cluster.learning",
     "load": "core.model_file",
     "read_baskets": "io.baskets",
+    "recommend": "recommending",
     "write_report": "report.page",
 }
 __all__ = list(_HOMES)

@@ -62,7 +62,8 @@ def _within_budget(keys: Array, priority: Array, spread: Array, budget: int) -> 
     return keys[order[np.cumsum(costs[order]) <= budget]]
 
 
-def choose_pairs(tally: Tally, weights: SparseRows, frequent: SparseRows, vetoes: Array) -> Wanted:
+def choose_pairs(tally: Tally, weights: SparseRows, frequent: SparseRows, vetoes: Array | None) -> Wanted:
+    vetoes = np.zeros((0, 3), np.int64) if vetoes is None else vetoes
     spread = np.diff(tally.item_counts.starts)
     size = len(spread)
     per_item = min(max(_LINK_COUNTS // max(int(spread.sum()), 1), _LEAST_LINKS_PER_ITEM), size)
@@ -148,7 +149,7 @@ def gather_evidence(
     frequent: SparseRows,
     vetoes: Array | None = None,
 ) -> BasketEvidence:
-    wanted = choose_pairs(tally, weights, frequent, np.zeros((0, 3), np.int64) if vetoes is None else vetoes)
+    wanted = choose_pairs(tally, weights, frequent, vetoes)
     shared = incidence, incidence.unit_weights(), tally.item_counts, wanted
     return evidence_from(
         environments, tally, wanted, scan("Recording evidence", count_pairs, shared, incidence), vetoes

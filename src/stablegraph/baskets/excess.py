@@ -6,22 +6,17 @@ import numpy as np
 
 from stablegraph.baskets.incidence import Incidence, Span, count_by_environment, count_partners
 from stablegraph.baskets.moments import Moments
-from stablegraph.baskets.rows import append_frequent, append_strongest, empty_rows, trimmed
-from stablegraph.baskets.veto import LEAST_SUSPECT_COUNT, veto
+from stablegraph.baskets.rows import FREQUENT_PARTNERS, append_frequent, append_strongest, empty_rows, trimmed
+from stablegraph.baskets.veto import LEAST_SUSPECT_COUNT, apply_vetoes
 from stablegraph.core.arrays import Array, SparseRows
-from stablegraph.core.compiled import kernel, move_largest_first, rank_key, ranked_index
+from stablegraph.core.compiled import kernel, move_largest_first, prefetch, rank_key, ranked_index
 
-DAMPING = 10.0  # added to every variance, so that a handful of baskets can't make a strong link
 _NEGLIGIBLE = 1e-5  # an excess under this share of the count is rounding error
-
-
-class Widths(NamedTuple):
-    """How many partners each item keeps at each stage."""
-
-    shortlist: Array
-    neighbours: Array
-    covariances: Array
-    frequent: Array
+# Weaker correlations may be left out of S_NN. Leaving out stronger ones makes it indefinite on data with long baskets.
+_MATERIAL = 0.02
+_SHORTLIST_AT_LEAST, _SHORTLIST_AT_MOST = 3, 10  # as multiples of the neighbours
+_DEFICIT_SIGMAS = 3  # how far under chance a pair must fall to count as substitutes
+_AHEAD = 12
 
 
 class Excess(NamedTuple):
@@ -34,126 +29,104 @@ class Excess(NamedTuple):
 
 
 @kernel
-def _chance(moments: Moments, own_environments: Array, own_shares: Array, partner: int) -> float:
-    """Σ_m d_mi·d_mj / W_m, by way of the partner's dense row if it has one."""
-    chance, row = 0.0, moments.dense_row_of[partner]
-    if row >= 0:
-        for environment in own_environments:
-            chance += own_shares[environment] * moments.dense_rows[np.uint32(row), environment]
-    else:
-        for at in range(moments.starts[partner], moments.starts[partner + 1]):
-            chance += own_shares[moments.environments[at]] * moments.weights[at]
-    return chance
+def _shortlist(moments: Moments, item: int, partners: Array, totals: Array, least: int, most: int, keys: Array) -> int:
+    """Lead `keys` with the partners worth an exact treatment, by their excess in the pooled data. Return how many."""
+    pooled, norms, scale = moments.pooled, moments.norms, moments.scale
+    floor, material = _MATERIAL / norms[item], 0
+    for at in range(len(partners)):
+        partner = partners[at]
+        size = abs(totals[partner] * scale - pooled[item] * pooled[partner]) * norms[partner]
+        keys[at] = rank_key(size, partner)
+        material += size >= floor
+    return move_largest_first(keys, len(partners), min(max(material, least), most))
 
 
 @kernel
-def _apply_vetoes(
-    moments: Moments,
-    item: int,
-    partners: Array,
-    table: Array,
-    own_shares: Array,
-    place_of: Array,
-    excess: Array,
-    vetoes: list[int],
+def _centre(moments: Moments, own: Array, own_shares: Array, listed: Array, totals: Array, suspects: Array) -> int:
+    """Turn each listed partner's total into C − E. List and count the `suspects` that a veto could touch."""
+    scale, _, starts, environments, weights, dense_row_of, dense_rows = moments[:7]
+    flat, width, count = dense_rows.ravel(), dense_rows.shape[1], 0
+    for slot in range(len(listed)):
+        if slot + _AHEAD < len(listed):
+            ahead = dense_row_of[listed[slot + _AHEAD]] * width
+            prefetch(flat, ahead)
+            prefetch(flat, ahead + width - 1)
+        partner = listed[slot]
+        chance, row = 0.0, dense_row_of[partner]
+        if row < 0:
+            for at in range(starts[partner], starts[partner + 1]):
+                chance += own_shares[environments[at]] * weights[at]
+        else:
+            for environment in own:
+                chance += own_shares[environment] * dense_rows[np.uint32(row), environment]
+        together = totals[partner] * scale
+        totals[partner] = together - chance if abs(together - chance) > _NEGLIGIBLE * together else 0
+        suspects[count] = partner
+        count += together > LEAST_SUSPECT_COUNT
+    return count
+
+
+@kernel
+def _append_rows(
+    moments: Moments, item: int, listed: Array, excess: Array, width: int, keys: Array, row: int, rows: Excess
 ) -> None:
-    size = table.shape[1]
-    counts, chance, scarcer, surprise = np.empty(size), np.empty(size), np.empty(size), np.empty(size + 1)
-    shared, suspects = np.empty(size + 1, np.int64), np.empty(size + 1, np.int64)
-    for slot, partner in enumerate(partners):
-        high = 0
-        for place in range(size):
-            high += table[slot, place] * moments.scale > LEAST_SUSPECT_COUNT
-        if not high:
-            continue
-        both = 0
-        for at in range(moments.starts[partner], moments.starts[partner + 1]):
-            environment = moments.environments[at]
-            share = own_shares[environment]
-            if share > 0:
-                shared[both] = environment
-                counts[both] = table[slot, place_of[environment]] * moments.scale
-                chance[both] = share * moments.weights[at]
-                scarcer[both] = min(share * moments.environment_weights[environment], moments.weights[at])
-                both += 1
-        accused, lost = veto(counts, chance, scarcer, both, suspects, surprise)
-        excess[partner] -= lost
-        for at in suspects[:accused]:
-            vetoes.append(item)
-            vetoes.append(np.int64(partner))  # type: ignore[arg-type]
-            vetoes.append(shared[at])
+    norms, baskets, pooled = moments.norms, moments.baskets, moments.pooled
+    count = 0
+    for partner in listed:
+        keys[count] = rank_key(abs(excess[partner]) * norms[partner], partner)
+        clear_deficit = excess[partner] ** 2 > _DEFICIT_SIGMAS**2 * pooled[item] * pooled[partner]
+        count += (excess[partner] > 0) | clear_deficit
+    append_strongest(rows.neighbours, row, keys, count, width, excess)
+    floor, own_rank = _MATERIAL / norms[item], rank_key(baskets[item], item)
+    count, material = 0, 0
+    for partner in listed:
+        size, commoner = abs(excess[partner]) * norms[partner], rank_key(baskets[partner], partner) > own_rank
+        keys[count] = rank_key(size, partner)
+        count += commoner
+        material += commoner & (size >= floor)
+    append_strongest(rows.covariances, row, keys, count, max(material, width), excess)
 
 
 @kernel
 def _excess_rows(
-    incidence: Incidence,
-    weights: Array,
-    moments: Moments,
-    widths: Widths,
-    first: int,
-    neighbours: SparseRows,
-    covariances: SparseRows,
-    frequent: SparseRows,
+    incidence: Incidence, weights: Array, moments: Moments, widths: Array, most: int, first: int, rows: Excess
 ) -> Array:
-    item_total, environment_total = len(moments.pooled), len(moments.environment_weights)
-    totals, running, excess = np.zeros(item_total), np.zeros(item_total), np.empty(item_total)
-    partners, keys = np.empty(item_total + 1, np.uint32), np.empty(item_total + 1, np.int64)
-    own_shares, place_of = np.zeros(environment_total), np.zeros(environment_total, np.uint32)
-    norms = np.empty(item_total, np.float32)
-    for item in range(item_total):
-        norms[item] = 1 / np.sqrt(moments.variance[item] + DAMPING)
-    vetoes = [0][:0]
-
-    for row in range(len(neighbours.starts) - 1):
+    size = len(moments.norms)
+    totals, running, keys = np.zeros(size), np.zeros(size), np.empty(size + 1, np.int64)
+    partners, shortlist, suspects = np.empty((3, size + 1), np.uint32)
+    own_shares, vetoes = np.zeros(len(moments.environment_weights)), [0][:0]
+    for row, width in enumerate(widths):
         item = first + row
-        own_environments = moments.environments[moments.starts[item] : moments.starts[item + 1]]
-        for place, environment in enumerate(own_environments):
-            own_weight = moments.weights[np.int64(moments.starts[item]) + place]
-            own_shares[environment] = own_weight / moments.environment_weights[environment]
-            place_of[environment] = place
+        own = moments.environments[moments.starts[item] : moments.starts[item + 1]]
+        for at in range(moments.starts[item], moments.starts[item + 1]):
+            environment = moments.environments[at]
+            own_shares[environment] = moments.weights[at] / moments.environment_weights[environment]
 
-        met = count_partners(incidence, weights, item, totals, partners)
-        append_frequent(frequent, row, partners[:met], totals, moments.scale, widths.frequent[item], keys)
-        # Chance in the pooled data costs one product, and is close enough to pick whom to treat exactly.
-        for at in range(met):
-            partner = partners[at]
-            count = excess[partner] = totals[partner] * moments.scale
+        met = partners[: count_partners(incidence, weights, item, totals, partners)]
+        append_frequent(rows.frequent, row, met, totals, moments.scale, keys)
+        listed = shortlist[: _shortlist(moments, item, met, totals, _SHORTLIST_AT_LEAST * width, most, keys)]
+        for at in range(len(listed)):
+            listed[at] = ranked_index(keys[at])
+        doubted = suspects[: _centre(moments, own, own_shares, listed, totals, suspects)]
+        if len(doubted) and len(own) > 1:
+            table = count_by_environment(incidence, weights, item, doubted, running, len(own))
+            apply_vetoes(moments, item, doubted, table, own_shares, totals, vetoes)
+        _append_rows(moments, item, listed, totals, width, keys, row, rows)
+
+        for partner in met:
             totals[partner] = 0
-            keys[at] = rank_key(abs(count - moments.pooled[item] * moments.pooled[partner]) * norms[partner], partner)
-        listed = move_largest_first(keys, met, widths.shortlist[item])
-
-        suspects = 0
-        for at in range(listed):
-            partner = np.uint32(ranked_index(keys[at]))
-            count = excess[partner]
-            surplus = count - _chance(moments, own_environments, own_shares, partner)  # type: ignore[arg-type]
-            excess[partner] = surplus if abs(surplus) > _NEGLIGIBLE * count else 0
-            partners[suspects] = partner
-            suspects += count > LEAST_SUSPECT_COUNT
-        if suspects and len(own_environments) > 1:
-            table = count_by_environment(incidence, weights, item, partners[:suspects], running, len(own_environments))
-            _apply_vetoes(moments, item, partners[:suspects], table, own_shares, place_of, excess, vetoes)
-        for environment in own_environments:
+        for environment in own:
             own_shares[environment] = 0
-
-        for at in range(listed):
-            partners[at] = ranked_index(keys[at])
-        count = 0
-        for partner in partners[:listed]:
-            keys[count] = rank_key(abs(excess[partner]) * norms[partner], partner)
-            count += excess[partner] > 0
-        append_strongest(neighbours, row, keys, count, widths.neighbours[item], excess)
-        count = 0
-        for partner in partners[:listed]:
-            keys[count] = rank_key(abs(excess[partner]) * norms[partner], partner)
-            count += rank_key(moments.baskets[partner], partner) > rank_key(moments.baskets[item], item)
-        append_strongest(covariances, row, keys, count, widths.covariances[item], excess)
     return np.array(vetoes).reshape(-1, 3)
 
 
-def excess_rows(shared: tuple[Incidence, Array, Moments, Widths], span: Span) -> Excess:
-    incidence, weights, moments, widths = shared
-    rows = [empty_rows(width[slice(*span)]) for width in (widths.neighbours, widths.covariances, widths.frequent)]
-    vetoes = _excess_rows(incidence, weights, moments, widths, span[0], *rows)
-    neighbours, covariances, frequent = map(trimmed, rows)
-    return Excess(neighbours, covariances, frequent, vetoes)
+def excess_rows(shared: tuple[Incidence, Array, Moments, int], span: Span) -> Excess:
+    incidence, weights, moments, neighbours = shared
+    # A rare item's weaker partners are noise, so it keeps one per basket, and at least a third of the full number.
+    widths = np.clip(moments.baskets[slice(*span)], (neighbours + 2) // 3, neighbours).astype(np.int64)
+    most = min(_SHORTLIST_AT_MOST * neighbours, incidence.item_total)
+    rooms = widths, np.full_like(widths, most), np.full_like(widths, FREQUENT_PARTNERS)
+    kept, covariances, frequent = map(empty_rows, rooms)
+    rows = Excess(kept, covariances, frequent, np.zeros((0, 3), np.int64))
+    vetoes = _excess_rows(incidence, weights, moments, widths, most, span[0], rows)
+    return Excess(trimmed(kept), trimmed(covariances), trimmed(frequent), vetoes)

@@ -8,11 +8,13 @@ import numpy as np
 
 from stablegraph.core.arrays import Array
 from stablegraph.core.baskets import Baskets
-from stablegraph.core.compiled import kernel
+from stablegraph.core.compiled import kernel, prefetch
 from stablegraph.core.threads import run_on_threads
 
 Result = TypeVar("Result")
 Span = tuple[int, int]
+# An item's baskets lie all over memory. Asking for them this far ahead hides most of the wait.
+_AHEAD = 8
 
 
 @kernel
@@ -80,10 +82,17 @@ def count_partners(incidence: Incidence, weights: Array, item: int, totals: Arra
 
     Those items are listed in `partners`, and their number is returned. The caller zeroes their totals again.
     """
-    starts, members = incidence.starts, incidence.members
+    starts, members, _, holder_starts, holders = incidence
     count = 0
     totals[item] = 1  # keeps the item off its own list
-    for basket in incidence.holders[incidence.holder_starts[item] : incidence.holder_starts[item + 1]]:
+    for position in range(holder_starts[item], holder_starts[item + 1]):
+        if position + 2 * _AHEAD < len(holders):
+            later, sooner = holders[position + 2 * _AHEAD], holders[position + _AHEAD]
+            prefetch(starts, later)
+            prefetch(weights, later)
+            prefetch(members, starts[sooner])
+            prefetch(members, starts[sooner + 1])
+        basket = holders[position]
         weight = weights[basket]
         for at in range(starts[basket], starts[basket + 1]):
             other = members[at]
@@ -99,19 +108,26 @@ def count_by_environment(
     incidence: Incidence, weights: Array, item: int, partners: Array, running: Array, environment_count: int
 ) -> Array:
     """The weight of the baskets shared with each partner, in each of the environments that have the item."""
-    starts, members, environment_of = incidence.starts, incidence.members, incidence.environment_of
-    holders = incidence.holders[incidence.holder_starts[item] : incidence.holder_starts[item + 1]]
+    starts, members, environment_of, holder_starts, holders = incidence
     table = np.empty((len(partners), environment_count), np.float32)
     for partner in partners:
         running[partner] = 0
-    place = 0
-    for position, basket in enumerate(holders):
+    place, stop = 0, holder_starts[item + 1]
+    for position in range(holder_starts[item], stop):
+        if position + 2 * _AHEAD < len(holders):
+            later, sooner = holders[position + 2 * _AHEAD], holders[position + _AHEAD]
+            prefetch(starts, later)
+            prefetch(weights, later)
+            prefetch(environment_of, later)
+            prefetch(members, starts[sooner])
+            prefetch(members, starts[sooner + 1])
+        basket = holders[position]
         weight = weights[basket]
         for at in range(starts[basket], starts[basket + 1]):
             running[members[at]] += weight
-        if position + 1 == len(holders) or environment_of[holders[position + 1]] != environment_of[basket]:
-            for slot, partner in enumerate(partners):
-                table[slot, place] = running[partner]
-                running[partner] = 0
+        if position + 1 == stop or environment_of[holders[position + 1]] != environment_of[basket]:
+            for slot in range(len(partners)):
+                table[slot, place] = running[partners[slot]]
+                running[partners[slot]] = 0
             place += 1
     return table

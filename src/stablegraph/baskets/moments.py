@@ -7,6 +7,7 @@ import numpy as np
 from stablegraph.baskets.tally import Tally
 from stablegraph.core.arrays import Array, owners
 
+DAMPING = 10.0  # added to every variance, so that a handful of baskets can't make a strong link
 # An item in at least this share of the environments gets a dense row, so those rows take at most twice the sparse ones.
 _WIDESPREAD = 0.25
 
@@ -24,6 +25,7 @@ class Moments(NamedTuple):
     baskets: Array  # per item, unweighted
     pooled: Array  # Σ_m d_mi / √(Σ_m W_m), so that a product of two is the count by chance in the pooled data
     variance: Array  # S_ii
+    norms: Array  # 1 / √(S_ii + DAMPING)
 
     @classmethod
     def of(cls, tally: Tally) -> Self:
@@ -35,6 +37,7 @@ class Moments(NamedTuple):
         dense_rows = np.zeros((widespread.sum(), len(totals)), np.float32)
         rows = dense_row_of[owners(starts)]
         dense_rows[rows[rows >= 0], environments[rows >= 0]] = weights[rows >= 0]
+        variance = np.maximum(tally.per_item(weights * (1 - weights / totals[environments])), 0)
         return cls(
             scale,
             totals,
@@ -45,5 +48,6 @@ class Moments(NamedTuple):
             dense_rows,
             tally.item_baskets().astype(np.float32),
             (tally.per_item(weights) / np.sqrt(totals.sum())).astype(np.float32),
-            np.maximum(tally.per_item(weights * (1 - weights / totals[environments])), 0).astype(np.float32),
+            variance.astype(np.float32),
+            ((variance + DAMPING) ** -0.5).astype(np.float32),
         )

@@ -16,8 +16,7 @@ def empty_rows(widths: Array) -> SparseRows:
 
 
 def trimmed(rows: SparseRows) -> SparseRows:
-    """Pages that were never written take no memory, so a view is enough."""
-    return SparseRows(rows.starts, rows.columns[: rows.starts[-1]], rows.values[: rows.starts[-1]])
+    return SparseRows(rows.starts, rows.columns[: rows.starts[-1]].copy(), rows.values[: rows.starts[-1]].copy())
 
 
 @kernel
@@ -31,15 +30,13 @@ def append_strongest(rows: SparseRows, row: int, keys: Array, count: int, width:
 
 
 @kernel
-def append_frequent(
-    rows: SparseRows, row: int, partners: Array, totals: Array, scale: float, width: int, keys: Array
-) -> None:
+def append_frequent(rows: SparseRows, row: int, partners: Array, totals: Array, scale: float, keys: Array) -> None:
     count = 0
     for partner in partners:
         if totals[partner] * scale >= _LEAST_FREQUENT_COUNT:
             keys[count] = rank_key(totals[partner], partner)
             count += 1
-    append_strongest(rows, row, keys, count, width, totals)
+    append_strongest(rows, row, keys, count, min(FREQUENT_PARTNERS, count), totals)
 
 
 @kernel

@@ -17,7 +17,7 @@ def _similar_rows(
     for row in range(len(similar.starts) - 1):
         item = first + row
         met = count_partners(incidence, ones, item, totals, partners)
-        append_frequent(frequent, row, partners[:met], totals, 1.0, np.int64(FREQUENT_PARTNERS), keys)  # type: ignore[arg-type]
+        append_frequent(frequent, row, partners[:met], totals, 1.0, keys)
         for at, partner in enumerate(partners[:met]):
             totals[partner] *= norms[item] * norms[partner]
             keys[at] = rank_key(totals[partner], partner)

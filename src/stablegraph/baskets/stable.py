@@ -8,11 +8,11 @@ import numpy as np
 
 from stablegraph.baskets.assemble import check_at_least, graph_of
 from stablegraph.baskets.evidence import gather_evidence
-from stablegraph.baskets.excess import DAMPING, Widths, excess_rows
+from stablegraph.baskets.excess import excess_rows
 from stablegraph.baskets.incidence import Incidence, scan
-from stablegraph.baskets.moments import Moments
+from stablegraph.baskets.moments import DAMPING, Moments
 from stablegraph.baskets.regression import regress
-from stablegraph.baskets.rows import FREQUENT_PARTNERS, transposed
+from stablegraph.baskets.rows import transposed
 from stablegraph.baskets.tally import Tally, basket_weights
 from stablegraph.core.arrays import Array, SparseRows
 from stablegraph.core.baskets import Baskets
@@ -45,7 +45,7 @@ class Stable:
         incidence = Incidence.of(baskets)
         tally = Tally.of(incidence, len(baskets.environments))
         moments = Moments.of(tally)
-        shared = incidence, basket_weights(incidence), moments, widths_for(self, moments)
+        shared = incidence, basket_weights(incidence), moments, self.neighbours
         neighbours, covariances, frequent, vetoes = zip(
             *scan("Counting pairs", excess_rows, shared, incidence), strict=True
         )
@@ -59,21 +59,6 @@ class Stable:
             baskets.environments, incidence, tally, weights, SparseRows.stack(frequent), np.concatenate(vetoes)
         )
         return graph_of(self, baskets.items, baskets.account, weights, evidence)
-
-
-def widths_for(learner: Stable, moments: Moments) -> Widths:
-    """A rare item's weaker partners are noise, so it keeps fewer. That makes the work linear in the lines."""
-
-    def width(per_basket: float, least: int, most: int) -> Array:
-        return np.minimum(np.maximum(per_basket * moments.baskets, least), most).astype(np.int64)
-
-    most = learner.neighbours
-    return Widths(
-        shortlist=width(4, most, 5 * most),
-        neighbours=width(1, (most + 2) // 3, most),
-        covariances=width(2, (most + 2) // 3, 5 * most),
-        frequent=width(0, FREQUENT_PARTNERS, FREQUENT_PARTNERS),
-    )
 
 
 def ridge_diagonal(learner: Stable, moments: Moments) -> Array:

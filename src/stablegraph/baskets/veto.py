@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from stablegraph.baskets.moments import Moments
 from stablegraph.core.arrays import Array
 from stablegraph.core.compiled import kernel
 
@@ -16,7 +17,7 @@ def _stands_out(count: float, predicted: float) -> bool:
 
 
 @kernel
-def veto(
+def _veto(
     counts: Array, chance: Array, scarcer: Array, size: int, suspects: Array, surprise: Array
 ) -> tuple[int, float]:
     """Find the environments whose count the others can't account for.
@@ -65,3 +66,39 @@ def veto(
         own_excess -= counts[at] - chance[at]
         own_exposure -= scarcer[at]
     return 0, 0.0
+
+
+@kernel
+def apply_vetoes(
+    moments: Moments, item: int, partners: Array, table: Array, own_shares: Array, excess: Array, vetoes: list[int]
+) -> None:
+    """Lower each partner's `excess` by what is vetoed, and append item, partner and environment for each veto.
+
+    `table` has the partners' counts in the item's environments, and `own_shares` the item's d_mi / W_m in all.
+    """
+    scale, totals, starts, environments, weights = moments[:5]
+    own, size = environments[starts[item] : starts[item + 1]], table.shape[1]
+    counts, chance, scarcer, surprise = np.empty(size), np.empty(size), np.empty(size), np.empty(size + 1)
+    shared, suspects = np.empty(size, np.int64), np.empty(size + 1, np.int64)
+    for slot in range(len(partners)):
+        partner, high = partners[slot], 0
+        for place in range(size):
+            high += table[slot, place] * scale > LEAST_SUSPECT_COUNT
+        if not high:
+            continue
+        both, place = 0, 0
+        for at in range(starts[partner], starts[partner + 1]):
+            environment = environments[at]
+            share = own_shares[environment]
+            if share > 0:
+                while own[place] != environment:
+                    place += 1
+                shared[both], counts[both], chance[both] = environment, table[slot, place] * scale, share * weights[at]
+                scarcer[both] = min(share * totals[environment], weights[at])
+                both += 1
+        accused, lost = _veto(counts, chance, scarcer, both, suspects, surprise)
+        excess[partner] -= lost
+        for at in range(accused):
+            vetoes.append(item)
+            vetoes.append(np.int64(partner))  # type: ignore[arg-type]
+            vetoes.append(shared[suspects[at]])

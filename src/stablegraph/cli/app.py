@@ -1,21 +1,25 @@
 """The `stablegraph` command."""
 
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from stablegraph import __version__
+from stablegraph.cli.bridge import bridge
+from stablegraph.cli.demo import demo
+from stablegraph.cli.evaluate import evaluate
+from stablegraph.cli.explain import explain
+from stablegraph.cli.export import export
+from stablegraph.cli.learn import learn
+from stablegraph.cli.recommend import recommend
+from stablegraph.cli.report import report
+from stablegraph.cli.simulate import simulate
 from stablegraph.core.errors import InputError
 
-COMMANDS = ("demo", "learn", "recommend", "evaluate", "bridge", "explain", "export", "report", "simulate")
-
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for name in COMMANDS:
-    if find_spec(f"stablegraph.cli.{name}"):
-        app.command(name)(getattr(import_module(f"stablegraph.cli.{name}"), name))
+for command in (demo, learn, recommend, evaluate, bridge, explain, export, report, simulate):
+    app.command()(command)
 
 
 def _show_version(asked: bool) -> None:

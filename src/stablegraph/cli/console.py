@@ -1,7 +1,9 @@
 """All that the commands print. Results go to standard output, and everything else to standard error."""
 
 import logging
+import shutil
 import sys
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -20,6 +22,10 @@ _CONTROL_CHARACTERS = dict.fromkeys((*range(9), *range(11, 32), *range(127, 160)
 
 def say(text: object) -> None:
     sys.stdout.write(f"{text}\n".translate(_CONTROL_CHARACTERS))
+
+
+def paragraph(text: str) -> None:
+    say("\n" + textwrap.fill(text, min(shutil.get_terminal_size().columns, 100)))
 
 
 def note(text: object) -> None:

@@ -1,8 +1,11 @@
-from typing import Annotated
+"""stablegraph learn"""
+
+from typing import Annotated, Any
 
 from typer import Option
 
 from stablegraph.cli import console, options
+from stablegraph.core.errors import InputError
 from stablegraph.core.files import check_writable
 
 _LINKS_SHOWN = 10
@@ -27,29 +30,37 @@ def learn(
     date_format: options.DateFormat = None,
     threads: options.Threads = None,
     seed: options.Seed = 0,
+    cluster: options.Cluster = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Learn an item graph from baskets."""
     check_writable(output, *files)
     from stablegraph import learning
-    from stablegraph.io.baskets import read_baskets
 
+    columns: dict[str, Any] = {
+        "basket": basket,
+        "item": item,
+        "env": env,
+        "quantity": quantity,
+        "label": label,
+        "exclude": exclude,
+        "layout": layout.value,
+        "encoding": encoding,
+        "sheet": sheet,
+        "date_format": date_format,
+    }
     with console.session(quiet, threads):
         learner = learning.learner_named(method, device, seed)
-        baskets = read_baskets(
-            files,
-            basket=basket or "basket",
-            item=item or "item",
-            env=env,
-            quantity=quantity,
-            label=label,
-            exclude=exclude or (),
-            layout=layout.value,
-            encoding=encoding,
-            sheet=sheet,
-            date_format=date_format,
-        )
-        graph = learning.learn(baskets, learner)
+        if device is not None and not hasattr(learner, "device"):
+            raise InputError(f"{learner.name} always runs on the processor. Leave out --device, or use --method sgl.")
+        if cluster is None:
+            from stablegraph.io.baskets import read_baskets
+
+            graph = learning.learn(read_baskets(files, **columns), learner)
+        else:
+            from stablegraph.cluster.learning import learn_on_cluster
+
+            graph = learn_on_cluster(cluster, files, learner, **columns)
         graph.save(output)
     if not quiet:
         console.note(f"{graph.account}\nSaved {output}.")

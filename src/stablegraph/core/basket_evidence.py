@@ -7,6 +7,9 @@ import numpy as np
 
 from stablegraph.core.arrays import Array, SparseRows, owners
 
+# Environments count equally towards popularity, except that a few baskets must not count as much as a whole store.
+_BASKETS_FOR_A_FULL_SAY = 500
+
 
 @dataclass(frozen=True, eq=False)
 class BasketEvidence:
@@ -62,7 +65,8 @@ class BasketEvidence:
         """Each item's share of one environment's baskets, or its mean share over all environments."""
         shares = self.item_shares.astype(np.float64)
         if environment is None:
-            shares /= len(self.environments)
+            say = np.minimum(self.environment_sizes, _BASKETS_FOR_A_FULL_SAY)
+            shares *= (say / say.sum())[self.item_counts.columns]
         else:
             shares *= self.item_counts.columns == environment
         return np.bincount(owners(self.item_counts.starts), shares, self.item_total)

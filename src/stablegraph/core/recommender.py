@@ -148,12 +148,13 @@ class Recommender:
             run_on_threads("Scoring baskets", complete, None, range(0, shape[0], _BASKETS_PER_TASK))
         return items, scores
 
-    def _known(self, names: Iterable[object], role: str) -> Array:
+    def _known(self, names: Iterable[object], role: str, suggest: bool = False) -> Array:
         """The indices of ids or labels. Unknown ones are named in a warning."""
         found = {name: self._vocabulary.lookup(name) for name in ([names] if isinstance(names, str | int) else names)}
         unknown = [name for name, index in found.items() if index is None]
         if unknown:
-            warn(f"Unknown {role}, ignored: {listing(unknown)}.")
+            hint = self._vocabulary.suggestion(unknown[0]) if suggest else ""
+            warn(f"Unknown {role}, ignored: {listing(unknown)}.{hint}")
         return np.array(sorted({index for index in found.values() if index is not None}), np.int32)
 
     def _environment(self, name: str | None) -> int | None:
@@ -167,7 +168,7 @@ class Recommender:
             )
         return self._evidence.environments.index(str(name).strip())
 
-    def _ranked(
+    def ranked(
         self, starts: Array, members: Array, k: int, in_env: str | None, exclude: Iterable[object]
     ) -> tuple[Array, dict[str, Array]]:
         """The basket of each recommendation, and its columns."""
@@ -179,6 +180,9 @@ class Recommender:
         columns = {"rank": place + 1, "item": self._vocabulary.id_column(chosen), "score": scores[basket, place]}
         return basket, columns | self._vocabulary.label_columns(label=chosen)
 
-    def for_items(self, items: Iterable[object], k: int, in_env: str | None, exclude: Iterable[object]) -> Frame:
-        members = self._known(items, "items")
-        return Frame(self._ranked(np.array([0, len(members)]), members, k, in_env, exclude)[1])
+    def for_items(
+        self, items: Iterable[object], k: int, in_env: str | None, exclude: Iterable[object], suggest: bool = False
+    ) -> Frame:
+        """`suggest` adds the nearest names to the warning, which takes a pass over the catalogue."""
+        members = self._known(items, "items", suggest)
+        return Frame(self.ranked(np.array([0, len(members)]), members, k, in_env, exclude)[1])

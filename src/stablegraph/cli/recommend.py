@@ -1,0 +1,77 @@
+"""stablegraph recommend"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from stablegraph.cli import console, options
+from stablegraph.core.errors import InputError
+from stablegraph.core.files import check_writable
+
+
+def recommend(
+    model: options.Model,
+    items: Annotated[list[str] | None, Argument(metavar="[ITEM]...", help="One basket, as ids or labels.")] = None,
+    baskets: Annotated[str | None, Option(metavar="FILE", help="Instead of items: a file of baskets.")] = None,
+    k: Annotated[int, Option("-k", metavar="K", min=1, help="Recommendations per basket.")] = 10,
+    in_env: Annotated[
+        str | None, Option(metavar="NAME", help="Use this environment's popularity instead of the mean.")
+    ] = None,
+    exclude: Annotated[list[str] | None, Option(metavar="ITEM", help="Never recommend this item; repeatable.")] = None,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="OUT", help="A .csv, .parquet or .xlsx file to write.")
+    ] = None,
+    verbatim: options.Verbatim = False,
+    basket: options.Basket = None,
+    item: options.Item = None,
+    env: options.Env = None,
+    quantity: options.Quantity = None,
+    label: options.Label = None,
+    layout: options.LayoutChoice = options.Layout.lines,
+    encoding: options.Encoding = "utf-8",
+    sheet: options.Sheet = None,
+    date_format: options.DateFormat = None,
+    threads: options.Threads = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Recommend items for one basket, or for a file of them."""
+    from stablegraph.core.model_file import load
+    from stablegraph.io.export import check_frame_output, write_frame
+
+    if bool(items) == (baskets is not None):
+        raise InputError("Give either the items of one basket, or a file of baskets with --baskets.")
+    if items and env:
+        raise InputError("--env names a column of --baskets. To recommend for one environment, use --in-env.")
+    if output:
+        check_frame_output(output)
+        check_writable(output, model, baskets)
+    with console.session(quiet, threads):
+        graph = load(model)
+        if items:
+            ranking = graph.recommender.for_items(items, k, in_env, exclude or (), suggest=True)
+        else:
+            from stablegraph import recommending
+
+            ranking = recommending.recommend(
+                graph,
+                baskets,
+                k,
+                in_env=in_env,
+                exclude=exclude or (),
+                basket=basket,
+                item=item,
+                env=env,
+                quantity=quantity,
+                label=label,
+                layout=layout.value,
+                encoding=encoding,
+                sheet=sheet,
+                date_format=date_format,
+            )
+    if output or not items:
+        write_frame(ranking, output, verbatim)
+    elif len(ranking):
+        console.show(ranking)
+    else:
+        console.note("There is nothing to recommend: no further item is linked to this basket.")

@@ -1,0 +1,55 @@
+"""stablegraph simulate"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from stablegraph.cli import console, options
+from stablegraph.core.errors import InputError
+from stablegraph.core.files import check_writable
+
+
+class Kind(StrEnum):
+    shop = "shop"
+    walks = "walks"
+    table = "table"
+
+
+def simulate(
+    kind: Annotated[
+        Kind, Argument(help="A shop with a promotion, biased random walks, or a table with planted links.")
+    ],
+    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="A .csv, .parquet or .xlsx file to write.")],
+    q0: Annotated[float | None, Option(metavar="Q", help="Walks: the bias of the start.  [default: 1]")] = None,
+    q1: Annotated[float | None, Option(metavar="Q", help="Walks: the bias of a step.  [default: 2]")] = None,
+    q2: Annotated[float | None, Option(metavar="Q", help="Walks: the bias of two steps.  [default: 4]")] = None,
+    seed: options.Seed = 0,
+    quiet: options.Quiet = False,
+) -> None:
+    """Write simulated data whose true links are known."""
+    from stablegraph.io.export import check_frame_output, write_frame
+    from stablegraph.simulate.shop import simulate_shop
+    from stablegraph.simulate.table import simulate_table
+    from stablegraph.simulate.walks import simulate_walks
+
+    biases = {name: value for name, value in {"q0": q0, "q1": q1, "q2": q2}.items() if value is not None}
+    if biases and kind is not Kind.walks:
+        raise InputError("--q0, --q1 and --q2 apply to walks only. Leave them out.")
+    check_frame_output(output)
+    check_writable(output)
+    if kind is Kind.table:
+        planted, groups = simulate_table(seed), output.with_stem(f"{output.stem}-groups")
+        check_writable(groups)
+        write_frame(planted.table, output)
+        write_frame(planted.groups, groups)
+        written, next_step = f"{output} and {groups}", f"bridge {output} --groups {groups} --env site"
+    elif kind is Kind.shop:
+        write_frame(simulate_shop(seed), output)
+        written, next_step = str(output), f"learn {output} --env store"
+    else:
+        write_frame(simulate_walks(**biases, seed=seed), output)  # type: ignore[arg-type]
+        written, next_step = str(output), f"learn {output} --env env"
+    if not quiet:
+        console.note(f"Wrote {written}. Next: stablegraph {next_step} -o {kind}.sg")

@@ -1,0 +1,1 @@
+"""The same kernels, scheduled by Dask. No other package imports it."""

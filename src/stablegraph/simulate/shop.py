@@ -1,0 +1,49 @@
+"""A small grocery chain in which one store runs promotions. Everything about it is made up."""
+
+import numpy as np
+
+from stablegraph.core.arrays import Array
+from stablegraph.core.frame import Frame
+
+_BASKETS_PER_STORE = 2500
+STORES = ("Harbour", "High Street", "Station", "Village")
+PROMOTING_STORE = "Harbour"
+BUNDLE = ("spaghetti", "beach towel")
+FEATURED = ("sun cream", "lemonade", "batteries")
+# What shoppers come for. These are the lasting links.
+ERRANDS = (
+    ("spaghetti", "passata", "parmesan", "basil", "minced beef", "garlic"),
+    ("tortillas", "avocado", "salsa", "limes", "black beans"),
+    ("flour", "sugar", "butter", "eggs", "baking powder"),
+    ("basmati rice", "curry paste", "coconut milk", "naan", "coriander"),
+    ("porridge oats", "honey", "blueberries", "yoghurt"),
+    ("coffee", "filter papers", "biscuits"),
+    ("charcoal", "sausages", "bread rolls", "mustard", "ketchup"),
+    ("nappies", "baby wipes", "baby food"),
+    ("red wine", "brie", "crackers", "grapes", "olives"),
+    ("toothpaste", "toothbrush", "dental floss"),
+)
+_STAPLES = {"milk": 0.14, "bananas": 0.12, "bread": 0.1, "apples": 0.08}
+
+
+def simulate_shop(seed: int = 0) -> Frame:
+    """Lines of basket, item and store."""
+    random = np.random.default_rng(seed)
+    names = list(dict.fromkeys([*(name for errand in ERRANDS for name in errand), *_STAPLES, *FEATURED, *BUNDLE]))
+    store = np.repeat(np.array(STORES, object), _BASKETS_PER_STORE)
+    bought = random.random((len(store), len(names))) < [_STAPLES.get(name, 0.015) for name in names]
+
+    def sometimes(chance: float) -> Array:
+        return random.random(len(store)) < chance
+
+    for errand in ERRANDS:
+        running = sometimes(0.12)
+        for place, name in enumerate(errand):
+            bought[:, names.index(name)] |= running & sometimes(0.9 - 0.07 * place)
+    promoting = store == PROMOTING_STORE
+    for name in FEATURED:
+        bought[:, names.index(name)] |= promoting & sometimes(0.5)
+    bought[np.ix_(promoting & sometimes(0.3), [names.index(name) for name in BUNDLE])] = True
+
+    basket, item = np.nonzero(bought)
+    return Frame({"basket": basket + 1, "item": np.array(names, object)[item], "store": store[basket]})

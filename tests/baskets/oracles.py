@@ -1,0 +1,75 @@
+"""The learners' equations as docs/baskets.md writes them, on dense arrays."""
+
+from itertools import permutations
+
+import numpy as np
+
+
+def vetoed(counts, chance, scarcer):
+    """One pair's counts per environment, after the veto."""
+    both = [m for m in range(len(counts)) if scarcer[m] > 0]
+
+    def predicted(rest):
+        return chance + scarcer * max(0, (counts - chance)[rest].sum()) / scarcer[rest].sum()
+
+    if len(both) < 2:
+        return counts
+    overall = predicted(both)
+    ranked = sorted(both, key=lambda m: -(counts[m] - overall[m]) / np.sqrt(overall[m] + 1))
+    for top in range(max(len(both) // 3, 1), 0, -1):
+        suspects, rest = ranked[:top], ranked[top:]
+        own_rate = (counts - chance)[suspects].sum() / scarcer[suspects].sum()
+        p = predicted(rest)
+        has_evidence = scarcer[rest].sum() >= 10 and scarcer[rest].sum() * own_rate >= 4
+        if has_evidence and all(counts[m] > 1.5 * p[m] + 4 * np.sqrt(p[m] + 1) for m in suspects):
+            return np.where(np.isin(range(len(counts)), suspects), p, counts)
+    return counts
+
+
+def stable(matrix, environment_of, ridge=0.4, neighbours=100):
+    """B, and each environment's shares d_m / W_m."""
+    x, size = matrix.astype(float), matrix.shape[1]
+    w = x.sum(axis=1) ** -0.5
+    w /= w.mean()
+    inside = [w * (environment_of == m) for m in np.unique(environment_of)]
+    totals, d = np.array([v.sum() for v in inside]), np.array([v @ x for v in inside])
+    counts = np.array([x.T @ (v[:, None] * x) for v in inside])
+    chance = d[:, :, None] * d[:, None, :] / totals[:, None, None]
+    s = np.diag(np.diag((counts - chance).sum(axis=0)))
+    for i, j in permutations(range(size), 2):
+        if counts[:, i, j].any():
+            s[i, j] = (vetoed(counts[:, i, j], chance[:, i, j], np.minimum(d[:, i], d[:, j])) - chance[:, i, j]).sum()
+    pooled_chance, b = np.outer(d.sum(axis=0), d.sum(axis=0)) / totals.sum(), np.zeros((size, size))
+    for i in range(size):
+        able = [j for j in range(size) if j != i and (s[i, j] > 0 or s[i, j] < -3 * np.sqrt(pooled_chance[i, j]))]
+        n = sorted(able, key=lambda j: -abs(s[i, j]) / np.sqrt(s[j, j] + 10))[:neighbours]
+        b[n, i] = np.linalg.solve(s[np.ix_(n, n)] + np.diag(10 + ridge * s[n, n]), s[n, i])
+    return b, d / totals[:, None]
+
+
+def cooccurrence(matrix):
+    counts = matrix.T.astype(float) @ matrix
+    return counts - np.diag(np.diag(counts))
+
+
+def cosine(matrix):
+    return cooccurrence(matrix) / np.sqrt(np.outer(matrix.sum(axis=0), matrix.sum(axis=0)))
+
+
+def swing(matrix, alpha=1.0, size_penalty=0.0):
+    size, w = matrix.shape[1], (matrix.sum(axis=1) + 15.0) ** -size_penalty
+    similarity = np.zeros((size, size))
+    for i, j in permutations(range(size), 2):
+        both = np.flatnonzero(matrix[:, i] & matrix[:, j])
+        similarity[i, j] = sum(w[u] * w[v] / (alpha + (matrix[u] & matrix[v]).sum()) for u in both for v in both)
+    return similarity
+
+
+def ease(matrix, ridge):
+    """A ridge regression of each column on the others."""
+    x, size = matrix.astype(float), matrix.shape[1]
+    b = np.zeros((size, size))
+    for i in range(size):
+        rest = np.arange(size) != i
+        b[rest, i] = np.linalg.solve(x[:, rest].T @ x[:, rest] + ridge * np.eye(size - 1), x[:, rest].T @ x[:, i])
+    return b

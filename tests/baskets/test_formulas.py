@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import stablegraph as sg
+from stablegraph.baskets import ease
+from tests.baskets import oracles
+from tests.sample_baskets import baskets_of, dense_weights, random_shop
+
+
+@pytest.mark.parametrize(("seed", "environments"), [(0, 1), (1, 2), (2, 3), (3, 7), (4, 12)])
+def test_stable_is_its_formula_with_bundles_to_veto(seed, environments):
+    matrix, environment_of = random_shop(seed, 1500, environments=environments)
+    random = np.random.default_rng(seed)
+    matrix[:, :4] = random.random((1500, 4)) < 0.05
+    matrix[:, 4] |= ~matrix.any(axis=1)
+    matrix[(environment_of == 0) & (random.random(1500) < 0.3), :2] = True
+    matrix[(environment_of < 2) & (random.random(1500) < 0.3), 2:4] = True
+    graph = sg.learn(baskets_of(matrix, environment_of))
+    assert graph.evidence.set_aside.any() == (environments > 1)
+    assert_allclose(dense_weights(graph), oracles.stable(matrix, environment_of)[0], atol=1e-3)
+
+
+def test_stable_is_its_formula_where_items_are_in_few_environments():
+    matrix, environment_of = random_shop(5, 900, environments=40)
+    matrix[environment_of > 5, :5] = False
+    matrix[:, 5] |= ~matrix.any(axis=1)
+    graph = sg.learn(baskets_of(matrix, environment_of), sg.Stable(ridge=0.1))
+    assert_allclose(dense_weights(graph), oracles.stable(matrix, environment_of, ridge=0.1)[0], atol=1e-3)
+
+
+def test_stable_regresses_each_item_on_its_strongest_neighbours():
+    matrix, environment_of = random_shop(6, 1500, items=12)
+    graph = sg.learn(baskets_of(matrix, environment_of), sg.Stable(neighbours=5))
+    assert_allclose(dense_weights(graph), oracles.stable(matrix, environment_of, neighbours=5)[0], atol=3e-3)
+
+
+@pytest.mark.parametrize("in_env", [None, 1])
+def test_stable_scores_a_basket_by_its_links_and_popularity(in_env):
+    matrix, environment_of = random_shop(7, 2000)
+    b, shares = oracles.stable(matrix, environment_of)
+    popularity = shares.mean(axis=0) if in_env is None else shares[in_env]
+    expected = np.isin(range(14), [2, 9]) @ b + popularity - popularity @ b
+    ranking = sg.learn(baskets_of(matrix, environment_of)).recommend(["i002", "i009"], 20, in_env=in_env and "e1")
+    assert len(ranking) == 12
+    assert_allclose(ranking["score"], [expected[int(item[1:])] for item in ranking["item"]], atol=2e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("learner", "formula"),
+    [
+        (sg.Cooccurrence(), oracles.cooccurrence),
+        (sg.Cosine(), oracles.cosine),
+        (sg.Swing(), oracles.swing),
+        (sg.Swing(alpha=3, size_penalty=0.3), lambda matrix: oracles.swing(matrix, 3, 0.3)),
+        (sg.EASE(ridge=5), lambda matrix: oracles.ease(matrix, 5)),
+    ],
+)
+def test_a_baseline_is_its_formula(learner, formula, seed):
+    matrix, environment_of = random_shop(seed, 70, items=9)
+    assert_allclose(dense_weights(learner.fit(baskets_of(matrix, environment_of))), formula(matrix), 1e-5, 1e-7)
+
+
+def test_a_link_that_only_one_end_keeps_has_its_full_weight():
+    matrix, _ = random_shop(0)
+    full = oracles.cosine(matrix)
+    kept = full >= np.sort(full, axis=1)[:, [-2]]
+    assert (kept != kept.T).any()
+    assert_allclose(dense_weights(sg.Cosine(neighbours=2).fit(baskets_of(matrix))), full * (kept | kept.T), 1e-5)
+
+
+def test_swing_reports_its_cap_and_leaves_rarer_items_exact():
+    matrix, _ = random_shop(1, 90, items=6)
+    cap = int(np.median(matrix.sum(axis=0)))
+    with pytest.warns(sg.InputWarning, match=f"sampled {cap} baskets"):
+        graph = sg.Swing(cap=cap).fit(baskets_of(matrix))
+    rare, exact, weights = matrix.sum(axis=0) <= cap, oracles.swing(matrix), dense_weights(graph)
+    assert_allclose(weights[rare], exact[rare], 1e-5)
+    assert weights[np.ix_(~rare, ~rare)].sum() < exact[np.ix_(~rare, ~rare)].sum()
+    assert "sampled" in str(graph.account)
+
+
+def test_ease_refuses_a_large_catalogue_before_allocating(monkeypatch):
+    monkeypatch.setattr(ease, "_inverse_gram", None)
+    baskets = sg.read_baskets([[str(i), str(i + 1)] for i in range(ease.MOST_ITEMS)], layout="list")
+    with pytest.raises(sg.InputError, match=r"3\.2 GB for 20,001 items"):
+        sg.learn(baskets, sg.EASE())

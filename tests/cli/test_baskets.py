@@ -1,0 +1,127 @@
+"""learn, recommend, simulate and demo, as a user runs them."""
+
+import csv
+import subprocess
+import sys
+
+import pytest
+
+import stablegraph as sg
+from stablegraph.simulate import shop
+
+
+@pytest.fixture
+def lines(run, tmp_path):
+    assert run("simulate", "shop", "-o", tmp_path / "shop.csv").code == 0
+    return tmp_path / "shop.csv"
+
+
+@pytest.fixture
+def model(run, lines):
+    assert run("learn", lines, "--env", "store", "-o", lines.with_suffix(".sg")).code == 0
+    return lines.with_suffix(".sg")
+
+
+def test_learn_gives_an_account_and_the_strongest_links(run, tmp_path):
+    rows = [
+        f"{basket},{item},{item.upper()},{quantity}" for basket in range(9) for item, quantity in (("a", 1), ("b", 1))
+    ]
+    others = [f"{basket},c,C,1" for basket in range(9, 20)]
+    (tmp_path / "in.csv").write_text("\n".join(["basket,item,name,n", *rows, rows[0], "3,z,Z,-1", *others]))
+    done = run("learn", tmp_path / "in.csv", "--quantity", "n", "--label", "name", "-o", tmp_path / "out.sg")
+    account = " ".join(done.err.split())
+    for part in (
+        "31 lines read",
+        "1 repeated lines merged",
+        "1 set aside: quantity",
+        "20 baskets 3 items",
+        "stability",
+    ):
+        assert part in account
+    assert done.out.splitlines()[-1].split()[-2:] == ["A", "B"]
+
+
+def test_quiet_prints_nothing(run, lines):
+    assert run("learn", lines, "--env", "store", "-q", "-o", lines.with_suffix(".sg")) == (0, "", "")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--item", "sku"], ["sku", "'basket', 'item', 'store'"]),
+        (["--method", "magic"], ["magic", "cosine"]),
+        (["--threads", "0"], ["--threads"]),
+        (["--device", "cuda"], ["--method sgl"]),
+        (["--method", "swing", "--cluster", "local"], ["swing can't run on a cluster"]),
+    ],
+)
+def test_a_mistake_exits_with_2_and_keeps_the_old_model(run, lines, model, options, words):
+    before = model.read_bytes()
+    done = run("learn", lines, *options, "-o", model)
+    assert done.code == 2
+    assert all(word in done.err for word in words)
+    assert model.read_bytes() == before
+
+
+def test_a_bad_output_is_refused_before_the_input_is_read(run, tmp_path):
+    assert "does not exist" in run("learn", tmp_path / "absent.csv", "-o", tmp_path / "no" / "model.sg").err
+
+
+def test_recommend_for_one_basket_suggests_a_near_miss(run, model):
+    done = run("recommend", model, "coffee", "bisquits", "-k", 2)
+    assert {line.split()[1] for line in done.out.splitlines()[2:]} == {"filter", "biscuits"}
+    assert "Did you mean 'biscuits'" in done.err
+
+
+def test_recommend_for_a_file(run, model, tmp_path):
+    (tmp_path / "asked.csv").write_text("order;sku\n=9;nappies\n007;coffee\n007;moon rock\n007;biscuits\n")
+    done = run("recommend", model, "--baskets", tmp_path / "asked.csv", "--basket", "order", "--item", "sku", "-k", 1)
+    header, *rows = csv.reader(done.out.splitlines())
+    assert header == ["basket", "rank", "item", "score"]
+    assert [row[:3] for row in rows] == [["'=9", "1", "baby wipes"], ["007", "1", "filter papers"]]
+    assert "moon rock" in done.err
+
+
+def test_recommend_in_one_environment_follows_its_popularity(run, model):
+    here, anywhere = (run("recommend", model, "olives", *extra).out for extra in (["--in-env", "Harbour"], []))
+    assert here.splitlines()[2].split()[1] in {name.split()[0] for name in shop.FEATURED}
+    assert anywhere.splitlines()[2].split()[1] in {"red", "brie", "crackers"}
+
+
+def test_recommend_needs_items_or_a_file(run, model):
+    assert run("recommend", model).code == 2
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_demo_shows_the_bundle_only_under_plain_counts(run, tmp_path, seed):
+    done = run("demo", "-o", tmp_path, "--seed", seed)
+    table = done.out.split("plain co-occurrence")[1].split("\n\n")[0].splitlines()[2:]
+    plain, stable = zip(*([cell.strip() for cell in row.split("  ") if cell][1:] for row in table), strict=True)
+    assert "simulated" in done.out
+    assert shop.BUNDLE[1] in plain
+    assert set(stable) <= set(shop.ERRANDS[0])
+    assert {path.name for path in tmp_path.glob("*.html")} == {"demo-shop.html", "demo-table.html"}
+
+
+@pytest.mark.parametrize("kind", ["shop", "walks", "table"])
+def test_simulate_prints_a_next_command_that_works(run, kind, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    advice = run("simulate", kind, "-o", "data.csv").err.split("Next: stablegraph ")[1]
+    assert run(*advice.split()).code == 0
+    assert len(sg.load(f"{kind}.sg").links()) > 0
+
+
+def imported_by(*arguments):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "stablegraph", *arguments],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_commands_import_only_what_they_need(lines, model):
+    assert not imported_by("--help") & {"numpy", "numba", "duckdb", "pyarrow"}
+    assert not imported_by("learn", lines, "-o", model) & {"torch", "pandas", "dask"}
+    assert not imported_by("recommend", model, "coffee") & {"torch", "pandas", "duckdb", "pyarrow"}

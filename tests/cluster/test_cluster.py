@@ -1,0 +1,141 @@
+import logging
+import socket
+import sys
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+import stablegraph as sg
+from stablegraph.cluster import blocks, connect, reading
+from stablegraph.simulate.shop import simulate_shop
+from stablegraph.simulate.table import simulate_table
+from tests.sample_baskets import lines_of, random_shop
+
+
+def assert_same(spread, single):
+    assert spread.ids == single.ids
+    assert spread.vocabulary.labels == single.vocabulary.labels
+    assert spread.account == single.account
+    ours, theirs = (
+        graph.links().to_pandas().sort_values(["source", "target"], ignore_index=True) for graph in (spread, single)
+    )
+    assert len(theirs) > 0
+    pd.testing.assert_frame_equal(ours, theirs, rtol=1e-4, atol=1e-6)
+    assert list(spread.evidence.set_aside) == list(single.evidence.set_aside)
+
+
+def scattered(lines, folder, files, suffix=".csv"):
+    """Each line in a file of its own choosing, so that baskets are spread over files."""
+    choice = np.random.default_rng(files).integers(files, size=len(lines))
+    for number in range(files):
+        part = lines[choice == number]
+        (part.to_csv if suffix == ".csv" else part.to_parquet)(folder / f"part{number}{suffix}", index=False)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("learner", "files", "suffix"),
+    [
+        (sg.Stable(), 1, ".csv"),
+        (sg.Stable(9), 11, ".parquet"),
+        (sg.Cooccurrence(5), 3, ".csv"),
+        (sg.Cosine(5), 2, ".parquet"),
+    ],
+)
+def test_the_same_graph_as_on_one_machine(client, tmp_path, monkeypatch, learner, files, suffix):
+    monkeypatch.setattr(reading, "_LINES_PER_SHARD", 60_000 // files)
+    monkeypatch.setattr(blocks, "_LINES_PER_BLOCK", 1_000_000 // files)
+    folder = scattered(simulate_shop().to_pandas(), tmp_path, files, suffix)
+    assert_same(
+        sg.learn_on_cluster(client, folder, learner, env="store"),
+        sg.learn(sg.read_baskets(folder, env="store"), learner),
+    )
+
+
+def test_messy_lines_get_the_same_account(client, tmp_path):
+    lines = lines_of(*random_shop(0, 900, items=30)).to_pandas()
+    # Only the whole column shows that these dates put the day first.
+    lines["day"] = lines.env.map({"e0": "01/02/2024", "e1": "01/03/2024", "e2": "25/04/2024"})
+    lines = lines.assign(basket=lines.basket // 2, n=np.arange(len(lines)) % 9, name=lines["item"].str.upper())
+    giant = pd.DataFrame(
+        {"basket": 9999, "item": np.arange(6000).astype(str), "day": "01/05/2024", "n": 1, "name": "x"}
+    )
+    for day, part in pd.concat([lines, lines.head(50), giant]).groupby("day"):
+        part.to_csv(tmp_path / f"{day[3:5]}.csv", index=False)
+    columns = {"env": "day:month", "quantity": "n", "label": "name", "exclude": ["i003"]}
+    with pytest.warns(sg.InputWarning, match="9999"):
+        spread = sg.learn_on_cluster(client, tmp_path, **columns)
+    with pytest.warns(sg.InputWarning, match="9999"):
+        assert_same(spread, sg.learn(sg.read_baskets(tmp_path, **columns)))
+    assert spread.evidence.environments == ("2024-02", "2024-03", "2024-04")
+
+
+def test_a_dask_frame_with_fewer_baskets_than_shards(client, monkeypatch):
+    monkeypatch.setattr(reading, "_LINES_PER_SHARD", 1)
+    lines = pd.DataFrame({"basket": [1, 1, 2, 2, 2, 3], "item": list("ababcc")})
+    frame = dd.from_pandas(lines, npartitions=3)
+    spread = sg.learn_on_cluster(client, frame[frame.basket > 1], sg.Cosine())
+    assert_same(spread, sg.learn(sg.read_baskets(lines[lines.basket > 1]), sg.Cosine()))
+
+
+@pytest.mark.parametrize("step", ["Shuffling lines into baskets", "Keeping direct links"])
+def test_a_worker_killed_in_mid_run_changes_nothing(client, start_worker, tmp_path, monkeypatch, caplog, step):
+    monkeypatch.setattr(reading, "_LINES_PER_SHARD", 4000)
+    folder, held = scattered(simulate_shop().to_pandas(), tmp_path, 12), []
+    caplog.set_level(logging.INFO, "stablegraph")
+    client.wait_for_workers(2)
+    others = set(client.nthreads())
+    with start_worker() as victim:
+        client.wait_for_workers(3, timeout=60)
+
+        def kill_at_step(record):
+            if record.getMessage() == step:
+                held.extend(key for worker, keys in client.has_what().items() if worker not in others for key in keys)
+                victim.kill()
+            return True
+
+        monkeypatch.setattr(logging.getLogger("stablegraph"), "filters", [kill_at_step])
+        spread = sg.learn_on_cluster(client, folder, env="store")
+    assert held, "the worker held no result when it was killed"
+    assert_same(spread, sg.learn(sg.read_baskets(folder, env="store")))
+
+
+def test_the_commands_show_progress_and_a_workers_refusal(client, run, tmp_path):
+    folder, cluster = scattered(simulate_shop().to_pandas(), tmp_path, 2), ["--cluster", client.scheduler.address]
+    done = run("learn", folder, "--env", "store", *cluster, "-o", tmp_path / "_shop.sg")
+    assert (done.code, "Counting pairs" in done.err, "nappies" in done.out) == (0, True, True)
+    done = run("learn", folder, "--item", "sku", *cluster, "-o", tmp_path / "_shop.sg")
+    assert (done.code, "'basket', 'item', 'store'" in done.err) == (2, True)
+
+
+def test_bridges_are_the_same_as_on_one_machine(client):
+    table, groups, _ = simulate_table()
+    spread, single = (sg.bridge(table, groups, env="site", cluster=cluster).links() for cluster in (client, None))
+    assert list(spread) == list(single) != []
+
+
+def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
+    monkeypatch.setattr(connect, "_ANSWER_SECONDS", 0.3)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(sg.InputError, match=f"No Dask scheduler answers at {address}"):
+            sg.learn_on_cluster(address, "orders.csv")
+
+
+def test_the_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(sg.InputError, match=r"\[dask\]"):
+        sg.learn_on_cluster("local", "orders.csv")
+
+
+def test_a_local_cluster_listens_on_loopback_only():
+    with connect.tasks_on("local"):
+        processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        listening = [
+            link.laddr.ip for process in processes for link in process.net_connections() if link.status == "LISTEN"
+        ]
+    assert set(listening) == {"127.0.0.1"}
