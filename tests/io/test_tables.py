@@ -130,6 +130,12 @@ def test_a_row_of_totals_is_no_sample(saved):
         assert len(read_table(paths[0], {"g1": "x", "g2": "y"})) == 3
 
 
+def test_joining_on_row_numbers_is_pointed_out(saved):
+    paths = [saved("sample,a\n2,5\n1,6\n", "x.csv"), saved(",Sample ID,b\n1,2,7\n2,1,8\n", "y.csv")]
+    with pytest.warns(InputWarning, match="joined on its row names"):
+        read_table(paths, id="sample")
+
+
 def test_unmatched_ids_are_named(saved):
     paths = [saved(GENES + "s4,oops,0\n,1,1\n", "genes.csv"), saved(LIPIDS + "S4,0,0\n", "lipids.csv")]
     with pytest.warns(InputWarning) as caught:
@@ -206,6 +212,8 @@ def test_troubles_with_groups(saved, monkeypatch):
     path = saved("a,b,c,c\n1,2,3,4\n")
     with pytest.warns(InputWarning, match="no table has: 'z'"):
         read_table(path, {**GROUPS, "z": "left"})
+    with pytest.warns(InputWarning, match="'Left', 'left'"):
+        read_table(path, {"a": "left", "b": "Left"})
     for groups, message in [
         (None, "needs --groups"),
         ({"x": ["a", "b"]}, "two groups or more"),

@@ -30,10 +30,11 @@ def to_numpy(numbers: Any) -> Array:
 
 
 def text_array(texts: Sequence[str]) -> Any:
-    encoded = [text.encode(errors="backslashreplace") for text in texts]
-    starts = offsets(np.fromiter(map(len, encoded), np.int64, len(encoded)))
-    buffers = [None, pa.py_buffer(starts), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
+    joined = "".join(texts)
+    pieces = texts if joined.isascii() else [text.encode(errors="backslashreplace") for text in texts]
+    starts = offsets(np.fromiter(map(len, pieces), np.int64, len(texts)))
+    buffers = [None, pa.py_buffer(starts), pa.py_buffer(joined.encode(errors="backslashreplace"))]
+    return pa.Array.from_buffers(pa.large_string(), len(texts), buffers)
 
 
 def text_scalar(text: str) -> Any:

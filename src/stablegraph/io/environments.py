@@ -1,6 +1,5 @@
 """What `--env` means, for baskets and tables alike."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,7 +11,7 @@ from stablegraph.core.errors import InputError, counted, listing, warn
 from stablegraph.io.coded import Coded, text_array
 from stablegraph.io.numbers import MISSING_NUMBER
 from stablegraph.io.periods import PERIODS, name_periods
-from stablegraph.io.source import folded
+from stablegraph.io.source import spelled_alike
 
 ONLY_ENVIRONMENT = "all"
 PER_FILE = "@file"
@@ -56,8 +55,7 @@ class Environments:
         return values
 
     def warn_if_unsuitable(self, names: Sequence[str], sizes: Array, unit: str) -> None:
-        spellings = Counter(map(folded, names))
-        if alike := [name for name in names if spellings[folded(name)] > 1]:
+        if alike := spelled_alike(names):
             warn(f"These are different environments, though they are spelled almost alike: {listing(alike)}.")
         small = sizes < _SMALL
         if len(sizes) > 1 and 2 * sizes[small].sum() > sizes.sum():

@@ -12,6 +12,7 @@ from stablegraph.core.table import Column
 from stablegraph.io.columns import read_text
 from stablegraph.io.inputs import is_path, load, single_file, with_header
 from stablegraph.io.orientation import Keyed
+from stablegraph.io.source import spelled_alike
 
 Place = tuple[int, int]  # a table, and a position in its header
 
@@ -30,6 +31,8 @@ def read_groups(groups: Any, encoding: str, sheet: str | None) -> list[tuple[str
     pairs = [pair for pair in pairs if all(pair)]
     if not pairs:
         raise InputError("The groups name no variable. Give one line of variable,group for each.")
+    if alike := spelled_alike(sorted({group for _, group in pairs})):
+        warn(f"These are different groups, though they are spelled almost alike: {listing(alike)}.")
     return pairs
 
 

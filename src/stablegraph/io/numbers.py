@@ -20,6 +20,8 @@ MISSING_TEXT = _spellings("", "NA", "N/A", "#N/A", "#NA", "<NA>", "N.A.", "NaN",
 # Among words, these may be answers: no medication, a negative test.
 MISSING_NUMBER = MISSING_TEXT + _spellings("None", "-", "--", "–", "—", "-NaN", "missing", "#NULL!")
 
+# Enough to make each call to Arrow worth its cost, and few enough that a text column slows few others.
+_CELLS_PER_BLOCK = 1 << 15
 _MARKS = ("%", "$", "€", "£", " ", "\xa0", "\u202f", "'", "’")
 _MISSING_SET, _NAN_TEXT, _NAN = text_array(MISSING_NUMBER), text_scalar("nan"), to_arrow(np.array([np.nan]))[0]
 
@@ -49,18 +51,22 @@ def parse_columns(columns: Sequence[Any], examine: bool) -> tuple[Array, Array]:
     """
     values = np.empty((len(columns), len(columns[0])))
     kinds = np.empty(values.shape, np.uint8)
-    others = []
+    texts = []
     for at, column in enumerate(columns):
-        typed = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
-        numbers = _floats(column) if typed else None if examine else _plain_numbers(column)
-        if numbers is None:
-            others.append(at)
+        if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+            values[at] = _floats(column)
+            kinds[at] = ~np.isnan(values[at]) * np.uint8(Kind.SURE)
         else:
-            values[at] = numbers
-            kinds[at] = ~np.isnan(numbers) * np.uint8(Kind.SURE if typed else Kind.PLAIN)
-    if others:
-        numbers, spelled = _examine(pa.concat_arrays([as_text(columns[at]) for at in others]))
-        values[others], kinds[others] = numbers.reshape(len(others), -1), spelled.reshape(len(others), -1)
+            texts.append(at)
+    step = max(_CELLS_PER_BLOCK // values.shape[1], 1)
+    for block in (texts[start : start + step] for start in range(0, len(texts), step)):
+        cells = _end_to_end([columns[at] for at in block])
+        numbers = None if examine else _plain_numbers(cells)
+        if numbers is None:
+            numbers, spelled = _examine(as_text(cells))
+        else:
+            spelled = ~np.isnan(numbers) * np.uint8(Kind.PLAIN)
+        values[block], kinds[block] = numbers.reshape(len(block), -1), spelled.reshape(len(block), -1)
     kinds[np.isinf(values)] = Kind.TEXT
     return values, kinds
 
@@ -69,14 +75,20 @@ def _floats(column: Any) -> Array:
     return to_numpy(column.cast(pa.float64(), safe=False).fill_null(_NAN))
 
 
-def _plain_numbers(column: Any) -> Array | None:
+def _end_to_end(columns: Sequence[Any]) -> Any:
+    alike = {column.type for column in columns} in ({pa.string()}, {pa.large_string()})
+    return pa.concat_arrays(columns if alike else [as_text(column) for column in columns])
+
+
+def _plain_numbers(text: Any) -> Array | None:
     """The numbers, with NaN for a missing one, or None if some cell is spelled in another way."""
-    text = column if column.type in (pa.string(), pa.large_string()) else as_text(column)
-    missing = pc.is_in(text, value_set=_MISSING_SET)
-    if missing.true_count:
-        text = pc.if_else(missing, _NAN_TEXT, text)
+    numbers = _cast(text)
+    return _cast(pc.if_else(pc.is_in(text, value_set=_MISSING_SET), _NAN_TEXT, text)) if numbers is None else numbers
+
+
+def _cast(text: Any) -> Array | None:
     try:
-        text[:16].cast(pa.float64())  # a failing cast goes on to the end, and slowly
+        text[:256].cast(pa.float64())  # a failing cast goes on to the end, and slowly
         return _floats(text)
     except pa.ArrowInvalid:
         return None

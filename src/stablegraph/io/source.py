@@ -25,6 +25,12 @@ def folded(name: str) -> str:
     return normalize("NFC", name).strip().casefold()
 
 
+def spelled_alike(names: Collection[str]) -> list[str]:
+    """Those of some distinct names that differ from another only in letter case or in how accents are stored."""
+    spellings = Counter(map(folded, names))
+    return [name for name in names if spellings[folded(name)] > 1]
+
+
 def rows_per_batch(width: int) -> int:
     return max(_CELLS_PER_BATCH // max(width, 4), 1)
 
@@ -120,7 +126,7 @@ def _regularity(rows: Sequence[Row]) -> int:
 def batches_of_rows(rows: Iterable[Row], positions: Sequence[int]) -> Iterator[list[Any]]:
     """Rows of Python text as Arrow columns."""
     rows, width = iter(rows), len(positions)
-    size = min(rows_per_batch(width), 1 << 16)
+    size = max(rows_per_batch(width) // 4, 1)  # Python's strings are large
     while cells := [row[at] for row in islice(rows, size) for at in positions]:
         length = len(cells) // width
         by_column = text_array(cells).take(to_arrow(np.arange(len(cells)).reshape(length, width).T.ravel()))

@@ -146,6 +146,8 @@ def _notes(tables: Sequence[Keyed], id: str | None) -> list[str]:
             notes.append(f"{table.source.name} has a column per sample, so it was transposed.")
         elif table.position is not None and not table.names_id and (id is not None or len(tables) > 1):
             notes.append(f"The ids of {table.source.name} are its row names.")
+            if len(tables) > 1 and table.side == [str(row + 1) for row in range(len(table.side))]:
+                warn(f"{table.source.name} was joined on its row names, 1, 2, 3 and so on. Check that these are ids.")
     if len(tables) > 1 and all(table.position is None for table in tables):
         notes.append("With no id, the frames were joined row by row.")
     return notes

@@ -30,7 +30,8 @@ from stablegraph.io.source import (
 
 # In order of preference where several fit: commas also occur inside numbers, and spaces inside names.
 SEPARATORS = "\t;,| "
-_HEAD_CHARACTERS = 1 << 22
+_FEWEST_HEAD_LINES = 20
+_HEAD_CHARACTERS = 1 << 17
 # DuckDB reserves room for 2,048 rows of every column, which for a very wide file costs more than it saves.
 _DUCKDB_COLUMNS = 2_000
 
@@ -46,9 +47,8 @@ class TextFile:
         self.path, self.encoding, self.zipped = path, encoding, zipped
         self.is_utf8 = codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
         with self.opened() as text:
-            self.head = list(islice(text.readlines(_HEAD_CHARACTERS // 64), HEADER_SEARCH_ROWS))
-            if len(self.head) < HEADER_SEARCH_ROWS:
-                self.head += text.readlines(_HEAD_CHARACTERS)[: HEADER_SEARCH_ROWS - len(self.head)]
+            self.head = list(islice(text, _FEWEST_HEAD_LINES))
+            self.head += text.readlines(_HEAD_CHARACTERS)[: HEADER_SEARCH_ROWS - _FEWEST_HEAD_LINES]
         if any("\0" in line for line in self.head[:2]):
             raise InputError(f"{path} is not {encoding} text. If it is text, try --encoding utf-16-le.")
         if not any(line.strip() for line in self.head):
