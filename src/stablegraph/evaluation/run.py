@@ -139,6 +139,7 @@ def evaluate(
     }
     counts["baskets tested"] = len(rows)
     counts["of them hid an item that training never saw, which every method misses"] = sum(new for _, new in results)
+    counts = {caption: count for caption, count in counts.items() if count}
     account = baskets.account.extended(description, *remarks, *notes, counts=counts)
     mixed = len(baskets.environments) == len(groups.names) == 2
     return draw_up(answers, groups, k, len(baskets.items), mixed, account, seed)

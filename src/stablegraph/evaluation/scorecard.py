@@ -79,7 +79,7 @@ def _verdict(summary: Sequence[Mapping[str, Any]], k: int) -> str:
     outcome = "loses to" if ahead else "ties with" if level else "beats every other method, the closest being"
     return (
         f"{first['method']} {outcome} {rival['method']}: mean hit@{k} {first['hit']:.3f} against {rival['hit']:.3f} "
-        f"(lead {0 - rival['difference']:+.3f}, 95% interval {0 - rival['high']:+.3f} to {0 - rival['low']:+.3f})."
+        f"(lead {-rival['difference']:+z.3f}, 95% interval {0 - rival['high']:+.3f} to {0 - rival['low']:+.3f})."
     )
 
 

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import bootstrap
+from sklearn.metrics import ndcg_score, top_k_accuracy_score
+
+from stablegraph.core.arrays import offsets
+from stablegraph.evaluation import metrics
+from stablegraph.evaluation.splits import Questions
+
+
+def listed(scores, k):
+    items = np.argsort(-scores, axis=1, kind="stable")[:, : k + 1]
+    return items, np.take_along_axis(scores, items, 1)
+
+
+@pytest.mark.parametrize("k", [1, 3, 10])
+def test_hit_and_ndcg_agree_with_scikit_learn(k):
+    random = np.random.default_rng(k)
+    scores, hidden = random.random((300, 25)), random.integers(25, size=300)
+    rank = metrics.ranks(*listed(scores, k), hidden)
+    assert (rank <= k).mean() == pytest.approx(top_k_accuracy_score(hidden, scores, k=k, labels=range(25)))
+    assert metrics.gains(rank, k).mean() == pytest.approx(ndcg_score(np.eye(25)[hidden], scores, k=k))
+
+
+@given(st.integers(0, 1000), st.integers(1, 12))
+def test_a_hidden_item_ranks_behind_all_that_tie_with_it(seed, k):
+    random = np.random.default_rng(seed)
+    scores, hidden = random.integers(6, size=(50, 12)), random.integers(12, size=50)
+    literal = np.array([(row >= row[item]).sum() for row, item in zip(scores, hidden, strict=True)])
+    assert np.array_equal(metrics.gains(metrics.ranks(*listed(scores, k), hidden), k), metrics.gains(literal, k))
+
+
+def test_an_unseen_item_never_matches_the_end_of_a_short_list():
+    assert metrics.ranks(np.array([[4, -1]]), np.array([[1, -np.inf]]), np.array([-1])) == [np.inf]
+
+
+@given(st.lists(st.sets(st.integers(0, 7)), min_size=1, max_size=6), st.integers(1, 10))
+def test_popularity_lists_the_best_sellers_that_a_basket_lacks(baskets, k):
+    counts = np.array([3, 9, 1, 9, 5, 7, 2, 4])
+    members = np.array([item for basket in baskets for item in sorted(basket)], np.int32)
+    questions = Questions(offsets(np.array(list(map(len, baskets)))), members, np.zeros(len(baskets)))
+    for basket, row in zip(baskets, metrics.most_popular(counts, questions, k)[0].tolist(), strict=True):
+        assert row == ([item for item in (1, 3, 5, 4, 7, 0, 6, 2) if item not in basket] + [-1] * k)[:k]
+
+
+def test_coverage_counts_distinct_items_in_each_group():
+    items = np.array([[0, 1], [1, 2], [3, -1], [-1, -1]])
+    assert metrics.coverage(items, np.array([0, 0, 1, 2]), 10).tolist() == [0.3, 0.1, 0]
+
+
+def test_intervals_agree_with_a_bootstrap_that_resamples_baskets():
+    random = np.random.default_rng(0)
+    samples = [random.choice([-1, 0, 1], size, p=[0.1, 0.7, 0.2]) for size in (900, 300, 5)]
+    group = np.repeat([0, 1, 2], [900, 300, 5])
+    each, mean = metrics.paired_intervals(np.concatenate(samples), group, np.array([True, True, False]), random)
+
+    def literal(data):
+        def statistic(*parts, axis):
+            return np.mean([part.mean(axis) for part in parts], axis=0)
+
+        return bootstrap(data, statistic, n_resamples=4000, method="percentile", random_state=1).confidence_interval
+
+    assert mean == pytest.approx(literal(samples[:2]), abs=0.004)
+    assert each[1] == pytest.approx(literal(samples[1:2]), abs=0.008)
