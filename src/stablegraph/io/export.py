@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from stablegraph.core import progress
 from stablegraph.core.arrays import Array, SparseRows, owners
 from stablegraph.core.basket_evidence import BasketEvidence
 from stablegraph.core.errors import InputError, warn
@@ -106,7 +107,7 @@ def _write_network(graph: Graph, path: PathLike, suffix: str, top: int | None) -
     network = graph.to_networkx(top)
     attributes = [value for _, values in network.nodes(data=True) for value in values.values()]
     check_xml_text([*network, *(value for value in attributes if isinstance(value, str))])
-    with replacing(path) as draft, draft.open("wb") as file:
+    with progress.step("Writing the network"), replacing(path) as draft, draft.open("wb") as file:
         if suffix == ".gexf":
             networkx.write_gexf(network, file)
         else:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from stablegraph.core import progress
 from stablegraph.core.errors import InputError, listing, warn
 
 SHEET_ROWS = 1_048_576
@@ -74,6 +75,16 @@ def _check_fits_sheet(table: Any) -> None:
             )
 
 
+def _write_cell(sheet: Any, row: int, column: int, value: object) -> None:
+    if isinstance(value, str) and value.startswith("<r>"):
+        # XlsxWriter would take this for its own markup, unless it comes in pieces.
+        sheet.write_rich_string(row, column, "<", "r", value[2:])
+    elif isinstance(value, str):
+        sheet.write_string(row, column, value)
+    elif value is not None:
+        sheet.write_number(row, column, value)
+
+
 def write_workbook(table: Any, path: Path) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
@@ -86,15 +97,11 @@ def write_workbook(table: Any, path: Path) -> None:
     for place, name in enumerate(table.column_names):
         sheet.set_column(place, place, 36 if name.endswith("label") else 16)
     rows = (row for batch in table.to_batches(10_000) for row in batch.to_pylist())
-    for number, row in enumerate(rows, 1):
-        for place, value in enumerate(row.values()):
-            if isinstance(value, str) and value.startswith("<r>"):
-                # XlsxWriter would take this for its own markup, unless it comes in pieces.
-                sheet.write_rich_string(number, place, "<", "r", value[2:])
-            elif isinstance(value, str):
-                sheet.write_string(number, place, value)
-            elif value is not None:
-                sheet.write_number(number, place, value)
+    with progress.step("Writing the workbook", len(table)) as step:
+        for number, row in enumerate(rows, 1):
+            for place, value in enumerate(row.values()):
+                _write_cell(sheet, number, place, value)
+            step.advance()
     try:
         book.close()
     except FileCreateError as fault:
