@@ -8,7 +8,7 @@ import numpy as np
 from stablegraph.core.arrays import Array, owners
 from stablegraph.core.basket_evidence import BasketEvidence
 from stablegraph.core.errors import counted
-from stablegraph.core.explain_baskets import Case, cases
+from stablegraph.core.explain_baskets import Case, Judge
 from stablegraph.core.explain_findings import Finding
 from stablegraph.core.graph import Graph
 from stablegraph.report.lookup import ENVIRONMENTS_SHOWN, Pair, clipped, first_of_each, leading, pack
@@ -58,8 +58,9 @@ def _doubt(case: Case, first: int, second: int) -> Doubt:
 
 
 def _has_a_clear_cause(case: Case) -> bool:
-    """Whether a veto, or a small share of the environments, accounts for most of the pair's baskets."""
-    few = case.finding == Finding.SET_ASIDE or case.causes.sum() <= max(2, len(case.causes) // 5)
+    """Whether a few environments hold most of the pair's baskets. Where there are vetoes, they decide on more."""
+    most = 2 if case.graph.method == "stable" else max(2, len(case.causes) // 5)
+    few = case.finding == Finding.SET_ASIDE or case.causes.sum() <= most
     return bool(few and 2 * case.together[case.causes].sum() >= case.together.sum())
 
 
@@ -75,17 +76,17 @@ def _screened(evidence: BasketEvidence) -> tuple[Array, Array, Array]:
     return lower[order], higher[order], together[order]
 
 
-def _doubts(graph: Graph, evidence: BasketEvidence, links: Any) -> tuple[list[Doubt], list[Doubt], Array]:
+def _doubts(judge: Judge) -> tuple[list[Doubt], list[Doubt], Array]:
     """The rows of the two tables, and (item, partner) for each item's most frequent doubted pairs."""
-    first, second, together = _screened(evidence)
+    first, second, together = _screened(judge.evidence)
     by_environment: list[Doubt] = []
     by_other_causes: list[Doubt] = []
     local = np.zeros(len(first), bool)
-    for at, case in enumerate(cases(graph, links, first, second)):
+    for at, case in enumerate(judge.cases(first, second)):
         local[at] = case.finding in _BY_ENVIRONMENT
         if local[at] and _has_a_clear_cause(case):
             table, most = by_environment, _ROWS_BY_ENVIRONMENT
-        elif case.finding in _BY_OTHER_CAUSES and not (case.strong and graph.method == "stable"):
+        elif case.finding in _BY_OTHER_CAUSES and not (case.strong and judge.graph.method == "stable"):
             table, most = by_other_causes, _ROWS_BY_OTHER_CAUSES
         else:
             continue
@@ -97,17 +98,17 @@ def _doubts(graph: Graph, evidence: BasketEvidence, links: Any) -> tuple[list[Do
 
 
 def basket_page(graph: Graph, evidence: BasketEvidence) -> dict[str, Any]:
-    links = graph.to_scipy()
+    judge = Judge(graph, evidence)
     strongest = list(
         zip(*(part.tolist() for part in graph.strongest(min(_LINKS_GROUPED, 2 * len(graph.ids)))), strict=True)
     )
     strongest = [link for link in strongest if abs(link[2]) >= _FAINTEST * abs(strongest[0][2])]
     drawn = rings(strongest)
-    by_environment, by_other_causes, doubted = _doubts(graph, evidence, links)
+    by_environment, by_other_causes, doubted = _doubts(judge)
     baskets = np.bincount(owners(evidence.item_counts.starts), evidence.item_counts.values, len(graph.ids))
 
     def describe(first: Array, second: Array) -> Iterator[Pair]:
-        return map(_described, cases(graph, links, first, second), first.tolist(), second.tolist())
+        return map(_described, judge.cases(first, second), first.tolist(), second.tolist())
 
     # Whatever the page shows can be looked up, however little else fits.
     shown = [link[:2] for ring in drawn for link in ring.links] + [
@@ -116,8 +117,8 @@ def basket_page(graph: Graph, evidence: BasketEvidence) -> dict[str, Any]:
     extra = np.concatenate([np.array(shown, np.int64).reshape(-1, 2), doubted])
     order = leading((end for ends in shown for end in ends), baskets)
     return {
-        "lookup": pack(graph, links, order, extra, describe, lambda item: counted(int(baskets[item]), "basket")),
-        "link_count": links.nnz // 2,
+        "lookup": pack(graph, judge.links, order, extra, describe, lambda item: counted(int(baskets[item]), "basket")),
+        "link_count": judge.links.nnz // 2,
         "strongest": strongest,
         "rings": drawn,
         "radius": {item: 3 + 4 * (baskets[item] / baskets.max()) ** 0.5 for ring in drawn for item in ring.places},

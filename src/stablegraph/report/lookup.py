@@ -15,6 +15,7 @@ from stablegraph.core.graph import Graph
 ENVIRONMENTS_SHOWN = 16
 _PACKED_BYTES = 6_500_000  # 8.7 MB once in base 64
 _NODES_PER_BLOCK = 250
+_MOST_CELLS = 100_000_000  # pairs × environments, which sets the time that the verdicts take
 
 
 class Pair(NamedTuple):
@@ -38,7 +39,7 @@ class Lookup(NamedTuple):
 
 def clipped(text: str, most: int = 160) -> str:
     """Long names lose their middle, as variants of one thing often differ only at the end."""
-    return text if len(text) <= most else f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
+    return text if len(text) <= most else f"{text[: (most - 1) // 2]}…{text[-(most // 2) :]}"
 
 
 def first_of_each(owner: Array, priority: Array, most: int) -> Array:
@@ -100,6 +101,8 @@ def pack(
             named |= new_nodes
             named_environments |= new_environments
             step.advance(len(nodes))
+            if len(seen) * len(graph.evidence.environments) > _MOST_CELLS:
+                break
     packed += deflater.compress(b"]") + deflater.flush()
     return Lookup(base64.b64encode(packed).decode(), done, per_node)
 

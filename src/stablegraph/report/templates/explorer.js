@@ -77,7 +77,7 @@ function pairEntry(pair, open) {
   const summary = make("summary", "", make("b", "", other.name), make("span", "", weight), make("small", "", pair.headline));
   const entry = make("details", "", summary, make("p", "", pair.reasons));
   if (pair.environments.length) entry.append(evidenceTable(pair));
-  if (pair.unshown) entry.append(make("p", "caption", `And ${number(pair.unshown)} more, which stablegraph explain counts.`));
+  if (pair.unshown) entry.append(make("p", "caption", `And ${number(pair.unshown)} more environments, all counted in the verdict.`));
   entry.append(nodeButton(other, `Go to ${other.name}`));
   entry.open = open;
   return entry;
