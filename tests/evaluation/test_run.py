@@ -167,3 +167,10 @@ def test_the_command_prints_the_verdict_and_writes_every_figure(run, tmp_path):
     assert table.scope.value_counts().to_dict() == {"mix": 55, "environment": 10, "mean": 5, "worst": 5, "spread": 5}
     assert set(table.environment.dropna()) == {"store 0", "'=1+1"}
     assert run("evaluate", tmp_path / "orders.csv", "-o", tmp_path / "card.txt").code == 2
+
+
+def test_the_output_may_not_be_a_file_that_a_glob_reads(run, tmp_path):
+    orders([20]).to_csv(tmp_path / "orders.csv", index=False)
+    outcome = run("evaluate", tmp_path / "*.csv", "-o", tmp_path / "orders.csv")
+    assert outcome.code == 2
+    assert "also an input" in outcome.err

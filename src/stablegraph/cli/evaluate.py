@@ -68,12 +68,13 @@ def evaluate(
     from stablegraph.evaluation.scorecard import as_one_table, hits_by_method
     from stablegraph.io.baskets import read_baskets
     from stablegraph.io.export import TABLE_SUFFIXES, checked_suffix, write_frame
+    from stablegraph.io.inputs import list_files
     from stablegraph.learning import learner_named
     from stablegraph.report.page import PAGE_SUFFIXES, write_report
 
     suffix = checked_suffix(output, PAGE_SUFFIXES + TABLE_SUFFIXES)
     if output is not None:
-        check_writable(output, *files)
+        check_writable(output, *list_files(files))
     learners = [learner_named(name, device, seed) for name in method] if method else None
     with console.session(quiet, threads):
         baskets = read_baskets(
