@@ -1,6 +1,7 @@
 """learn, recommend, simulate and demo, as a user runs them."""
 
 import csv
+import re
 import subprocess
 import sys
 
@@ -96,7 +97,7 @@ def test_recommend_needs_items_or_a_file(run, model):
 def test_the_demo_shows_the_bundle_only_under_plain_counts(run, tmp_path, seed):
     done = run("demo", "-o", tmp_path, "--seed", seed)
     table = done.out.split("plain co-occurrence")[1].split("\n\n")[0].splitlines()[2:]
-    plain, stable = zip(*([cell.strip() for cell in row.split("  ") if cell][1:] for row in table), strict=True)
+    plain, stable = zip(*(re.split(r"\s{2,}", row.strip())[1:] for row in table), strict=True)
     assert "simulated" in done.out
     assert shop.BUNDLE[1] in plain
     assert set(stable) <= set(shop.ERRANDS[0])

@@ -14,7 +14,7 @@ from tests.sample_baskets import baskets_of, random_shop
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     path = tmp_path_factory.mktemp("models") / "shop.sg"
-    sg.learn(baskets_of(*random_shop(0, 60, items=4))).save(path)
+    sg.learn(baskets_of(*random_shop(0, 200, items=8))).save(path)
     return path
 
 

@@ -69,9 +69,10 @@ def recommend(
                 sheet=sheet,
                 date_format=date_format,
             )
-    if output or not items:
-        write_frame(ranking, output, verbatim)
-    elif len(ranking):
+        if output or not items:
+            write_frame(ranking, output, verbatim)
+            return
+    if len(ranking):
         console.show(ranking)
     else:
         console.note("There is nothing to recommend: no further item is linked to this basket.")
