@@ -16,16 +16,14 @@ from stablegraph.core.arrays import Array
 
 _FIRST_CANDIDATES = 40
 _SWEEPS = 4
-# Links are blocked on weaker evidence than they are reported on, since one left open makes its neighbours look linked.
-_BLOCKING_LEVEL = 1.0
-_TOSS_UP = 0.49
+_TOSS_UP = 0.49  # just under the risk that an exact copy of a variable brings
 
 
 @dataclass(frozen=True)
 class Verdicts:
     q_values: dict[Pair, float]
-    blocked: list[Pair]
-    rivals: dict[Pair, tuple[float, Pair]]  # the q-value by chance alone, and the likeliest rival
+    blocked: list[Pair]  # the links that the tests held fixed
+    rivals: dict[Pair, tuple[float, Pair]]  # of contested links: the q-value by chance alone, and the likeliest rival
 
 
 def judge(path: Path) -> Verdicts:
@@ -46,7 +44,7 @@ def judge(path: Path) -> Verdicts:
     risks, rivals = np.zeros(len(candidates)), {}
     for at in np.flatnonzero(chance < 1):
         risks[at], rival = _stand_in_risk(design, partials, candidates[at], blocked)
-        if rival != candidates[at]:
+        if risks[at] > _TOSS_UP / 2:
             rivals[candidates[at]] = float(chance[at]), rival
     rates = q_values(p_values, risks, design.pair_count)
     return Verdicts(dict(zip(candidates, rates.tolist(), strict=True)), blocked, rivals)
@@ -65,7 +63,8 @@ def _settle(partials: Partials, candidates: list[Pair], start: list[Pair]) -> tu
                 known[key] = p_value(partials, pair, blockers)
             p_values[at] = known[key]
             accepted.pop(pair, None)
-            if p_values[at] < min(0.05, _BLOCKING_LEVEL * (len(accepted) + 1) / partials.design.pair_count):
+            # The bar is Benjamini-Hochberg's at level 1: a link left open would make its neighbours look linked.
+            if p_values[at] < min(0.05, (len(accepted) + 1) / partials.design.pair_count):
                 accepted[pair] = None
         if before == set(accepted):
             break
@@ -112,9 +111,10 @@ def benjamini_hochberg(p_values: Array, tests: int) -> Array:
 
 
 def q_values(p_values: Array, risks: Array, tests: int) -> Array:
-    """With no risk these are the adjusted p-values. A toss-up never rides in on the certainty of other links."""
-    order = np.lexsort((p_values, benjamini_hochberg(p_values, tests) + risks, risks > _TOSS_UP))
-    return np.maximum(_step_up(order, p_values, risks, tests), np.where(risks > _TOSS_UP, risks, 0))
+    """With no risk these are the adjusted p-values. A toss-up gets 1, or it could ride in on the other links."""
+    p_values = np.where(risks > _TOSS_UP, 1, p_values)
+    order = np.lexsort((p_values, benjamini_hochberg(p_values, tests) + risks))
+    return _step_up(order, p_values, risks, tests)
 
 
 def _step_up(order: Array, p_values: Array, risks: Array, tests: int) -> Array:

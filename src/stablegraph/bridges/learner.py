@@ -108,11 +108,13 @@ class Bridges:
             yield f"{where}: below it, --objective paper has no minimum. The default objective always has one."
         if path.obstacle is Outcome.TOO_LARGE:
             yield f"{where}: below it, the fit needs over {COEFFICIENTS:,} coefficients. Weaker links are not covered."
+        if path.obstacle is Outcome.UNCONVERGED:
+            yield f"{where}, as the solver kept failing. Weaker links are not covered."
         if path.unconverged:
             yield (
                 f"The solver did not converge at {len(path.unconverged)} of {len(path.penalties)} penalties, from "
-                f"{path.unconverged[0]:.3g} down, so weights there are rough. Extreme values are the usual cause: "
-                "try --transform GROUP=rank."
+                f"{path.unconverged[0]:.3g} down, so weights there are rough. The usual causes are a tiny "
+                "--penalty and extreme values, which --transform GROUP=rank removes."
             )
         if unsettled:
             yield f"The solver did not converge in {unsettled} of {RESAMPLES} refits, so the frequencies are rough."

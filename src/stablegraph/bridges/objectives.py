@@ -95,7 +95,7 @@ class Profile(Objective):
         self._potentials = [np.zeros((len(stack), 1, stack.shape[1]), design.values.dtype) for stack in stacks]
 
     def fitted_pairs(self) -> Array:
-        return np.logical_not(self.inside[None, self.across])
+        return np.asarray(~self.inside[None, self.across])
 
     def _stack_sums(self, index: int, entries: Entries, accuracy: float) -> tuple[float, Array]:
         values = self.design.values[self.stacks[index]]

@@ -14,7 +14,9 @@ _RIDGE = 1e-6
 _SPENT = 1e-4
 # How much bias, in standard errors, the empty cells of the blocking variables may leave in a test.
 _LEAK = 0.3
+# The rivals of a variable are the closest of those that correlate with it at least this much.
 _ALIKE = 0.3
+_RIVALS = 300
 
 
 class Association(NamedTuple):
@@ -91,7 +93,8 @@ class Partials:
             shared = np.add.reduceat(((self._columns @ own.T / len(rows)) ** 2).sum(axis=1), design.starts[:-1])
             alike = (shared >= _ALIKE**2 * shared[end] / len(own)) & (design.group_of != design.group_of[other])
             alike[blockers] = False
-            sides.append(np.flatnonzero(alike))
+            closest = np.flatnonzero(alike)[np.argsort(-shared[alike], kind="stable")[:_RIVALS]]
+            sides.append(np.union1d(closest, [end]))
         first, second = (_scaled(self._residuals(side, blockers, rows)) for side in sides)
         information = -np.log1p(-np.minimum(_products(first, second) ** 2, 1 - _SPENT)) / 2
         for axis, side in enumerate(sides):
@@ -146,7 +149,7 @@ class Partials:
 
 
 def _products(first: Array, second: Array) -> Array:
-    return np.divide(first @ second.T, first.shape[1], dtype=float)
+    return np.asarray(first @ second.T / first.shape[1], float)
 
 
 def _whitened(block: Array) -> Array:

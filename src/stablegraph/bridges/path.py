@@ -15,6 +15,7 @@ Weights = dict[Pair, float]  # signed, strongest first
 
 RATIO = 0.8
 DEPTH = 1e-3  # the path ends at this share of the penalty that admits the first link
+_PATIENCE = 3  # unconverged fits before the path gives up, as lower penalties are only harder
 _NOTHING = 1e-6  # a pull below this is rounding error
 
 
@@ -99,13 +100,14 @@ class Path:
             return False
         if outcome is Outcome.UNCONVERGED:
             self.unconverged.append(penalty)
+            self.obstacle = outcome if len(self.unconverged) == _PATIENCE else None
         self.penalties.append(penalty)
         self.weights.append(self.network.weights())
         self.coefficients.append([solver.coefficients for solver in self.network.solvers])
         return True
 
     def reach(self, links: int, lowest: float | None = None) -> bool:
-        """Go down until this many links are active. False if the path or the pairs ran out first."""
-        while len(self.weights[-1]) < min(links, self.network.design.pair_count) and self.advance(lowest):
+        """Go down until this many links are active. False if the path ended first."""
+        while len(self.weights[-1]) < links and self.advance(lowest):
             pass
         return len(self.weights[-1]) >= links

@@ -2,27 +2,36 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from stablegraph.bridges.design import Design
 from stablegraph.bridges.features import covariate_basis, feature_block
+from stablegraph.bridges.rows import FREE_ROWS, shuffled, usable_rows
 from stablegraph.bridges.transforms import transformed
 from stablegraph.core.account import Account
 from stablegraph.core.arrays import Array, offsets
-from stablegraph.core.errors import InputError, counted, listing, warn
+from stablegraph.core.errors import InputError, listing, warn
 from stablegraph.core.table import Column, Table
 
 LEVELS = 30
 COVARIATE_LEVELS = 200
-FREE_ROWS = 5
-# A group is called skewed when most of its features have a fourth moment above this; a normal one has 3.
-_HEAVY_TAILS = 20
+_HEAVY_TAILS = 20  # a fourth moment; that of a normal variable is 3
 
 _CONSTANT = "constant"
 _RARE = "rarely present"
 _WORDY = "text of too many levels"
 _EXPLAINED = "fixed by the environment or the covariates"
+
+
+class _Variable(NamedTuple):
+    name: str
+    group: str
+    text: bool
+    block: Array  # features by rows
+    empty: Array
+    varies: Array
 
 
 def prepare(
@@ -31,61 +40,68 @@ def prepare(
     _check_groups(table, transforms)
     groups = {name: sorted(table.groups[name], key=lambda column: column.name) for name in sorted(table.groups)}
     covariates = sorted(table.covariates, key=lambda column: column.name)
-    rows, account = _usable_rows(table)
-    rows = _shuffled(rows, table, [column for columns in (*groups.values(), covariates) for column in columns], seed)
+    rows, account = usable_rows(table)
+    rows = shuffled(rows, table, [column for columns in (*groups.values(), covariates) for column in columns], seed)
     environment_of = table.environment_of[rows]
     basis = _adjustment([_on_rows(column, rows) for column in covariates], curved, environment_of)
 
     aside: dict[str, list[str]] = {reason: [] for reason in (_CONSTANT, _RARE, _WORDY, _EXPLAINED)}
-    blocks, empty, varies, names, signed, group_of = [], [], [], [], [], []
-    for index, (group, columns) in enumerate(groups.items()):
+    variables = []
+    for group, columns in groups.items():
         usable = _screened((_on_rows(column, rows) for column in columns), min_present, aside)
-        if usable and group in transforms:
-            usable = transformed(group, usable, transforms[group])
-        for column in usable:
+        for column in transformed(group, usable, transforms[group]) if usable and group in transforms else usable:
             block = feature_block(column, curved, environment_of, basis)
-            if not len(block):
+            if len(block):
+                varies = _varies(column.values, environment_of, len(table.environments))
+                text, empty = column.levels is not None, np.isnan(column.values)
+                variables.append(_Variable(column.name, group, text, block, empty, varies))
+            else:
                 aside[_EXPLAINED].append(column.name)
-                continue
-            blocks.append(block)
-            empty.append(np.isnan(column.values))
-            varies.append(_varies(column.values, environment_of, len(table.environments)))
-            names.append(column.name)
-            signed.append(column.levels is None or len(block) == 1)
-            group_of.append(index)
-        if group not in transforms and not curved:
-            numeric = {column.name for column in usable if column.levels is None}
-            account = account.extended(
-                *_skew_notes(group, [b for b, n in zip(blocks, names, strict=True) if n in numeric])
-            )
 
-    reasons = [f"Set aside as {reason}: {listing(found)}." for reason, found in aside.items() if found]
-    if len(set(group_of)) < 2:
-        lost = [group for index, group in enumerate(groups) if index not in group_of]
-        raise InputError(" ".join([f"Links need two groups, but no variable is left in {listing(lost)}.", *reasons]))
-    if aside[_WORDY]:
-        warn(
-            f"{listing(aside[_WORDY])}: text with over {LEVELS} levels, or with hardly a repeated value, can't be a "
-            "variable. Name ids with --id, mend stray text among numbers, or merge rare levels."
+    account = _with_set_aside(account, aside, list(groups), {variable.group for variable in variables})
+    if len(rows) < len(table) or any(aside.values()):
+        account = account.extended(counts={"rows fitted": len(rows), "variables fitted": len(variables)})
+    if holes := sum(int(variable.empty.sum()) for variable in variables):
+        rule = "An empty cell counts as its environment's mean in the fit. The tests for --fdr leave its row out."
+        account = account.extended(rule, counts={"empty cells": holes})
+    skewed = [group for group in groups if group not in transforms and not curved and _skewed(variables, group)]
+    if skewed:
+        account = account.extended(
+            f"A few extreme rows dominate most variables of {listing(skewed)}, which hides links. "
+            "Consider --transform, and --min-present for variables that are mostly zero."
         )
-    holes = np.array(empty)
-    counts = {f"variables set aside as {reason}": len(found) for reason, found in aside.items() if found}
-    counts |= {"rows fitted": len(rows), "variables fitted": len(names)}
-    if holes.any():
-        counts["empty cells among them"] = int(holes.sum())
-        reasons.append("An empty cell counts as its environment's mean in the fit, and its row is left out of tests.")
-    design = Design(
+    return _design(variables, environment_of, len(basis)), account
+
+
+def _design(variables: Sequence[_Variable], environment_of: Array, adjusted: int) -> Design:
+    names, groups, text, blocks, empty, varies = zip(*variables, strict=True)
+    widths = np.array([len(block) for block in blocks])
+    return Design(
         values=np.ascontiguousarray(np.concatenate(blocks).T),
-        starts=offsets(np.array([len(block) for block in blocks])),
-        names=tuple(names),
-        group_of=np.unique(group_of, return_inverse=True)[1],
-        signed=np.array(signed),
-        empty=holes if holes.any() else None,
+        starts=offsets(widths),
+        names=names,
+        group_of=np.unique(np.array(groups, object), return_inverse=True)[1],
+        signed=~np.array(text) | (widths == 1),
+        empty=np.array(empty) if any(cells.any() for cells in empty) else None,
         varies=np.array(varies),
         environment_of=environment_of,
-        adjusted=len(basis),
+        adjusted=adjusted,
     )
-    return design, account.extended(*reasons, counts=counts)
+
+
+def _with_set_aside(account: Account, aside: Mapping[str, list[str]], groups: list[str], left: set[str]) -> Account:
+    notes = [f"Set aside as {reason}: {listing(names)}." for reason, names in aside.items() if names]
+    if lost := [group for group in groups if group not in left]:
+        if len(left) < 2:
+            raise InputError(" ".join([f"Links need two groups, but no variable is left in {listing(lost)}.", *notes]))
+        warn(f"No variable is left in {listing(lost)}.")
+    if aside[_WORDY]:
+        warn(
+            f"Set aside {listing(aside[_WORDY])}: text with over {LEVELS} levels, or with hardly a repeated value, "
+            "can't be a variable. Name ids with --id, or merge rare levels."
+        )
+    counts = {f"variables set aside: {reason}": len(names) for reason, names in aside.items() if names}
+    return account.extended(*notes, counts=counts)
 
 
 def _check_groups(table: Table, transforms: Mapping[str, str]) -> None:
@@ -97,44 +113,6 @@ def _check_groups(table: Table, transforms: Mapping[str, str]) -> None:
 
 def _on_rows(column: Column, rows: Array) -> Column:
     return replace(column, values=column.values[rows])
-
-
-def _usable_rows(table: Table) -> tuple[Array, Account]:
-    """A row needs all its covariates, and another row of its environment to be compared with."""
-    known = np.ones(len(table), bool)
-    for column in table.covariates:
-        known &= ~np.isnan(column.values)
-    sizes = np.bincount(table.environment_of[known], minlength=len(table.environments))
-    paired = known & (sizes[table.environment_of] > 1)
-    account = table.account
-    for caption, lost in (("with an empty covariate", ~known), ("alone in their environment", known & ~paired)):
-        if lost.any():
-            account = account.extended(counts={f"rows set aside {caption}": int(lost.sum())})
-            warn(f"Set aside {lost.sum():,} of {counted(len(table), 'row')} {caption}.")
-    if paired.sum() - (sizes > 1).sum() < FREE_ROWS:
-        raise InputError(
-            f"{counted(int(paired.sum()), 'usable row')} in {counted(int((sizes > 1).sum()), 'environment')} "
-            f"can't show a link. It takes at least {FREE_ROWS} more rows than environments: add rows, or choose a "
-            "coarser --env."
-        )
-    return np.flatnonzero(paired), account
-
-
-def _shuffled(rows: Array, table: Table, columns: Sequence[Column], seed: int) -> Array:
-    """The rows in a random order that depends on what they hold, but not on where they stood or on their units."""
-    key = _alphabetical(table.environments)[table.environment_of[rows]]
-    for column in columns:
-        values = np.nan_to_num(column.values[rows], nan=-1 if column.levels else -np.inf)
-        if column.levels:
-            values = np.append(_alphabetical(column.levels), -1)[values.astype(int)]
-        distinct, key = np.unique(key * len(rows) + np.unique(values, return_inverse=True)[1], return_inverse=True)
-        if len(distinct) == len(rows):
-            break
-    return np.random.default_rng(seed).permutation(rows[np.argsort(key)])
-
-
-def _alphabetical(names: Sequence[str]) -> Array:
-    return np.argsort(np.argsort(np.array(names, dtype=object)))
 
 
 def _level_count(column: Column) -> int:
@@ -181,8 +159,8 @@ def _varies(values: Array, environment_of: Array, environments: int) -> Array:
     return np.bincount(environment_of, seen & (values != any_value[environment_of]), environments) > 0
 
 
-def _skew_notes(group: str, blocks: Sequence[Array]) -> list[str]:
-    heavy = sum(np.mean(np.square(np.square(block))) > _HEAVY_TAILS for block in blocks)
-    if 2 * heavy <= len(blocks):
-        return []
-    return [f"A few extreme rows dominate most variables of '{group}'. Consider --transform and --min-present."]
+def _skewed(variables: Sequence[_Variable], group: str) -> bool:
+    seen = [each.block[0, ~each.empty] for each in variables if each.group == group and not each.text]
+    return 2 * sum(
+        bool(np.mean(np.square(values**2)) > _HEAVY_TAILS * np.mean(values**2) ** 2) for values in seen
+    ) > len(seen)

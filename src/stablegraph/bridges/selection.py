@@ -25,7 +25,7 @@ class Selection:
 
 def by_count(path: Path, count: int) -> Selection:
     path.reach(_OVERSHOOT * count, path.noise)
-    path.reach(count)
+    path.reach(min(count, path.network.design.pair_count))
     links = dict(list(path.weights[-1].items())[:count])
     misses = _misses(path, links)
     return Selection(links, misses, list(links), _why_empty(path, links, misses, "No link entered the path."))
@@ -74,6 +74,8 @@ def _why_empty(
 ) -> str:
     if links:
         return ""
+    if path.obstacle and len(path.penalties) == 1:
+        reason = "The path stopped before its first link."
     if not misses:
         return "The groups are uncorrelated in every pair of their variables."
     nearest = (

@@ -53,6 +53,8 @@ def transformed(group: str, columns: Sequence[Column], transform: str) -> list[C
             f"{listing(negative, 3)}. If the group is already scaled, leave the transform out or use {group}=rank."
         )
     if transform == "clr":
+        if len(numeric) == 1:
+            raise InputError(f"clr compares the parts of a whole, but '{group}' has only one. Use {group}=log.")
         results = _log_ratios(list(numeric.values()))
     else:
         results = [(_logarithm if transform == "log" else _normal_scores)(values) for values in numeric.values()]

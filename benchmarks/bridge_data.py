@@ -1,0 +1,143 @@
+"""Simulated tables with known direct links between groups, for the bridge benchmarks."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+Random = np.random.Generator
+RANKS = {"transform": {"g0": "rank", "g1": "rank"}}
+
+
+class Planted(NamedTuple):
+    values: np.ndarray
+    group_of: np.ndarray
+    links: set[tuple[int, int]]  # the lower variable first
+    site: np.ndarray | None = None
+    options: dict | None = None  # further keywords for `bridge`
+
+
+def _crossing(random: Random, group_of: np.ndarray, count: int, hubs: bool = False) -> np.ndarray:
+    """A symmetric matrix with `count` couplings of ±1 across groups. Only with `hubs` do they share variables."""
+    couplings = np.zeros((len(group_of), len(group_of)))
+    while np.count_nonzero(couplings) < 2 * count:
+        first, second = random.integers(len(group_of), size=2)
+        if group_of[first] != group_of[second] and (hubs or not couplings[[first, second]].any()):
+            couplings[first, second] = couplings[second, first] = random.choice([-1, 1])
+    return couplings
+
+
+def _dense_inside(random: Random, group_of: np.ndarray, spread: float) -> np.ndarray:
+    noise = np.triu(random.normal(scale=spread, size=(len(group_of), len(group_of))), 1)
+    return (noise + noise.T) * (group_of[:, None] == group_of)
+
+
+def _pairs(couplings: np.ndarray) -> set[tuple[int, int]]:
+    return {(int(first), int(second)) for first, second in np.argwhere(np.triu(couplings))}
+
+
+def _draw(random: Random, precision: np.ndarray, rows: int) -> np.ndarray:
+    values = random.normal(size=(rows, len(precision))) @ np.linalg.inv(np.linalg.cholesky(precision))
+    return values / values.std(axis=0)
+
+
+def normal(random, rows=300, sizes=(30, 30), links=15, strength=0.4, hubs=False) -> Planted:
+    """Every two variables of a group are coupled, so the full network is dense."""
+    group_of = np.repeat(np.arange(len(sizes)), sizes)
+    crossing = _crossing(random, group_of, links, hubs)
+    precision = strength * crossing + _dense_inside(random, group_of, 0.8 / np.sqrt(max(sizes)))
+    precision += np.eye(len(group_of)) * (0.1 - np.linalg.eigvalsh(precision).min())
+    return Planted(_draw(random, precision, rows), group_of, _pairs(crossing))
+
+
+def collinear(random, rows=300, correlation=0.9, strength=1.0, cluster=None) -> Planted:
+    """Inside each group, neighbours along a chain, or else all members of a cluster, have about this correlation."""
+    place, group_of = np.arange(30), np.repeat([0, 1], 30)
+    if cluster:
+        inside = np.where(place[:, None] // cluster == place // cluster, correlation, 0) + (1 - correlation) * np.eye(
+            30
+        )
+    else:
+        inside = correlation ** np.abs(place[:, None] - place)
+    crossing = _crossing(random, group_of, 10)
+    # The diagonal term keeps the matrix positive definite, however strong the links are.
+    precision = np.kron(np.eye(2), np.linalg.inv(inside)) + strength * (
+        crossing + np.diag(np.abs(crossing).sum(axis=1))
+    )
+    return Planted(_draw(random, precision, rows), group_of, _pairs(crossing))
+
+
+def binary(random, rows=300, strength=0.3, spread=0.2, field=0.0) -> Planted:
+    """An Ising model, drawn by Gibbs sampling."""
+    group_of = np.repeat([0, 1], 30)
+    crossing = _crossing(random, group_of, 15)
+    couplings = strength * crossing + _dense_inside(random, group_of, spread)
+    spins = np.sign(random.normal(size=(60, rows)))
+    for _ in range(100):
+        for spin, coupling in zip(spins, couplings, strict=True):
+            spin[:] = np.sign(np.tanh(field + coupling @ spins) - random.uniform(-1, 1, rows))
+    return Planted(spins.T, group_of, _pairs(crossing))
+
+
+def u_shaped(random, rows=400) -> Planted:
+    group_of = np.repeat([0, 1], 30)
+    crossing, values = _crossing(random, group_of, 15), random.normal(size=(rows, 60))
+    values += 0.4 * values**2 @ np.triu(crossing)
+    return Planted(values, group_of, _pairs(crossing), options={"features": "curved"})
+
+
+def sites(random, rows=400, count=4) -> Planted:
+    planted, site = normal(random, rows), random.integers(count, size=rows)
+    return planted._replace(values=planted.values + random.normal(scale=2, size=(count, 60))[site], site=site)
+
+
+def holes(random, make=normal, share=0.15) -> Planted:
+    planted = make(random)
+    return planted._replace(values=np.where(random.random(planted.values.shape) < share, np.nan, planted.values))
+
+
+def heavy_tails(random, **settings) -> Planted:
+    """Student's t with three degrees of freedom: a wild row is wild in all its variables."""
+    planted = normal(random, **settings)
+    return planted._replace(values=planted.values / np.sqrt(random.chisquare(3, (len(planted.values), 1))))
+
+
+def mostly_zero(random, strength=0.3, options=RANKS) -> Planted:
+    """Log-normal amounts that are present in about a fifth of the rows. The links are between the presences."""
+    planted = binary(random, rows=600, strength=strength, spread=0.1, field=-0.9)
+    amounts = random.lognormal(size=planted.values.shape)
+    return planted._replace(values=amounts * (planted.values > 0), options=options)
+
+
+def censored(random) -> Planted:
+    """Normal variables that read as zero below a limit, in half to nearly all of the rows. The truth is uncensored."""
+    planted = normal(random, rows=1000)
+    return planted._replace(values=np.maximum(planted.values - random.uniform(0, 2, 60), 0), options=RANKS)
+
+
+SCENARIOS: dict[str, Callable[[Random], Planted]] = {
+    "normal": normal,
+    "normal-100-rows": partial(normal, rows=100, strength=0.6),
+    "normal-3000-rows": partial(normal, rows=3000, links=60, strength=0.2, hubs=True),
+    "binary": binary,
+    "u-shaped": u_shaped,
+    "wide": partial(normal, rows=100, sizes=(200, 200), strength=1),
+    "four-groups": partial(normal, sizes=(15, 15, 15, 15), links=25, hubs=True),
+    "sites": sites,
+    "tiny-sites": partial(sites, count=150),
+    "chain-0.9": collinear,
+    "chain-0.9-weak": partial(collinear, strength=0.7),
+    "clusters-0.95": partial(collinear, correlation=0.95, cluster=5, rows=1000),
+    "one-factor-0.5": partial(collinear, correlation=0.5, cluster=30, strength=0.5),
+    "empty-cells": holes,
+    "chain-empty-cells": partial(holes, make=partial(collinear, rows=1500, strength=2)),
+    "heavy-tails": heavy_tails,
+    "mostly-zero": partial(mostly_zero, options=None),
+    "mostly-zero-rank": mostly_zero,
+    "censored": censored,
+    "none-normal": partial(normal, links=0),
+    "none-wide": partial(normal, links=0, rows=40, sizes=(120, 20)),
+    "none-heavy-tails": partial(heavy_tails, links=0),
+    "none-mostly-zero": partial(mostly_zero, strength=0, options=None),
+}

@@ -1,0 +1,76 @@
+"""The false share and the power of `--fdr` on simulated tables, or the top links beside two peers.
+
+python benchmarks/bridge_error_rate.py [--repeats 40] [SCENARIO...]
+python benchmarks/bridge_error_rate.py --peers [--repeats 10] [SCENARIO...]
+"""
+
+import argparse
+import warnings
+
+import numpy as np
+import pandas as pd
+from bridge_data import SCENARIOS, Planted
+
+import stablegraph as sg
+
+LEVELS = (0.05, 0.1, 0.2)
+COMPARED = ("normal-100-rows", "binary", "u-shaped", "sites", "chain-0.9", "chain-0.9-weak", "clusters-0.95")
+
+
+def bridge(planted: Planted, **rule) -> dict[tuple[int, int], float]:
+    """Each link with its q-value."""
+    table, options = pd.DataFrame(planted.values).rename(columns=str), dict(planted.options or {})
+    groups = {str(variable): f"g{group}" for variable, group in enumerate(planted.group_of)}
+    if planted.site is not None:
+        table["site"], options["env"] = planted.site, "site"
+    links = sg.bridge(table, groups, threads=1, **options, **rule).links()
+    return {tuple(sorted((int(link["source"]), int(link["target"])))): link["q_value"] for link in links}
+
+
+def error_rate(planted: Planted) -> list[float]:
+    # One run serves every level, as a link's q-value is the lowest level that selects it.
+    links = bridge(planted, fdr=max(LEVELS))
+    lists = [{link for link, q_value in links.items() if q_value <= level} for level in LEVELS]
+    false = [len(found - planted.links) / max(len(found), 1) for found in lists]
+    return false + [len(found & planted.links) / (len(planted.links) or np.nan) for found in lists]
+
+
+def top_links(planted: Planted) -> list[float]:
+    """The true share of as many links as were planted: ours, the graphical lasso's and correlation's."""
+    from sklearn.covariance import GraphicalLassoCV
+
+    count, values = len(planted.links), planted.values.copy()
+    for site in set(() if planted.site is None else planted.site):
+        values[planted.site == site] -= values[planted.site == site].mean(axis=0)
+    values = (values - values.mean(axis=0)) / values.std(axis=0)
+    lists = [set(bridge(planted, links=count))]
+    for matrix in (GraphicalLassoCV(cv=3).fit(values).precision_, np.corrcoef(values.T)):
+        sizes = np.abs(matrix) * (planted.group_of[:, None] < planted.group_of)
+        lists.append({divmod(int(at), len(sizes)) for at in np.argsort(-sizes, axis=None)[:count] if sizes.flat[at]})
+    return [len(found & planted.links) / count for found in lists]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(SCENARIOS))
+    parser.add_argument("--peers", action="store_true")
+    parser.add_argument("--repeats", type=int)
+    asked = parser.parse_args()
+    warnings.simplefilter("ignore")
+    if asked.peers:
+        measure, names, repeats, heads = top_links, COMPARED, 10, ["bridge", "glasso", "correlation"]
+    else:
+        measure, names, repeats = error_rate, SCENARIOS, 40
+        heads = [f"{figure} {level}" for figure in ("false", "found") for level in LEVELS]
+    print(f"{'% ± standard error':20}", *(f"{head:>11}" for head in heads))
+    for name in asked.scenarios or names:
+        seeds = range(asked.repeats or repeats)
+        results = 100 * np.array([measure(SCENARIOS[name](np.random.default_rng(seed))) for seed in seeds])
+        figures = zip(results.mean(axis=0), results.std(axis=0) / np.sqrt(len(seeds)), strict=True)
+        print(
+            f"{name:20}", *(f"{mean:6.0f} ±{error:3.0f}" for mean, error in figures if not np.isnan(mean)), flush=True
+        )
+
+
+if __name__ == "__main__":
+    main()

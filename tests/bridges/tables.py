@@ -1,0 +1,42 @@
+"""Small tables for the bridge tests."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stablegraph.bridges.preparation import prepare
+from stablegraph.core.table import Column, Table
+
+PLANTED = {("a0", "b0"), ("a1", "b1"), ("a2", "b2")}
+
+
+def linked(rows=200, width=6, seed=1):
+    """Two groups, of which the first three variables go together. The third link is negative."""
+    first, second = np.random.default_rng(seed).normal(size=(2, rows, width))
+    second[:, :3] += first[:, :3] * [1.2, 0.8, -0.6]
+    return first, second
+
+
+def text(name, words):
+    levels = tuple(dict.fromkeys(words))
+    return Column(name, np.array([levels.index(word) for word in words], float), levels)
+
+
+def table_of(*groups, site=None, covariates=(), extra=()):
+    """Groups a, b and so on, with variables a0, a1 and so on. The `extra` columns join the first."""
+    columns = {
+        group: tuple(Column(f"{group}{index}", column.astype(float)) for index, column in enumerate(values.T))
+        for group, values in zip("abcd", groups, strict=False)
+    }
+    columns["a"] += tuple(extra)
+    site = np.zeros(len(groups[0]), np.int32) if site is None else np.asarray(site, np.int32)
+    return Table(columns, tuple(f"site {index}" for index in range(site.max() + 1)), site, tuple(covariates))
+
+
+def design_of(table, curved=False, double=False):
+    design, _ = prepare(table, {}, 0, curved, 0)
+    return replace(design, values=design.values.astype(float)) if double else design
+
+
+def weights_of(graph):
+    return {tuple(sorted((row["source"], row["target"]))): row["weight"] * row["sign"] for row in graph.links()}

@@ -1,0 +1,93 @@
+import csv
+
+import pytest
+
+import stablegraph as sg
+from stablegraph.io.export import write_frame
+from stablegraph.simulate.table import simulate_table
+from tests.support import shared
+
+
+@pytest.fixture
+def model(tmp_path):
+    return tmp_path / "model.sg"
+
+
+@pytest.fixture
+def planted(tmp_path):
+    made = simulate_table(0)
+    write_frame(made.table, tmp_path / "table.csv")
+    write_frame(made.groups, tmp_path / "groups.csv")
+    return tmp_path / "table.csv", "--groups", tmp_path / "groups.csv", "--env", "site"
+
+
+def public(name):
+    return shared(name) / "table.csv", "--groups", shared(name) / "groups.csv"
+
+
+def pairs(links):
+    return [{row["source"], row["target"]} for row in links]
+
+
+def test_it_prints_the_account_the_links_and_the_strengths(run, planted, model):
+    outcome = run("bridge", *planted, "-o", model)
+    assert outcome.code == 0
+    assert "600  rows" in outcome.err
+    links, strengths = outcome.out.split("The strongest bridges")
+    assert "false discovery rate of 0.1" in links
+    assert "pressure" in links
+    assert "strength" in strengths
+    assert list(sg.load(model).links()) == list(sg.bridge(planted[0], planted[2], env="site").links())
+
+
+def test_an_empty_result_is_saved_and_explained(run, planted, model):
+    outcome = run("bridge", *planted, "--penalty", 3, "--quiet", "-o", model)
+    assert (outcome.code, outcome.err) == (0, "")
+    assert "nearest misses" in outcome.out
+    assert outcome.out.strip() == sg.load(model).why_empty
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--fdr", 0.1, "--links", 3], "only one of them"),
+        (["--transform", "log"], "GROUP=log"),
+        (["--transform", "diet=log", "--transform", "diet=rank"], "twice"),
+        (["--transform", "food=log"], "'diet', 'blood'"),
+        (["--threads", 0], "--threads"),
+    ],
+)
+def test_mistakes_are_refused(run, planted, model, flags, message):
+    outcome = run("bridge", *planted, *flags, "-o", model)
+    assert outcome.code == 2
+    assert message in outcome.err
+    assert not model.exists()
+
+
+def test_an_input_is_not_overwritten(run, planted):
+    assert "also an input" in run("bridge", *planted, "-o", planted[2]).err
+
+
+def test_the_senates_centrists_are_its_bridges(run, model):
+    assert run("bridge", *public("senate109"), "--links", 16, "-o", model).code == 0
+    links = sg.load(model).links()
+    allies = pairs(row for row in links if row["sign"] > 0)
+    assert len(links) == 16
+    assert pairs(links)[0] == allies[0] == {"CHAFEE (R RI)", "CARPER (D DE)"}
+    assert sum("NELSON (D NE)" in pair for pair in allies) >= 2
+
+
+def test_the_signalling_links_are_in_the_reference_network(run, model):
+    logs = "--transform", "upstream=log", "--transform", "downstream=log"
+    assert run("bridge", *public("sachs"), "--env", "condition", *logs, "-o", model).code == 0
+    with (shared("sachs") / "reference_links.csv").open() as lines:
+        reference = pairs(csv.DictReader(lines))
+    assert sum(pair in reference for pair in pairs(sg.load(model).links(4))) == 4
+
+
+def test_the_gut_files_join_and_give_links(run, model):
+    gut = shared("gut")
+    tables = gut / "genera.csv", gut / "metabolites.tsv", "--id", "sample", "--covariates", gut / "samples.csv"
+    flags = "--adjust", "diagnosis", "--adjust", "age", "--transform", "genera=clr", "--min-present", 0.2
+    assert run("bridge", *tables, *flags, "-o", model).code == 0
+    assert {"Collinsella", "arginine"} in pairs(sg.load(model).links(3))
