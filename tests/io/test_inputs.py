@@ -88,7 +88,7 @@ def test_polars_frames():
         assert contents(read_baskets(frame, env="day:month")) == MONTHLY
 
 
-@pytest.mark.parametrize("source", [{"basket": [1]}, 7, [], [pa.table(ORDERS)]])
+@pytest.mark.parametrize("source", [{"basket": [1]}, 7, "", [], [pa.table(ORDERS)]])
 def test_what_is_no_input_is_refused(source):
     with pytest.raises(InputError, match="path"):
         read_baskets(source)

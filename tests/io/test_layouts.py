@@ -24,12 +24,19 @@ CLEAN = [("all", ["jam"]), ("all", ["jam", "tea"]), ("all", ["jam", "tea"])]
         "Item(s),Item 1,Item 2\n2,tea,jam\n1,jam,\n2,tea,jam\n",
         ",0,1\n7,tea,jam\n8,jam,\n9,tea,jam\n",
         "basket;items\n1;['tea', 'jam']\n2;['jam']\n3;[tea, jam]\n",
+        "sep=,\n# Exported today\ntea,jam\njam\ntea,jam\n",
+        "Sales\n\nbasket,items\n1,tea,jam\n2,jam\n3,tea,jam\n",
         "0,1\ntea,jam\njam,\ntea,jam\n",
         "basket,items\n1,tea,jam\n2,jam\n3,tea,jam\n",
     ],
 )
 def test_lists(saved, text):
     assert sorted(contents(read_baskets(saved(text), layout="list"))) == CLEAN
+
+
+def test_ids_read_as_items_are_pointed_out(saved):
+    with pytest.warns(InputWarning, match="--basket"):
+        read_baskets(saved("".join(f"T{number},tea,jam\n" for number in range(30))), layout="list")
 
 
 def test_single_items_keep_their_spaces(saved):

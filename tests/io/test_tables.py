@@ -182,6 +182,11 @@ def test_covariates_supply_environments_and_adjustments(saved):
     assert_array_equal(read.covariates[0].values, [30, NAN])
 
 
+def test_an_environment_called_na_is_kept_and_pointed_out(saved):
+    with pytest.warns(InputWarning, match="'NA' in 'region'"):
+        assert read_table(saved("a,b,region\n1,2,NA\n3,4,EU\n"), GROUPS, env="region").environments == ("EU", "NA")
+
+
 def test_an_environment_in_two_tables_must_agree():
     def read(site):
         left, right = table("id site a", [(1, "x", 1), (2, "y", 2)]), table("id site b", [(1, "x", 3), (2, site, 4)])

@@ -28,6 +28,7 @@ FORMS = {
     "trailing separators in the rows": "basket,item\n1,crème,\n1,green tea,\n2,jam,\n",
     "trailing separators in the header": PLAIN.replace("item", "item,,"),
     "write.csv": '"","basket","item"\n"1",1,"crème"\n"2",1,"green tea"\n"3",2,"jam"\n',
+    "row names without a title": "basket,item\n0,1,crème\n1,1,green tea\n2,2,jam\n",
     "write.table": '"basket" "item"\n"1" 1 "crème"\n"2" 1 "green tea"\n"3" 2 "jam"\n',
     "decimal commas": "basket;item;price\n1;crème;1,5\n1;green tea;2,5\n2;jam;3,5\n",
     "line breaks in a cell": 'basket,item,to\n1,crème,"1 Hill St, Flat 2\nLeeds, UK"\n1,green tea,\n2,jam,"a\nb"\n',
@@ -59,6 +60,11 @@ LONG = "Title\n\nbasket,item,note\n" + '1,a,"two\nlines"\n' + "1,a,\n" * 30_000 
 def test_a_broken_line_is_named_by_its_number(saved, broken):
     with pytest.raises(InputError, match="line 30006:"):
         read_baskets(saved(LONG + broken + "5,e,\n"))
+
+
+def test_unquoted_decimal_commas_are_not_taken_for_row_names(saved):
+    with pytest.raises(InputError, match="line 2: 4 cells"):
+        read_baskets(saved("basket,item,price\n1,tea,5,50\n2,jam,6,20\n"))
 
 
 def test_a_late_quote_or_a_late_oddity_loses_no_line(saved):

@@ -41,7 +41,7 @@ def is_path(source: object) -> bool:
 def list_files(source: PathLike | Iterable[PathLike]) -> list[Path]:
     """The files that paths, folders and globs stand for, each once."""
     names = [source] if isinstance(source, str | os.PathLike) else list(source)
-    if not names or not all(map(is_path, names)):
+    if not names or not all(is_path(name) and os.fspath(name) for name in names):
         raise InputError("Give a path, a list of paths or one data frame.")
     try:
         return list({file.resolve(): file for name in names for file in _expand(Path(name).expanduser())}.values())
@@ -141,6 +141,8 @@ def load(
 def with_header(loaded: Loaded, name: str, wanted: Collection[str]) -> Source:
     """What `load` returned, under the header that holds the wanted names."""
     if isinstance(loaded, Source):
+        if not loaded.header:
+            raise InputError(f"{loaded.name} has no column.")
         return loaded
     if isinstance(loaded, TextFile):
         return TextSource(loaded, wanted)

@@ -39,7 +39,7 @@ class BasketOptions:
         *,
         basket: Any = "basket",
         item: Any = "item",
-        env: str | None = None,
+        env: Any = None,
         date_format: str | None = None,
         exclude: Any = (),
         **others: Any,
@@ -49,7 +49,7 @@ class BasketOptions:
         return cls(
             _texts(basket) or cls.basket,
             cls.item if item is None else str(item),
-            Environments(env, date_format),
+            Environments(None if env is None else str(env), date_format),
             exclude=excluded,
             **others,
         )

@@ -5,11 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from stablegraph.core.errors import listing, warn
 from stablegraph.io.coded import Coded, as_text, object_text, text_array
 from stablegraph.io.inputs import Loaded
 from stablegraph.io.keys import Keys
@@ -20,6 +21,8 @@ from stablegraph.io.text import SEPARATORS, TextFile
 Numbered = tuple[int, Row]
 
 _ROWS_PER_BATCH = 1 << 15
+_PREAMBLE = re.compile(r"sep=.?$|# ")
+_FEWEST_IDS = 20
 _MARKS = SEPARATORS.strip(" ")
 
 
@@ -48,7 +51,19 @@ def read_lists(loaded: Loaded, name: str, keys: Keys) -> list[Batch]:
         )
         for number, row in rows
     )
-    return _encoded(_unpacked(lists), keys)
+    return _encoded(_checked_for_ids(_unpacked(lists), name), keys)
+
+
+def _checked_for_ids(lists: Iterator[_List], name: str) -> Iterator[_List]:
+    head = list(islice(lists, HEADER_SEARCH_ROWS))
+    uses = Counter(item for row in head for item in row.items)
+    firsts = [row.items[0] for row in head if row.items]
+    if len(firsts) >= _FEWEST_IDS and all(uses[first] == 1 for first in firsts) and max(uses.values()) > 2:
+        warn(
+            f"Each list in {name} starts with something that never recurs ({listing(firsts, 3)}), which was read as "
+            "an item. If it is the basket's id, give its column a header and name that with --basket."
+        )
+    return chain(head, lists)
 
 
 def _encoded(lists: Iterator[_List], keys: Keys) -> list[Batch]:
@@ -74,14 +89,16 @@ def _separator(file: TextFile) -> str:
 
 def _below_header(rows: Iterator[Numbered], name: str, keys: Keys) -> tuple[Header, Iterator[Numbered]]:
     """The header, which lists need not have, and the rows after it."""
+    rows = dropwhile(lambda numbered: _PREAMBLE.match(numbered[1][0]), rows)
     head = list(islice(rows, HEADER_SEARCH_ROWS))
     named = [*keys.columns, keys.options.item]
     required = [column for column in named if column not in (*BasketOptions.basket, BasketOptions.item)]
-    # Unless an option names a column, a header is the very first row: further down, "basket" is an item.
-    for at, (_, row) in enumerate(head if required else head[:1]):
+    for at, (_, row) in enumerate(head):
         header = Header(name, row)
-        if all(map(header.has, required)) if required else _is_header(header, head[1:]):
+        if all(map(header.has, required)) if required else _is_header(header, head[at + 1 :]):
             return header, chain(head[at + 1 :], rows)
+        if not required and filled_width(row) > 1:
+            break  # only titles stand above a header: further down, "basket" is an item
     return Header(name, head[0][1] if required and head else []), chain(head, rows)
 
 
@@ -91,7 +108,7 @@ def _is_header(first: Header, others: Sequence[Numbered]) -> bool:
     if not others or not titles.isdisjoint(folded(cell) for _, row in others for cell in row):
         return False
     widest = max(filled_width(row) for _, row in others)
-    return first.has("basket") or (bool(_series(first)) and widest <= len(first.header))
+    return (first.has("basket") and len(titles) > 1) or (bool(_series(first)) and widest <= len(first.header))
 
 
 def _series(header: Header) -> list[int]:

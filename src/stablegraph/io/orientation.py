@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from stablegraph.io.coded import as_text, text_array, to_arrow
-from stablegraph.io.columns import read_text
 from stablegraph.io.source import Source, folded
 
 
@@ -58,7 +57,9 @@ class Keyed:
     @cached_property
     def side(self) -> list[str]:
         """The ids, or the first column if there are none."""
-        return list(read_text(self.source, [self.position or 0])[0].column().to_pylist())
+        spell = cell_text if self.position is None else as_text
+        batches = self.source.scan([self.position or 0], lambda columns, _: spell(columns[0]).to_pylist())
+        return [text for batch in batches for text in batch]
 
     @property
     def down(self) -> set[str]:

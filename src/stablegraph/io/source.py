@@ -65,9 +65,10 @@ class Header:
     def lacks(self, name: str, option: str) -> InputError:
         if option == "--env" and ":" in name and self.has(name.rpartition(":")[0]):
             return InputError(f"'{name}' ends in no period. Choose day, week, month, quarter or year.")
+        columns = listing(filter(None, self.header), 20) or "all unnamed"
         close = near_misses(name, self.header, 1)
         return InputError(
-            f"{self.name} has no column '{name}'. Its columns are {listing(filter(None, self.header), 20)}. "
+            f"{self.name} has no column '{name}'. Its columns are {columns}. "
             + (f"Did you mean {option} '{close[0]}'?" if close else f"Name one of them with {option}.")
         )
 

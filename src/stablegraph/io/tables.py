@@ -36,6 +36,8 @@ def read_table(
     Nothing is transformed or filled in.
     """
     named = _named(tables)
+    if not named:
+        raise InputError("No table was given. Give a path or a data frame.")
     if groups is None and len(named) < 2:
         raise InputError("One table needs --groups, a file of variable,group. Or give several tables, one per group.")
     adjusted = [adjust] if isinstance(adjust, str) else list(dict.fromkeys(adjust))
@@ -124,6 +126,8 @@ def _environments(rows: list[Rows], places: Sequence[Place], choice: Environment
     if unplaced := len(column) - len(kept):
         warn(f"Set aside {counted(unplaced, 'row')} with no value in '{choice.column}'.")
     environment = choice.named(column.take(kept))
+    if "NA" in environment.names():
+        warn(f"'NA' in '{choice.column}' was read as the name of an environment. If it means missing, empty the cells.")
     choice.warn_if_unsuitable(environment.names(), np.bincount(environment.codes), "row")
     return [part.take(kept) for part in rows], environment, unplaced
 

@@ -9,7 +9,7 @@ import tempfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -121,7 +121,9 @@ class TextSource(Source):
         header = rows[at]
         if not header or any("\n" in title for title in header):
             next(file.records(self.separator, at), None)  # refuses an open quote
-        if _omits_row_names(header, [row for row in rows[at + 1 :] if filled_width(row)]):
+        body = [row for row in rows[at + 1 :] if filled_width(row)]
+        quoted = file.head[-1].startswith('"')
+        if _omits_row_names(header, body) and (self.separator != "," or quoted or not _splits_numbers(body)):
             header = ["", *header]
         super().__init__(str(file.path), header)
 
@@ -205,3 +207,9 @@ def _omits_row_names(header: Row, rows: Sequence[Row]) -> bool:
         and len({row[0] for row in longer}) == len(longer)
         and any(row[-1].strip() for row in longer)
     )
+
+
+def _splits_numbers(rows: Sequence[Row]) -> bool:
+    """Whether two neighbouring columns could be one of numbers with decimal commas, which also makes rows longer."""
+    digits = [all(cell.lstrip("-").isdigit() for cell in column) for column in zip(*rows, strict=False)]
+    return any(left and right for left, right in pairwise(digits[1:]))
