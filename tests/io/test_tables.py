@@ -103,7 +103,8 @@ def test_the_notation_is_settled_across_batches(column, monkeypatch):
         LIPIDS.replace("sample,", "").replace(",", "\t"),
         "m1,sample,m2,\n50,s3,60,\n10,s1,20,\n30,s2,40,\n",
         ",sample,m1,m2\n0,s3,50,60\n1,s1,10,20\n2,s2,30,40\n",
-        *(f"{corner}s2,s3,s1\nm1,30,50,10\nm2,40,60,20\n" for corner in ("lipid,", "sample,", ",", "")),
+        *(f"{corner}s2,s3,s1\nm1,30,50,10\nm2,40,60,20\n" for corner in ("lipid,", "sample,", ",")),
+        "s2\ts3\ts1\nm1\t30\t50\t10\nm2\t40\t60\t20\n",
         "Lipids;;;\nlipid;s2;s3;s1\nm1;30,0;50;10\n;;;\nm2;40;60;20\n",
     ],
 )

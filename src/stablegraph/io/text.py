@@ -122,8 +122,12 @@ class TextSource(Source):
         if not header or any("\n" in title for title in header):
             next(file.records(self.separator, at), None)  # refuses an open quote
         body = [row for row in rows[at + 1 :] if filled_width(row)]
-        quoted = file.head[-1].startswith('"')
-        if _omits_row_names(header, body) and (self.separator != "," or quoted or not _splits_numbers(body)):
+        if _omits_row_names(header, body):
+            if self.separator == "," and not file.head[-1].startswith('"') and _splits_numbers(body):
+                raise InputError(
+                    f"{file.path}: the lines after line {at + 1} have one cell more than the header. If they start "
+                    "with row names, start the header with a comma. If they hold decimal commas, quote those numbers."
+                )
             header = ["", *header]
         super().__init__(str(file.path), header)
 
