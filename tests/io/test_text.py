@@ -63,7 +63,7 @@ def test_a_broken_line_is_named_by_its_number(saved, broken):
 
 
 def test_unquoted_decimal_commas_are_not_taken_for_row_names(saved):
-    with pytest.raises(InputError, match="row names.*decimal commas"):
+    with pytest.raises(InputError, match=r"row names.*decimal commas"):
         read_baskets(saved("basket,item,price\n1,tea,5,50\n2,jam,6,20\n"))
 
 
