@@ -16,6 +16,7 @@ from stablegraph.core.arrays import Array
 
 _FIRST_CANDIDATES = 40
 _SWEEPS = 4
+_SETTLED = 0.02  # the share of the accepted links that may still change in the last sweep
 _TOSS_UP = 0.49  # just under the risk that an exact copy of a variable brings
 
 
@@ -51,7 +52,7 @@ def judge(path: Path) -> Verdicts:
 
 
 def _settle(partials: Partials, candidates: list[Pair], start: list[Pair]) -> tuple[list[Pair], Array]:
-    """Test each candidate with the accepted ones blocked, and accept or drop it, until nothing changes."""
+    """Test each candidate with the accepted ones blocked, and accept or drop it, until they settle."""
     accepted, known = dict.fromkeys(start), {}
     p_values = np.ones(len(candidates))
     for _ in range(_SWEEPS):
@@ -66,7 +67,7 @@ def _settle(partials: Partials, candidates: list[Pair], start: list[Pair]) -> tu
             # The bar is Benjamini-Hochberg's at level 1: a link left open would make its neighbours look linked.
             if p_values[at] < min(0.05, (len(accepted) + 1) / partials.design.pair_count):
                 accepted[pair] = None
-        if before == set(accepted):
+        if len(before ^ set(accepted)) <= _SETTLED * len(accepted):
             break
     return list(accepted), p_values
 
