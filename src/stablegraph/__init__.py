@@ -11,6 +11,7 @@ _HOMES = {
     "Cooccurrence": "baskets.counts",
     "Cosine": "baskets.counts",
     "EASE": "baskets.ease",
+    "Explanation": "core.explanation",
     "Frame": "core.frame",
     "Graph": "core.graph",
     "InputError": "core.errors",

@@ -12,6 +12,9 @@ def vetoed(counts, chance, scarcer):
     def predicted(rest):
         return chance + scarcer * max(0, (counts - chance)[rest].sum()) / scarcer[rest].sum()
 
+    def alone(among):
+        return 1 - counts[among].sum() / scarcer[among].sum()
+
     if len(both) < 2:
         return counts
     overall = predicted(both)
@@ -22,7 +25,8 @@ def vetoed(counts, chance, scarcer):
         p = predicted(rest)
         has_evidence = scarcer[rest].sum() >= 10 and scarcer[rest].sum() * own_rate >= 4
         if has_evidence and all(counts[m] > 1.5 * p[m] + 4 * np.sqrt(p[m] + 1) for m in suspects):
-            return np.where(np.isin(range(len(counts)), suspects), p, counts)
+            ordinary = min(1, alone(suspects) / alone(rest))
+            return np.where(np.isin(range(len(counts)), suspects), chance + ordinary * (p - chance), counts)
     return counts
 
 

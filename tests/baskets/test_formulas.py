@@ -71,7 +71,7 @@ def test_a_link_that_only_one_end_keeps_has_its_full_weight():
 
 
 def test_swing_reports_its_cap_and_leaves_rarer_items_exact():
-    matrix, _ = random_shop(1, 90, items=6)
+    matrix = np.random.default_rng(0).random((90, 6)) < np.linspace(0.2, 0.7, 6)
     cap = int(np.sort(matrix.sum(axis=0))[1])
     with pytest.warns(sg.InputWarning, match=f"sampled {cap} baskets"):
         graph = sg.Swing(cap=cap).fit(baskets_of(matrix))

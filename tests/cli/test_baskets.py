@@ -85,7 +85,7 @@ def test_recommend_for_a_file(run, model, tmp_path):
 
 def test_recommend_in_one_environment_follows_its_popularity(run, model):
     here, anywhere = (run("recommend", model, "olives", *extra).out for extra in (["--in-env", "Harbour"], []))
-    assert here.splitlines()[2].split()[1] in {name.split()[0] for name in shop.FEATURED}
+    assert here.splitlines()[2].split()[1] in {name.split()[0] for name in (*shop.FEATURED, *shop.BUNDLE)}
     assert anywhere.splitlines()[2].split()[1] in {"red", "brie", "crackers"}
 
 
@@ -100,7 +100,8 @@ def test_the_demo_shows_the_bundle_only_under_plain_counts(run, tmp_path, seed):
     plain, stable = zip(*(re.split(r"\s{2,}", row.strip())[1:] for row in table), strict=True)
     assert "simulated" in done.out
     assert shop.BUNDLE[1] in plain
-    assert set(stable) <= set(shop.ERRANDS[0])
+    assert set(stable[:3]) == set(shop.ERRANDS[0][1:])
+    assert not set(stable) & {*shop.BUNDLE, *shop.FEATURED}
     assert {path.name for path in tmp_path.glob("*.html")} == {"demo-shop.html", "demo-table.html"}
 
 
@@ -123,6 +124,7 @@ def imported_by(*arguments):
 
 
 def test_commands_import_only_what_they_need(lines, model):
-    assert not imported_by("--help") & {"numpy", "numba", "duckdb", "pyarrow"}
-    assert not imported_by("learn", lines, "-o", model) & {"torch", "pandas", "dask"}
-    assert not imported_by("recommend", model, "coffee") & {"torch", "pandas", "duckdb", "pyarrow"}
+    assert not imported_by("--help") & {"numpy", "numba", "duckdb", "pyarrow", "scipy.linalg"}
+    imported_by("recommend", model, "coffee")  # compiles, if nothing has yet
+    assert not imported_by("learn", lines, "-o", model) & {"torch", "pandas", "dask", "scipy.linalg"}
+    assert not imported_by("recommend", model, "coffee") & {"torch", "pandas", "duckdb", "pyarrow", "scipy.linalg"}

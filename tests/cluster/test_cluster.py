@@ -73,6 +73,12 @@ def test_messy_lines_get_the_same_account(client, tmp_path):
     assert spread.evidence.environments == ("2024-02", "2024-03", "2024-04")
 
 
+def test_a_workers_warning_reaches_the_user(client):
+    lines = pd.DataFrame({"basket": [1, 1, 2], "item": [2.0**60, 1, 1]})
+    with pytest.warns(sg.InputWarning, match="lost their last digits"):
+        sg.learn_on_cluster(client, dd.from_pandas(lines, npartitions=1), sg.Cosine())
+
+
 def test_a_dask_frame_with_fewer_baskets_than_shards(client, monkeypatch):
     monkeypatch.setattr(reading, "_LINES_PER_SHARD", 1)
     lines = pd.DataFrame({"basket": [1, 1, 2, 2, 2, 3], "item": list("ababcc")})

@@ -60,6 +60,5 @@ def test_outputs_that_cannot_work_are_refused(old):
         check_writable(old.parent / "missing" / "model.sg")
     with pytest.raises(InputError, match="a folder"):
         check_writable(old.parent)
-    for source in (old, old.parent / "*.sg"):
-        with pytest.raises(InputError, match="also an input"):
-            check_writable(old, source)
+    with pytest.raises(InputError, match="also an input"):
+        check_writable(old, None, old)

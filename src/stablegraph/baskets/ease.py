@@ -41,7 +41,7 @@ class EASE:
 
     name: ClassVar[str] = "ease"
     neighbours: int = 2000
-    ridge: float = 300.0
+    ridge: float = 100.0
 
     def __post_init__(self) -> None:
         check_at_least(self, neighbours=1, ridge=0.001)

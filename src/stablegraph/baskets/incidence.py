@@ -43,7 +43,7 @@ class Incidence(NamedTuple):
     holders: Array  # for each item, the baskets that hold it
 
     @classmethod
-    def index(cls, starts: Array, members: Array, environment_of: Array, item_total: int, span: Span) -> Self:
+    def over(cls, starts: Array, members: Array, environment_of: Array, item_total: int, span: Span) -> Self:
         """Index the items in `span` only."""
         starts = np.require(starts, np.int64, ["C", "W"]).view(np.uint64)
         members = np.require(members, np.int32, ["C", "W"]).view(np.uint32)
@@ -53,7 +53,7 @@ class Incidence(NamedTuple):
     @classmethod
     def of(cls, baskets: Baskets) -> Self:
         total = len(baskets.items)
-        return cls.index(baskets.starts, baskets.members, baskets.environment_of, total, (0, total))
+        return cls.over(baskets.starts, baskets.members, baskets.environment_of, total, (0, total))
 
     @property
     def item_total(self) -> int:

@@ -17,6 +17,22 @@ def _stands_out(count: float, predicted: float) -> bool:
 
 
 @kernel
+def _ordinary_exposure(counts: Array, scarcer: Array, suspects: Array) -> float:
+    """The scarcer item's count among the suspects had there been no promotion, which swelled that count too.
+
+    A bundle adds no basket that has the scarcer item alone, so those are scaled up by their share elsewhere.
+    """
+    exposure, alone, own_exposure, own_alone = 0.0, 0.0, 0.0, 0.0
+    for at in range(len(counts)):
+        exposure += scarcer[at]
+        alone += scarcer[at] - counts[at]
+    for at in suspects:
+        own_exposure += scarcer[at]
+        own_alone += scarcer[at] - counts[at]
+    return min(max(own_alone, 0.0) * (exposure - own_exposure) / max(alone - own_alone, 1e-3), own_exposure)
+
+
+@kernel
 def _veto(
     counts: Array, chance: Array, scarcer: Array, size: int, suspects: Array, surprise: Array
 ) -> tuple[int, float]:
@@ -61,7 +77,8 @@ def _veto(
                     break
                 left -= 1
             if left == 0:
-                return accused, own_excess - own_exposure * rate
+                ordinary = _ordinary_exposure(counts[:size], scarcer[:size], suspects[:accused])
+                return accused, own_excess - ordinary * rate
         at = suspects[accused - 1]
         own_excess -= counts[at] - chance[at]
         own_exposure -= scarcer[at]

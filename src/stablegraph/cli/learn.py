@@ -34,8 +34,9 @@ def learn(
     quiet: options.Quiet = False,
 ) -> None:
     """Learn an item graph from baskets."""
-    check_writable(output, *files)
+    check_writable(output)
     from stablegraph import learning
+    from stablegraph.io.inputs import list_files
 
     columns: dict[str, Any] = {
         "basket": basket,
@@ -50,17 +51,19 @@ def learn(
         "date_format": date_format,
     }
     with console.session(quiet, threads):
+        paths = list_files(files)
+        check_writable(output, *paths)
         learner = learning.learner_named(method, device, seed)
         if device is not None and not hasattr(learner, "device"):
             raise InputError(f"{learner.name} always runs on the processor. Leave out --device, or use --method sgl.")
         if cluster is None:
             from stablegraph.io.baskets import read_baskets
 
-            graph = learning.learn(read_baskets(files, **columns), learner)
+            graph = learning.learn(read_baskets(paths, **columns), learner)
         else:
             from stablegraph.cluster.learning import learn_on_cluster
 
-            graph = learn_on_cluster(cluster, files, learner, **columns)
+            graph = learn_on_cluster(cluster, paths, learner, **columns)
         graph.save(output)
     if not quiet:
         console.note(f"{graph.account}\nSaved {output}.")

@@ -45,17 +45,21 @@ def recommend(
         raise InputError("--env names a column of --baskets. To recommend for one environment, use --in-env.")
     if output:
         check_frame_output(output)
-        check_writable(output, model, baskets)
+        check_writable(output, model)
     with console.session(quiet, threads):
         graph = load(model)
         if items:
             ranking = graph.recommender.for_items(items, k, in_env, exclude or (), suggest=True)
         else:
             from stablegraph import recommending
+            from stablegraph.io.inputs import list_files
 
+            paths = list_files(str(baskets))
+            if output:
+                check_writable(output, *paths)
             ranking = recommending.recommend(
                 graph,
-                baskets,
+                paths,
                 k,
                 in_env=in_env,
                 exclude=exclude or (),

@@ -42,7 +42,7 @@ def _joined(pieces: list[_Piece], item_total: int, span: Span) -> Incidence:
     for piece in pieces:
         members[take_runs(starts, place[done : done + len(piece.sizes)])[1]] = piece.members
         done += len(piece.sizes)
-    return Incidence.index(starts, members, environment_of[order], item_total, span)
+    return Incidence.over(starts, members, environment_of[order], item_total, span)
 
 
 def _scan_block(function: Callable[..., Any], pieces: list[_Piece], item_total: int, span: Span, *shared: Any) -> Any:

@@ -1,6 +1,7 @@
 """Workers read the files, and Dask's shuffle brings each basket's lines together in one shard."""
 
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,14 +10,14 @@ from stablegraph.cluster.tasks import Future, Tasks
 from stablegraph.core.account import Account
 from stablegraph.core.arrays import Array
 from stablegraph.core.baskets import Baskets
-from stablegraph.core.errors import InputError
+from stablegraph.core.errors import InputError, holding_warnings, warn
 from stablegraph.core.vocabulary import Vocabulary
 from stablegraph.io.building import account_for, build_baskets, line_counts, with_labels
 from stablegraph.io.coded import Coded, text_array
 from stablegraph.io.environments import PER_FILE
 from stablegraph.io.inputs import file_names, is_path, list_files
 from stablegraph.io.layouts import read_lines
-from stablegraph.io.lines import BasketOptions, Batch, Lines, Tally
+from stablegraph.io.lines import BasketOptions, Lines, Tally
 
 _LINES_PER_SHARD = 2_000_000
 
@@ -37,20 +38,19 @@ class _Summary(NamedTuple):
     items: set[str]
     environments: set[str]
     tally: Tally
+    warnings: set[str]
 
 
 def _total(parts: list[_Summary]) -> _Summary:
-    items, environments, tallies = zip(*parts, strict=True)
-    return _Summary(set().union(*items), set().union(*environments), Tally.total(tallies))
+    items, environments, tallies, warnings = zip(*parts, strict=True)
+    return _Summary(set().union(*items), set().union(*environments), Tally.total(tallies), set().union(*warnings))
 
 
-def _read(part: Any, options: BasketOptions, name: str) -> Batch:
-    batches = read_lines(part, options, name)
-    return Lines.merge([lines for lines, _ in batches]), Tally.total([tally for _, tally in batches])
-
-
-def _summarise_lines(batch: Batch) -> _Summary:
-    return _Summary(set(batch[0].item.names()), set(batch[0].environment.names()), batch[1])
+def _read(part: Any, options: BasketOptions, name: str) -> tuple[Lines, _Summary]:
+    with holding_warnings() as warnings:
+        batches = read_lines(part, options, name)
+    lines, tally = Lines.merge([lines for lines, _ in batches]), Tally.total([tally for _, tally in batches])
+    return lines, _Summary(set(lines.item.names()), set(lines.environment.names()), tally, set(warnings))
 
 
 class _Codes(NamedTuple):
@@ -67,7 +67,7 @@ def _frame(basket: Any, item: Array, environment: Array) -> Any:
     return pd.DataFrame({"basket": pd.arrays.ArrowStringArray(basket), "item": item, "environment": environment})
 
 
-def _encode(batch: Batch, codes: _Codes) -> Any:
+def _encode(batch: tuple[Lines, _Summary], codes: _Codes) -> Any:
     lines = batch[0]
     environment = codes.environments.codes[codes.environment_values.indices(lines.environment.names())]
     item = codes.items.indices(lines.item.names())
@@ -87,7 +87,7 @@ def _build(frame: Any, codes: _Codes, options: BasketOptions) -> tuple[Baskets, 
 
 
 def _summarise_baskets(built: tuple[Baskets, Tally]) -> _Summary:
-    return _Summary(set(built[0].items.ids), set(built[0].environments.ids), built[1])
+    return _Summary(set(built[0].items.ids), set(built[0].environments.ids), built[1], set())
 
 
 def _renumber(built: tuple[Baskets, Tally], names: tuple[Vocabulary, Vocabulary]) -> Baskets:
@@ -136,7 +136,9 @@ def read_shards(tasks: Tasks, source: Any, options: BasketOptions) -> Shards:
 
     parts = _parts(tasks, source, options)
     batches = tasks.each("Reading baskets", lambda part: tasks.submit(_read, part[0], options, part[1]), parts)
-    read = summarise(_summarise_lines, batches)
+    read = summarise(itemgetter(1), batches)
+    for message in sorted(read.warnings):
+        warn(message)
     line_counts(read.tally, options)
     values = Vocabulary(sorted(read.environments))
     named = options.environments.named(Coded(np.arange(len(values), dtype=np.int32), text_array(values.ids)))

@@ -39,10 +39,10 @@ class Tasks:
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
         """A future, or a list of them, stands for its result."""
-        from distributed import Future
+        import distributed
 
         def is_pending(value: Any) -> bool:
-            return isinstance(value[0] if isinstance(value, list) and value else value, Future)
+            return isinstance(value[0] if isinstance(value, list) and value else value, distributed.Future)
 
         sealed = [value if is_pending(value) else _Sealed(value) for value in arguments]
         key = f"{getattr(function, '__name__', 'task').strip('_')}-{uuid4().hex}"

@@ -2,7 +2,9 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -15,8 +17,26 @@ class InputWarning(UserWarning):
     """The run goes on, but its result needs care."""
 
 
+_held: ContextVar[list[str] | None] = ContextVar("held warnings", default=None)
+
+
 def warn(message: str) -> None:
-    warnings.warn(message, InputWarning, stacklevel=3)
+    held = _held.get()
+    if held is None:
+        warnings.warn(message, InputWarning, stacklevel=3)
+    else:
+        held.append(message)
+
+
+@contextmanager
+def holding_warnings() -> Iterator[list[str]]:
+    """Collect this thread's warnings instead of giving them, so that they can travel to where the user is."""
+    held: list[str] = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
 
 
 def require_extra(module: str, extra: str, purpose: str) -> None:

@@ -1,6 +1,5 @@
 """Writing a file so that a failure leaves the old one whole."""
 
-import glob
 import os
 import secrets
 import shutil
@@ -29,8 +28,7 @@ def check_writable(target: PathLike, *inputs: PathLike | None) -> None:
     """Refuse, before any work, an output that can't be written or that is one of the inputs."""
     path = Path(target)
     try:
-        named = [file for source in filter(None, inputs) for file in (source, *glob.glob(str(source), recursive=True))]  # noqa: PTH207
-        if path.exists() and any(Path(file).exists() and path.samefile(file) for file in named):
+        if path.exists() and any(Path(file).exists() and path.samefile(file) for file in filter(None, inputs)):
             raise InputError(f"{path} is also an input, and would be overwritten. Name another output.")
         _new_draft(path).unlink()
     except OSError as fault:

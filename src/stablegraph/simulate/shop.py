@@ -5,14 +5,14 @@ import numpy as np
 from stablegraph.core.arrays import Array
 from stablegraph.core.frame import Frame
 
-_BASKETS_PER_STORE = 2500
-STORES = ("Harbour", "High Street", "Station", "Village")
+_BASKETS_PER_STORE = 2000
+STORES = ("Harbour", "High Street", "Market", "Park", "Station", "Village")
 PROMOTING_STORE = "Harbour"
 BUNDLE = ("spaghetti", "beach towel")
 FEATURED = ("sun cream", "lemonade", "batteries")
 # What shoppers come for. These are the lasting links.
 ERRANDS = (
-    ("spaghetti", "passata", "parmesan", "basil", "minced beef", "garlic"),
+    ("spaghetti", "passata", "parmesan", "basil"),
     ("tortillas", "avocado", "salsa", "limes", "black beans"),
     ("flour", "sugar", "butter", "eggs", "baking powder"),
     ("basmati rice", "curry paste", "coconut milk", "naan", "coriander"),
@@ -42,8 +42,8 @@ def simulate_shop(seed: int = 0) -> Frame:
             bought[:, names.index(name)] |= running & sometimes(0.9 - 0.07 * place)
     promoting = store == PROMOTING_STORE
     for name in FEATURED:
-        bought[:, names.index(name)] |= promoting & sometimes(0.5)
-    bought[np.ix_(promoting & sometimes(0.3), [names.index(name) for name in BUNDLE])] = True
+        bought[:, names.index(name)] |= promoting & sometimes(0.4)
+    bought[np.ix_(promoting & sometimes(0.45), [names.index(name) for name in BUNDLE])] = True
 
     basket, item = np.nonzero(bought)
     return Frame({"basket": basket + 1, "item": np.array(names, object)[item], "store": store[basket]})
