@@ -1,6 +1,6 @@
 """The false share and the power of `--fdr` on simulated tables, or the top links beside two peers.
 
-python benchmarks/bridge_error_rate.py [--repeats 40] [SCENARIO...]
+python benchmarks/bridge_error_rate.py [--repeats 30] [SCENARIO...]
 python benchmarks/bridge_error_rate.py --peers [--repeats 10] [SCENARIO...]
 """
 
@@ -60,11 +60,12 @@ def main() -> None:
     if asked.peers:
         measure, names, repeats, heads = top_links, COMPARED, 10, ["bridge", "glasso", "correlation"]
     else:
-        measure, names, repeats = error_rate, SCENARIOS, 40
+        measure, names, repeats = error_rate, SCENARIOS, 30
         heads = [f"{figure} {level}" for figure in ("false", "found") for level in LEVELS]
     print(f"{'% ± standard error':20}", *(f"{head:>11}" for head in heads))
     for name in asked.scenarios or names:
-        seeds = range(asked.repeats or repeats)
+        # With no true link a run is all right or all wrong, so it takes more runs to tell.
+        seeds = range(asked.repeats or repeats * (4 if name.startswith("none") else 1))
         results = 100 * np.array([measure(SCENARIOS[name](np.random.default_rng(seed))) for seed in seeds])
         figures = zip(results.mean(axis=0), results.std(axis=0) / np.sqrt(len(seeds)), strict=True)
         print(

@@ -81,6 +81,14 @@ def test_an_indirect_pair_is_no_link_even_if_the_variable_between_has_holes(hole
     assert reported(table_of(first, second), 0.02) == {("a0", "b0")}
 
 
+def test_an_indirect_pair_is_no_link_even_if_the_variable_between_is_often_below_its_limit():
+    first, second = np.random.default_rng(0).normal(size=(2, 1000, 3))
+    first[:, 1] += first[:, 0]
+    second[:, 0] += first[:, 0]
+    first[:, 0] = np.maximum(first[:, 0], 0)
+    assert reported(table_of(first, second), 0.02) == {("a0", "b0")}
+
+
 def test_a_link_that_fits_two_copies_is_given_to_neither():
     first, second = linked()
     first[:, 5] = first[:, 0]

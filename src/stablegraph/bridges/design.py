@@ -21,6 +21,7 @@ class Design:
     group_of: Array  # rising, one per variable
     signed: Array  # per variable: False for text of three or more levels, which has no direction
     empty: Array | None  # variables by rows, if any cell is empty
+    hidden: Array  # per variable: the variance that its zeros would hide, were they amounts below a limit
     varies: Array  # variables by environments: whether it takes two values there
     environment_of: Array  # one per row
     adjusted: int  # the degrees of freedom that the covariates took

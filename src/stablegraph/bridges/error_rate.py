@@ -72,9 +72,10 @@ def _settle(partials: Partials, candidates: list[Pair], start: list[Pair]) -> tu
     return list(accepted), p_values
 
 
-def _statistic(found: Association, dispersion: float) -> float:
-    """Wilks' likelihood ratio with Bartlett's correction, after discounting the correlations by their dispersion."""
-    shared = np.minimum(found.correlations**2 / dispersion, 1 - 1e-12)
+def _statistic(partials: Partials, pair: Pair, blockers: Array, found: Association) -> float:
+    """Wilks' likelihood ratio with Bartlett's correction, on correlations discounted for leaks and dispersion."""
+    correlations = np.maximum(found.correlations - max(found.sign * partials.leak(pair, blockers), 0), 0)
+    shared = np.minimum(correlations**2 / partials.dispersion(found, blockers), 1 - 1e-12)
     return float(-(found.free - (sum(found.widths) + 1) / 2) * np.log1p(-shared).sum())
 
 
@@ -84,7 +85,7 @@ def p_value(partials: Partials, pair: Pair, blockers: Array) -> float:
     found = partials.association(pair, blockers)
     if found is None:
         return 1.0
-    return float(chdtrc(found.widths[0] * found.widths[1], _statistic(found, partials.dispersion(found, blockers))))
+    return float(chdtrc(found.widths[0] * found.widths[1], _statistic(partials, pair, blockers, found)))
 
 
 def _stand_in_risk(design: Design, partials: Partials, pair: Pair, blocked: list[Pair]) -> tuple[float, Pair]:
@@ -97,7 +98,7 @@ def _stand_in_risk(design: Design, partials: Partials, pair: Pair, blocked: list
     own = np.searchsorted(first, pair[0]), np.searchsorted(second, pair[1])
     widths = np.diff(design.starts)
     # On the scale of the link's own test, and charged for each coefficient as Akaike's criterion does.
-    scale = _statistic(found, partials.dispersion(found, blockers)) / 2 / information[own]
+    scale = _statistic(partials, pair, blockers, found) / 2 / information[own]
     evidence = scale * information - np.outer(widths[first], widths[second])
     likelihoods = np.exp(evidence - evidence.max())
     risk = 1 - likelihoods[own] / likelihoods.sum()

@@ -1,6 +1,7 @@
 """From one column to its block of features."""
 
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
 
@@ -40,6 +41,18 @@ def _orthonormal(raw: Sequence[Array], environment_of: Array, basis: Array) -> l
         if (size := np.linalg.norm(rest)) > _ROUNDING * np.linalg.norm(feature):
             kept.append(rest / size)
     return kept
+
+
+def hidden_variance(column: Column) -> float:
+    """What a normal variable loses, per unit of variance kept, if as many of its lowest values read as zero."""
+    seen = column.values[~np.isnan(column.values)]
+    share = float(np.mean(seen == 0))
+    if column.levels is not None or not share or seen.min() < 0 or len(np.unique(seen)) == 2:
+        return 0
+    limit = NormalDist().inv_cdf(share)
+    density = NormalDist().pdf(limit)
+    lost = share - limit * density - density**2 / share
+    return lost / (1 - lost)
 
 
 def covariate_basis(covariates: Sequence[Column], curved: bool, environment_of: Array) -> Array:

@@ -84,6 +84,11 @@ class Partials:
         products = found.first * found.second * slack.mean() / slack
         return max(1.0, float(np.mean(products**2) / (1 + 2 * found.correlations[0] ** 2)))
 
+    def leak(self, pair: Pair, blockers: Array) -> float:
+        """The correlation that would get past the blockers, if their zeros were amounts below a detection limit."""
+        hidden = self.design.hidden[blockers]
+        return float(self._routes(pair, blockers) @ hidden) if hidden.any() else 0
+
     def rivals(self, pair: Pair, blockers: Array, rows: Array) -> tuple[Array, Array, Array]:
         """The variables that resemble each end, itself included, and the information that each two of them share."""
         design = self.design
@@ -127,6 +132,20 @@ class Partials:
             column[:] = centred(column, environment_of)
         return kept
 
+    def _routes(self, pair: Pair, blockers: Array) -> Array:
+        """About how much correlation each blocker takes out of the pair, with the sign of the linear parts."""
+        design = self.design
+        given, own = design.features_of(blockers), design.features_of(np.array(pair))
+        precision = np.linalg.inv(self._gram_of(given, given) + _RIDGE * np.eye(len(given)))
+        shared = self._gram_of(given, own)
+        slopes = precision @ shared
+        left = np.maximum(self._gram_of(own, own).diagonal() - (shared * slopes).sum(axis=0), _SPENT)
+        first, second = np.split(slopes / np.sqrt(left), [design.starts[pair[0] + 1] - design.starts[pair[0]]], axis=1)
+        sizes = np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1) / precision.diagonal()
+        starts = offsets(np.diff(design.starts)[blockers])
+        signs = np.sign(first[:, 0] * second[:, 0])[starts[:-1]]
+        return np.asarray(signs * np.bincount(owners(starts), sizes, len(blockers)))
+
     def _rows_for(self, pair: Pair, blockers: Array) -> Array:
         """The rows that hold both variables, and those blockers that matter to both.
 
@@ -135,15 +154,7 @@ class Partials:
         design, size = self.design, len(self.design.values)
         if design.empty is None:
             return np.ones(size, bool)
-        given, own = design.features_of(blockers), design.features_of(np.array(pair))
-        precision = np.linalg.inv(self._gram_of(given, given) + _RIDGE * np.eye(len(given)))
-        shared = self._gram_of(given, own)
-        slopes = precision @ shared
-        left = np.maximum(self._gram_of(own, own).diagonal() - (shared * slopes).sum(axis=0), _SPENT)
-        width = design.starts[pair[0] + 1] - design.starts[pair[0]]
-        first, second = (np.linalg.norm(part, axis=1) for part in np.split(slopes / np.sqrt(left), [width], axis=1))
-        owner = owners(offsets(np.diff(design.starts)[blockers]))
-        routes = np.bincount(owner, first * second / precision.diagonal(), len(blockers))
+        routes = np.abs(self._routes(pair, blockers))
         leaks = routes * design.empty[blockers].mean(axis=1) * np.sqrt(size)
         return np.asarray(~design.empty[[*pair, *blockers[leaks > _LEAK]]].any(axis=0))
 

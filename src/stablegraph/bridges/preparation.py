@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stablegraph.bridges.design import Design
-from stablegraph.bridges.features import covariate_basis, feature_block
+from stablegraph.bridges.features import covariate_basis, feature_block, hidden_variance
 from stablegraph.bridges.rows import FREE_ROWS, shuffled, usable_rows
 from stablegraph.bridges.transforms import transformed
 from stablegraph.core.account import Account
@@ -32,6 +32,7 @@ class _Variable(NamedTuple):
     block: Array  # features by rows
     empty: Array
     varies: Array
+    hidden: float
 
 
 def prepare(
@@ -49,12 +50,13 @@ def prepare(
     variables = []
     for group, columns in groups.items():
         usable = _screened((_on_rows(column, rows) for column in columns), min_present, aside)
+        hidden = {column.name: hidden_variance(column) for column in usable}
         for column in transformed(group, usable, transforms[group]) if usable and group in transforms else usable:
             block = feature_block(column, curved, environment_of, basis)
             if len(block):
                 varies = _varies(column.values, environment_of, len(table.environments))
                 text, empty = column.levels is not None, np.isnan(column.values)
-                variables.append(_Variable(column.name, group, text, block, empty, varies))
+                variables.append(_Variable(column.name, group, text, block, empty, varies, hidden[column.name]))
             else:
                 aside[_EXPLAINED].append(column.name)
 
@@ -74,7 +76,7 @@ def prepare(
 
 
 def _design(variables: Sequence[_Variable], environment_of: Array, adjusted: int) -> Design:
-    names, groups, text, blocks, empty, varies = zip(*variables, strict=True)
+    names, groups, text, blocks, empty, varies, hidden = zip(*variables, strict=True)
     widths = np.array([len(block) for block in blocks])
     return Design(
         values=np.ascontiguousarray(np.concatenate(blocks).T),
@@ -83,6 +85,7 @@ def _design(variables: Sequence[_Variable], environment_of: Array, adjusted: int
         group_of=np.unique(np.array(groups, object), return_inverse=True)[1],
         signed=~np.array(text) | (widths == 1),
         empty=np.array(empty) if any(cells.any() for cells in empty) else None,
+        hidden=np.array(hidden),
         varies=np.array(varies),
         environment_of=environment_of,
         adjusted=adjusted,
