@@ -18,15 +18,18 @@ _AHEAD = 8
 
 
 @kernel
-def _holders(starts: Array, members: Array, item_total: int, first: int, stop: int) -> tuple[Array, Array]:
+def _holders(
+    starts: Array, members: Array, order: Array, item_total: int, first: int, stop: int
+) -> tuple[Array, Array]:
     holder_starts = np.zeros(item_total + 2, np.int64)
     for item in members:
         holder_starts[item + 2] += first <= item < stop
     for item in range(item_total):
         holder_starts[item + 2] += holder_starts[item + 1]
     holders = np.empty(holder_starts[-1], np.uint32)
-    for basket in range(len(starts) - 1):
-        for item in members[starts[basket] : starts[basket + 1]]:
+    for basket in order:
+        for at in range(starts[basket], starts[basket + 1]):
+            item = members[at]
             if first <= item < stop:
                 holders[holder_starts[item + 1]] = basket
                 holder_starts[item + 1] += 1
@@ -34,13 +37,13 @@ def _holders(starts: Array, members: Array, item_total: int, first: int, stop: i
 
 
 class Incidence(NamedTuple):
-    """Baskets in order of environment. Indices are unsigned, which spares kernels the check for negative ones."""
+    """Baskets both ways round. Indices are unsigned, which spares kernels the check for negative ones."""
 
     starts: Array
     members: Array
     environment_of: Array
     holder_starts: Array
-    holders: Array  # for each item, the baskets that hold it
+    holders: Array  # for each item, the baskets that hold it, in order of environment
 
     @classmethod
     def over(cls, starts: Array, members: Array, environment_of: Array, item_total: int, span: Span) -> Self:
@@ -48,7 +51,8 @@ class Incidence(NamedTuple):
         starts = np.require(starts, np.int64, ["C", "W"]).view(np.uint64)
         members = np.require(members, np.int32, ["C", "W"]).view(np.uint32)
         environment_of = np.require(environment_of, np.int32, ["C", "W"])
-        return cls(starts, members, environment_of, *_holders(starts, members, item_total, *span))
+        order = np.argsort(environment_of, kind="stable")
+        return cls(starts, members, environment_of, *_holders(starts, members, order, item_total, *span))
 
     @classmethod
     def of(cls, baskets: Baskets) -> Self:

@@ -18,10 +18,9 @@ from stablegraph.baskets.stable import Stable, ridge_diagonal, weights_from
 from stablegraph.baskets.tally import Tally, basket_weights
 from stablegraph.cluster.blocks import Blocks
 from stablegraph.cluster.connect import tasks_on
-from stablegraph.cluster.reading import read_shards
+from stablegraph.cluster.reading import Shard, read_shards
 from stablegraph.cluster.tasks import Future, Tasks
 from stablegraph.core.arrays import Array, SparseRows, offsets
-from stablegraph.core.baskets import Baskets
 from stablegraph.core.errors import InputError
 from stablegraph.core.graph import Graph
 from stablegraph.io.lines import BasketOptions
@@ -44,8 +43,9 @@ def learn_on_cluster(cluster: Any, source: Any, learner: Learner | None = None, 
     options = BasketOptions.of(**columns)
     with tasks_on(cluster) as tasks:
         shards = read_shards(tasks, source, options)
-        total = tasks.total(Tally.total, [tasks.submit(_tally, shard) for shard in shards.futures])
-        tally, blocks = total.result(), Blocks(tasks, shards.futures)
+        shape = len(shards.items), len(shards.environments)
+        total = tasks.total(Tally.total, [tasks.submit(_tally, shard, *shape) for shard in shards.futures])
+        tally, blocks = total.result(), Blocks(tasks, shards)
         if isinstance(learner, Stable):
             weights, frequent, vetoes = _stable(tasks, blocks, total, learner)
         else:
@@ -56,8 +56,8 @@ def learn_on_cluster(cluster: Any, source: Any, learner: Learner | None = None, 
     return graph_of(learner, shards.items, shards.account, weights, evidence)
 
 
-def _tally(shard: Baskets) -> Tally:
-    return Tally.of(Incidence.of(shard), len(shard.environments))
+def _tally(shard: Shard, item_total: int, environment_total: int) -> Tally:
+    return Tally.of(Incidence.over(*shard, item_total, (0, item_total)), environment_total)
 
 
 def _count_pairs(incidence: Incidence, tally: Tally, wanted: Wanted, span: Span) -> SparseRows:
@@ -100,7 +100,7 @@ def _stable(tasks: Tasks, blocks: Blocks, tally: Future, learner: Stable) -> Lea
     excesses = blocks.scan("Counting pairs", _excess_rows, moments, learner.neighbours)
 
     def start_regression(excess: Future) -> Future:
-        needed = tasks.submit(_neighbours_of, excess, blocks.spans[-1][1])
+        needed = tasks.submit(_neighbours_of, excess, blocks.item_total)
         pieces = [
             tasks.submit(_covariances_among, *block, needed) for block in zip(excesses, blocks.spans, strict=True)
         ]

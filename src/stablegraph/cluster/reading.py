@@ -5,15 +5,16 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from stablegraph.cluster.tasks import Future, Tasks
 from stablegraph.core.account import Account
 from stablegraph.core.arrays import Array
-from stablegraph.core.baskets import Baskets
 from stablegraph.core.errors import InputError, holding_warnings, warn
 from stablegraph.core.vocabulary import Vocabulary
 from stablegraph.io.building import account_for, build_baskets, line_counts, with_labels
-from stablegraph.io.coded import Coded, text_array
+from stablegraph.io.coded import Coded, text_array, to_numpy
 from stablegraph.io.environments import PER_FILE
 from stablegraph.io.inputs import file_names, is_path, list_files
 from stablegraph.io.layouts import read_lines
@@ -22,9 +23,17 @@ from stablegraph.io.lines import BasketOptions, Lines, Tally
 _LINES_PER_SHARD = 2_000_000
 
 
+class Shard(NamedTuple):
+    """Whole baskets, laid out as in `Baskets`. Bare arrays, so that Dask can size, move and spill them cheaply."""
+
+    starts: Array
+    members: Array
+    environment_of: Array
+
+
 @dataclass(frozen=True)
 class Shards:
-    """Futures of `Baskets` that together hold every basket once, all over the same items and environments."""
+    """Futures of shards that together hold every basket once."""
 
     futures: list[Future]
     items: Vocabulary
@@ -32,33 +41,30 @@ class Shards:
     account: Account
 
 
-class _Summary(NamedTuple):
-    """The distinct values of some lines, and what became of those lines."""
+class _Seen(NamedTuple):
+    """The distinct values of some lines, as Arrow text, and what became of those lines."""
 
-    items: set[str]
-    environments: set[str]
+    items: Any
+    environments: Any
     tally: Tally
     warnings: set[str]
 
 
-def _total(parts: list[_Summary]) -> _Summary:
-    items, environments, tallies, warnings = zip(*parts, strict=True)
-    return _Summary(set().union(*items), set().union(*environments), Tally.total(tallies), set().union(*warnings))
-
-
-def _read(part: Any, options: BasketOptions, name: str) -> tuple[Lines, _Summary]:
+def _read(part: Any, options: BasketOptions, name: str) -> tuple[Lines, _Seen]:
     with holding_warnings() as warnings:
         batches = read_lines(part, options, name)
     lines, tally = Lines.merge([lines for lines, _ in batches]), Tally.total([tally for _, tally in batches])
-    return lines, _Summary(set(lines.item.names()), set(lines.environment.names()), tally, set(warnings))
+    return lines, _Seen(lines.item.values, lines.environment.values, tally, set(warnings))
 
 
-class _Codes(NamedTuple):
-    """The numbering that lines travel under."""
+def _all_seen(parts: list[_Seen]) -> _Seen:
+    items, environments, tallies, warnings = zip(*parts, strict=True)
+    distinct = [pa.concat_arrays(values).unique().sort() for values in (items, environments)]
+    return _Seen(distinct[0], distinct[1], Tally.total(tallies), set().union(*warnings))
 
-    items: Vocabulary
-    environment_values: Vocabulary  # as they stand in the files
-    environments: Coded  # the environment of each of those values
+
+def _positions(values: Any, among: Any) -> Array:
+    return to_numpy(pc.index_in(values, value_set=among))
 
 
 def _frame(basket: Any, item: Array, environment: Array) -> Any:
@@ -67,43 +73,46 @@ def _frame(basket: Any, item: Array, environment: Array) -> Any:
     return pd.DataFrame({"basket": pd.arrays.ArrowStringArray(basket), "item": item, "environment": environment})
 
 
-def _encode(batch: tuple[Lines, _Summary], codes: _Codes) -> Any:
-    lines = batch[0]
-    environment = codes.environments.codes[codes.environment_values.indices(lines.environment.names())]
-    item = codes.items.indices(lines.item.names())
-    return _frame(lines.basket.column(), item[lines.item.codes], environment[lines.environment.codes])
+def _encode(read: tuple[Lines, _Seen], seen: _Seen, named: Coded) -> Any:
+    """The lines as they travel, with items and environments numbered over the whole input."""
+    lines = read[0]
+    item = _positions(lines.item.values, seen.items)[lines.item.codes]
+    environment = named.codes[_positions(lines.environment.values, seen.environments)][lines.environment.codes]
+    return _frame(lines.basket.column(), item, environment)
 
 
-def _build(frame: Any, codes: _Codes, options: BasketOptions) -> tuple[Baskets, Tally]:
-    import pyarrow as pa
+class _Kept(NamedTuple):
+    """What is left of some lines once they are baskets."""
 
-    every = np.arange(len(frame))
+    item_counts: Array
+    environment_sizes: Array
+    tally: Tally
+
+
+def _build(frame: Any, seen: _Seen, named: Coded, options: BasketOptions) -> tuple[Shard, _Kept]:
+    every = np.ones(len(frame), bool)
     lines = Lines(
-        Coded.merge([Coded.of(pa.chunked_array(frame["basket"].array.__arrow_array__()).combine_chunks())]),
-        Coded(frame["item"].to_numpy(), text_array(codes.items.ids)).take(every),
-        Coded(frame["environment"].to_numpy(), codes.environments.values).take(every),
+        Coded.merge([Coded.of(pa.table(frame[["basket"]])["basket"].combine_chunks())]),
+        Coded(frame["item"].to_numpy(), seen.items).take(every),
+        Coded(frame["environment"].to_numpy(), named.values).take(every),
     )
-    return build_baskets(lines, options)
+    baskets, tally = build_baskets(lines, options)
+    members = _positions(text_array(baskets.items.ids), seen.items)[baskets.members]
+    environment_of = _positions(text_array(baskets.environments.ids), named.values)[baskets.environment_of]
+    counts = np.bincount(members, minlength=len(seen.items)), np.bincount(environment_of, minlength=len(named.values))
+    return Shard(baskets.starts, members, environment_of), _Kept(*counts, tally)
 
 
-def _summarise_baskets(built: tuple[Baskets, Tally]) -> _Summary:
-    return _Summary(set(built[0].items.ids), set(built[0].environments.ids), built[1], set())
+def _all_kept(parts: list[_Kept]) -> _Kept:
+    counts, sizes, tallies = zip(*parts, strict=True)
+    return _Kept(np.sum(counts, axis=0), np.sum(sizes, axis=0), Tally.total(tallies))
 
 
-def _renumber(built: tuple[Baskets, Tally], names: tuple[Vocabulary, Vocabulary]) -> Baskets:
-    """Both numberings are sorted, so the order of items and of baskets holds."""
-    baskets, (items, environments) = built[0], names
-    return Baskets(
-        items,
-        environments,
-        baskets.starts,
-        items.indices(baskets.items.ids)[baskets.members],
-        environments.indices(baskets.environments.ids)[baskets.environment_of],
-    )
-
-
-def _environment_sizes(baskets: Baskets) -> Array:
-    return np.bincount(baskets.environment_of, minlength=len(baskets.environments))
+def _renumber(built: tuple[Shard, _Kept], kept: _Kept) -> Shard:
+    """Close the gaps left by items and environments that only a giant basket had."""
+    item, environment = (np.cumsum(count > 0, dtype=np.int32) - 1 for count in kept[:2])
+    starts, members, environment_of = built[0]
+    return Shard(starts, item[members], environment[environment_of])
 
 
 def _parts(tasks: Tasks, source: Any, options: BasketOptions) -> list[tuple[Any, str]]:
@@ -119,42 +128,38 @@ def _parts(tasks: Tasks, source: Any, options: BasketOptions) -> list[tuple[Any,
     return [(file.absolute(), name) for file, name in zip(files, names, strict=True)]
 
 
-def _shuffled(tasks: Tasks, frames: list[Future], count: int) -> list[Future]:
+def _shuffled(tasks: Tasks, frames: list[Future], count: int) -> list[Any]:
     import dask.dataframe as dd
 
     empty = _frame(text_array([]), np.zeros(0, np.int32), np.zeros(0, np.int32))
     with tasks.client.as_current():
         lines = dd.from_delayed(frames, meta=empty, verify_meta=False)
         shards = lines.shuffle(["basket", "environment"], npartitions=count, ignore_index=True, shuffle_method="p2p")
-        return list(tasks.client.compute(shards.to_delayed()))
+        return list(shards.to_delayed())
 
 
 def read_shards(tasks: Tasks, source: Any, options: BasketOptions) -> Shards:
-    def summarise(function: Any, futures: list[Future]) -> _Summary:
-        summary: _Summary = tasks.total(_total, [tasks.submit(function, future) for future in futures]).result()
-        return summary
-
     parts = _parts(tasks, source, options)
-    batches = tasks.each("Reading baskets", lambda part: tasks.submit(_read, part[0], options, part[1]), parts)
-    read = summarise(itemgetter(1), batches)
-    for message in sorted(read.warnings):
+    files = tasks.each("Reading baskets", lambda part: tasks.submit(_read, part[0], options, part[1]), parts)
+    all_seen = tasks.total(_all_seen, [tasks.submit(itemgetter(1), file) for file in files])
+    seen = all_seen.result()
+    for message in sorted(seen.warnings):
         warn(message)
-    line_counts(read.tally, options)
-    values = Vocabulary(sorted(read.environments))
-    named = options.environments.named(Coded(np.arange(len(values), dtype=np.int32), text_array(values.ids)))
-    codes = tasks.share(_Codes(Vocabulary(sorted(read.items)), values, named))
+    line_counts(seen.tally, options)
+    named = options.environments.named(Coded(np.arange(len(seen.environments), dtype=np.int32), seen.environments))
 
-    count = max(tasks.threads, 2, read.tally.read // _LINES_PER_SHARD)
-    frames = _shuffled(tasks, [tasks.submit(_encode, batch, codes) for batch in batches], count)
-    built = [tasks.submit(_build, frame, codes, options) for frame in frames]
-    del parts, batches, frames  # Dask frees a result once no future refers to it
+    numbering = all_seen, tasks.share(named)
+    count = max(tasks.threads, 2, seen.tally.read // _LINES_PER_SHARD)
+    frames = [tasks.submit(_encode, file, *numbering) for file in files]
+    built = tasks.after(_shuffled(tasks, frames, count), _build, *numbering, options)
+    del parts, files, frames  # Dask frees a result once no future refers to it
     tasks.each("Shuffling lines into baskets", lambda future: future, built)
 
-    kept = summarise(_summarise_baskets, built)
-    tally = Tally.total([read.tally, kept.tally])
-    items, environments = Vocabulary(sorted(kept.items)), Vocabulary(sorted(kept.environments))
-    names = tasks.share((items, environments))
-    shards = [tasks.submit(_renumber, shard, names) for shard in built]
-    sizes = np.sum(tasks.gather([tasks.submit(_environment_sizes, shard) for shard in shards]), axis=0)
-    account = account_for(tally, options, len(items), environments, sizes)
+    all_kept = tasks.total(_all_kept, [tasks.submit(itemgetter(1), shard) for shard in built])
+    counts, sizes, tally = all_kept.result()
+    tally = Tally.total([seen.tally, tally])
+    items = Vocabulary(seen.items.to_pylist()).take(np.flatnonzero(counts))
+    environments = Vocabulary(named.names()).take(np.flatnonzero(sizes))
+    account = account_for(tally, options, len(items), environments, sizes[sizes > 0])
+    shards = [tasks.submit(_renumber, shard, all_kept) for shard in built]
     return Shards(shards, with_labels(items, tally, options), environments, account)

@@ -1,7 +1,6 @@
 """Submitting work so that memory stays bounded and a lost worker's results are computed again."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 from uuid import uuid4
@@ -13,16 +12,24 @@ Future = Any
 _MERGED_AT_ONCE = 8
 
 
-@dataclass(frozen=True)
 class _Sealed:
-    """Dask looks inside tuples, lists and dicts for tasks, and rebuilds them. It leaves this alone."""
+    """Dask looks inside containers and dataclasses for tasks, and rebuilds them. It leaves this alone."""
 
-    value: Any
+    def __init__(self, value: Any) -> None:
+        self.value = value
 
 
 def _on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
     with thread_limit(1):  # Dask decides how many tasks a worker runs at once
         return function(*(value.value if isinstance(value, _Sealed) else value for value in arguments))
+
+
+def _for_dask(argument: Any) -> Any:
+    """A future, or a list of them, stands for its result. Anything else is sealed."""
+    import distributed
+
+    first = argument[0] if isinstance(argument, list) and argument else argument
+    return argument if isinstance(first, distributed.Future) else _Sealed(argument)
 
 
 def _same(value: Any) -> Any:
@@ -38,15 +45,15 @@ class Tasks:
         return max(sum(self.client.nthreads().values()), 1)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
-        """A future, or a list of them, stands for its result."""
-        import distributed
-
-        def is_pending(value: Any) -> bool:
-            return isinstance(value[0] if isinstance(value, list) and value else value, distributed.Future)
-
-        sealed = [value if is_pending(value) else _Sealed(value) for value in arguments]
         key = f"{getattr(function, '__name__', 'task').strip('_')}-{uuid4().hex}"
-        return self.client.submit(_on_one_thread, function, *sealed, key=key)
+        return self.client.submit(_on_one_thread, function, *map(_for_dask, arguments), key=key)
+
+    def after(self, lazy: list[Any], function: Callable[..., Any], *arguments: Any) -> list[Future]:
+        """`function(result, *arguments)` for each delayed result, which Dask frees as soon as it is used."""
+        from dask.delayed import delayed
+
+        calls = [delayed(_on_one_thread)(function, result, *map(_for_dask, arguments)) for result in lazy]
+        return list(self.client.compute(calls))
 
     def share(self, value: Any) -> Future:
         """Send a value once for many tasks. Scattered data would die with its worker, but a task can run again."""
