@@ -8,10 +8,10 @@ from numbers import Integral
 from typing import ClassVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from stablegraph.bridges import selection
 from stablegraph.bridges.assemble import assemble
+from stablegraph.bridges.blas import one_blas_thread
 from stablegraph.bridges.design import Design
 from stablegraph.bridges.objectives import OBJECTIVES, Mapper
 from stablegraph.bridges.pairing import BLOCK_ROWS
@@ -68,8 +68,7 @@ class Bridges:
 
     def fit(self, table: Table, runner: Runner = run_on_threads) -> Graph:
         """The runner takes the refits on halves of the rows. Neither it nor the thread count changes the result."""
-        # BLAS sums in another order on several threads, so the threads go to blocks of rows and to refits instead.
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             with progress.step("Preparing the variables"):
                 design, account = prepare(table, self.transform, self.min_present, self.features == "curved", self.seed)
             self._check_size(design)

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from stablegraph.bridges.blas import one_blas_thread
 from stablegraph.bridges.design import Design
 from stablegraph.bridges.pairing import halves
 from stablegraph.bridges.path import Network, Pair, Path
@@ -33,7 +33,7 @@ def _refit_half(refit: _Refit, task: tuple[int, int]) -> tuple[list[Pair], bool]
     seed, index = task
     rows = halves(refit.design.environment_of, np.random.default_rng([seed, 1 + index // 2]))[index % 2]
     active: list[Pair] = []
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         network = Network(refit.design, refit.objective, rows, start=refit.start)
         for penalty in refit.penalties:
             outcome = network.solve(penalty, _TOLERANCE)
