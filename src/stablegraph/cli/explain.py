@@ -11,7 +11,7 @@ from stablegraph.cli import console, options
 def explain(
     model: options.Model,
     node: Annotated[str, Argument(metavar="NODE", help="An item or a variable, by id or label.")],
-    other: Annotated[str | None, Argument(metavar="[NODE]", help="A second one, for the verdict on the pair.")] = None,
+    other: Annotated[str | None, Argument(metavar="NODE", help="A second one, for the verdict on the pair.")] = None,
 ) -> None:
     """Show a node's links with their evidence, or why a pair is linked or not."""
     from stablegraph.core.explain import ROWS_PRINTED

@@ -15,9 +15,7 @@ class Layout(StrEnum):
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file from learn or bridge.")]
 ModelOutput = Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model file to write.")]
-Files = Annotated[
-    list[str], Argument(metavar="FILE...", help="CSV, gzip, Parquet or workbook files, folders or globs.")
-]
+Files = Annotated[list[str], Argument(metavar="FILE", help="CSV, gzip, Parquet or workbook files, folders or globs.")]
 
 Basket = Annotated[
     list[str] | None,

@@ -12,7 +12,7 @@ from stablegraph.core.files import check_writable
 
 def recommend(
     model: options.Model,
-    items: Annotated[list[str] | None, Argument(metavar="[ITEM]...", help="One basket, as ids or labels.")] = None,
+    items: Annotated[list[str] | None, Argument(metavar="ITEM", help="One basket, as ids or labels.")] = None,
     baskets: Annotated[str | None, Option(metavar="FILE", help="Instead of items: a file of baskets.")] = None,
     k: Annotated[int, Option("-k", metavar="K", min=1, help="Recommendations per basket.")] = 10,
     in_env: Annotated[
