@@ -163,12 +163,16 @@ def other_protocols(group, seed):
 
 
 def variants(options):
-    cases = [(group, seed) for group in GROUPS for seed in options.seeds]
-    results = [other_protocols(*case) for case in cases]
+    results = [other_protocols(group, seed) for group in GROUPS for seed in options.seeds]
     header("The same walks under other protocols", [*GRAPHS, "G_S beats G_A"])
     for protocol in results[0]:
         runs = [result[protocol] for result in results]
         row(protocol, summary(runs), wins(runs))
+    return True
+
+
+def peers(options):
+    cases = [(group, seed) for group in GROUPS for seed in options.seeds]
     learners = sg.Stable(), sg.EASE(), sg.Cosine()
     header("The closed-form methods on the same walks", [learner.name for learner in learners])
     row("recommend", summary([{m.name: direct(m, training_walks(*c), walks(*c)[1]) for m in learners} for c in cases]))
@@ -232,7 +236,7 @@ def gender(options):
 
 
 def main():
-    parts = {part.__name__: part for part in (table2, variants, table3, sizes, exposure, gender)}
+    parts = {part.__name__: part for part in (table2, variants, peers, table3, sizes, exposure, gender)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
