@@ -6,10 +6,12 @@ python benchmarks/bridge_error_rate.py --peers [--repeats 10] [SCENARIO...]
 
 import argparse
 import warnings
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 from bridge_data import SCENARIOS, Planted
+from sklearn.covariance import GraphicalLasso, GraphicalLassoCV
 
 import stablegraph as sg
 
@@ -35,19 +37,37 @@ def error_rate(planted: Planted) -> list[float]:
     return false + [len(found & planted.links) / (len(planted.links) or np.nan) for found in lists]
 
 
-def top_links(planted: Planted) -> list[float]:
-    """The true share of as many links as were planted: ours, the graphical lasso's and correlation's."""
-    from sklearn.covariance import GraphicalLassoCV
-
-    count, values = len(planted.links), planted.values.copy()
+def standardised(planted: Planted) -> np.ndarray:
+    values = planted.values.copy()
     for site in set(() if planted.site is None else planted.site):
         values[planted.site == site] -= values[planted.site == site].mean(axis=0)
-    values = (values - values.mean(axis=0)) / values.std(axis=0)
-    lists = [set(bridge(planted, links=count))]
-    for matrix in (GraphicalLassoCV(cv=3).fit(values).precision_, np.corrcoef(values.T)):
-        sizes = np.abs(matrix) * (planted.group_of[:, None] < planted.group_of)
-        lists.append({divmod(int(at), len(sizes)) for at in np.argsort(-sizes, axis=None)[:count] if sizes.flat[at]})
-    return [len(found & planted.links) / count for found in lists]
+    return (values - values.mean(axis=0)) / values.std(axis=0)
+
+
+def true_share(planted: Planted, matrix: np.ndarray) -> float:
+    """Among the largest entries across the groups, as many as were planted."""
+    sizes = np.abs(matrix) * (planted.group_of[:, None] < planted.group_of)
+    top = np.argsort(-sizes, axis=None)[: len(planted.links)]
+    return np.mean([sizes.flat[at] > 0 and divmod(int(at), len(sizes)) in planted.links for at in top])
+
+
+def best_glasso(planted: Planted) -> float:
+    """The graphical lasso at whichever of three penalties does best against the truth, which no user has."""
+    shares = [0.0]
+    for penalty in (0.02, 0.05, 0.12):
+        with suppress(FloatingPointError):  # it gives up on ill-conditioned data
+            shares.append(true_share(planted, GraphicalLasso(penalty).fit(standardised(planted)).precision_))
+    return max(shares)
+
+
+def top_links(planted: Planted) -> list[float]:
+    values, count = standardised(planted), len(planted.links)
+    return [
+        len(planted.links & set(bridge(planted, links=count))) / count,
+        true_share(planted, GraphicalLassoCV(cv=3).fit(values).precision_),
+        best_glasso(planted),
+        true_share(planted, np.corrcoef(values.T)),
+    ]
 
 
 def main() -> None:
@@ -58,7 +78,7 @@ def main() -> None:
     asked = parser.parse_args()
     warnings.simplefilter("ignore")
     if asked.peers:
-        measure, names, repeats, heads = top_links, COMPARED, 10, ["bridge", "glasso", "correlation"]
+        measure, names, repeats, heads = top_links, COMPARED, 10, ["bridge", "glasso CV", "glasso best", "correlation"]
     else:
         measure, names, repeats = error_rate, SCENARIOS, 30
         heads = [f"{figure} {level}" for figure in ("false", "found") for level in LEVELS]
