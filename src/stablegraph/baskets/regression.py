@@ -3,14 +3,14 @@
 import numpy as np
 
 from stablegraph.core.arrays import Array, SparseRows
-from stablegraph.core.compiled import kernel
+from stablegraph.core.compiled import dense_kernel, kernel
 
 _TOLERANCE = 1e-3  # of the residual's norm, relative to where it starts
 _MOST_STEPS = 50
 _LANES = 16  # rows are padded to whole vector registers
 
 
-@kernel
+@dense_kernel
 def _solve(matrix: Array, size: int, stride: int, work: Array) -> None:
     """Conjugate gradients with a diagonal preconditioner. `work[0]` holds the right side, and `work[1]` the result."""
     residual, solution, direction, product, inverse = work[0], work[1], work[2], work[3], work[4]

@@ -1,5 +1,7 @@
 """The `stablegraph` command."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -36,6 +38,10 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        # The process is ours. Searching freshly imported modules for garbage would take a fifth of a short run.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="stablegraph")
     except InputError as fault:

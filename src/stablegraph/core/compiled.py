@@ -26,13 +26,20 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
             return self._load_overload(signature, context)
 
 
-def kernel(function: Function) -> Function:
-    """Compile on first use, keep the result on disk, and let other threads run meanwhile."""
-    # Reassociation lets sums use vector instructions. Their order still depends only on the input.
-    compiler = numba.njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
-    compiled = compiler(function)
+def _compiled(function: Function, **options: Any) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     compiled._cache = _QuickCache(function)  # what cache=True does, with the class above
     return cast(Function, compiled)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, keep the result on disk, and let other threads run meanwhile."""
+    return _compiled(function, fastmath=False)
+
+
+def dense_kernel(function: Function) -> Function:
+    """A kernel whose sums may be reordered to use vector instructions. That would slow down sums over sparse rows."""
+    return _compiled(function, fastmath={"reassoc", "contract", "nsz"})
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
