@@ -7,11 +7,11 @@ from tempfile import TemporaryDirectory
 
 from PIL import Image
 from playwright.sync_api import sync_playwright
+from processes import DATA
 
 import stablegraph as sg
 
 ROOT = Path(__file__).resolve().parents[1]
-DATA = ROOT.parent / "shared" / "data"
 WIDE, NARROW = 1440, 980
 
 

@@ -8,17 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from orders import retail
 from sgl_protocol import from_lines
 
-import stablegraph as sg
-
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 FEWEST_IN_EACH = 4
-
-
-def retail(data):
-    columns = {"basket": "InvoiceNo", "item": "StockCode", "env": "InvoiceDate:month", "quantity": "Quantity"}
-    return sg.read_baskets(data / "online_retail.csv.gz", **columns)
 
 
 def _in_both(baskets):
@@ -27,9 +20,9 @@ def _in_both(baskets):
     return baskets.keep_items(np.minimum(*counts) >= FEWEST_IN_EACH)
 
 
-def exposure(data):
+def exposure():
     """Orders of mostly unpopular items, then of mostly popular ones. The popular items make half of all lines."""
-    orders = retail(data)
+    orders = retail()
     counts = np.bincount(orders.members)
     popular = counts > np.median(counts[orders.members])
     mostly_popular = orders.matrix() @ popular > orders.sizes / 2

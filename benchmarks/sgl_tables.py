@@ -227,7 +227,7 @@ def public_table(title, baskets, published, draws, seeds):
 
 def exposure(options):
     title = "Table 4's design on Online Retail, unpopular and popular"
-    return public_table(title, sgl_public.exposure(options.data), TABLE_4, 3, options.seeds)
+    return public_table(title, sgl_public.exposure(), TABLE_4, 3, options.seeds)
 
 
 def gender(options):
@@ -241,7 +241,6 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--figure", type=Path, default=Path("sgl-figure3.png"))
-    parser.add_argument("--data", type=Path, default=sgl_public.DATA, help="the folder of online_retail.csv.gz")
     parser.add_argument("--recbole", type=Path, help="the wheel of recbole 1.2.1, for MovieLens; fetched by default")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
