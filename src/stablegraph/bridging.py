@@ -55,7 +55,7 @@ def bridge(
             id=id,
             covariates=covariates,
             env=env,
-            adjust=[adjust] if isinstance(adjust, str) else adjust,
+            adjust=adjust or (),
             encoding=encoding,
             sheet=sheet,
             date_format=date_format,

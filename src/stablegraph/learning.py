@@ -6,10 +6,10 @@ from typing import Any
 from stablegraph.baskets.assemble import Learner
 from stablegraph.baskets.counts import Cooccurrence, Cosine
 from stablegraph.baskets.ease import EASE
-from stablegraph.baskets.stable import Stable
+from stablegraph.baskets.stable import Stable, given_or_stable
 from stablegraph.baskets.swing import Swing
 from stablegraph.core.baskets import Baskets
-from stablegraph.core.errors import InputError, listing
+from stablegraph.core.errors import InputError, listing, require_type
 from stablegraph.core.graph import Graph
 from stablegraph.core.threads import thread_limit
 from stablegraph.sgl.learner import SGL
@@ -28,7 +28,6 @@ def learner_named(name: str, device: str | None = None, seed: int = 0) -> Learne
 
 def learn(baskets: Baskets, learner: Learner | None = None, *, threads: int | None = None) -> Graph:
     """Learn an item graph from `read_baskets`' result, with `Stable()` unless another learner is given."""
-    if not isinstance(baskets, Baskets):
-        raise InputError(f"learn takes what read_baskets returns, not a {type(baskets).__name__}. Call that first.")
+    require_type(baskets, Baskets, "read_baskets")
     with thread_limit(threads):
-        return (learner or Stable()).fit(baskets)
+        return given_or_stable(learner).fit(baskets)

@@ -1,9 +1,11 @@
 """learn, recommend, simulate and demo, as a user runs them."""
 
 import csv
+import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -62,6 +64,24 @@ def test_a_mistake_exits_with_2_and_keeps_the_old_model(run, lines, model, optio
     assert done.code == 2
     assert all(word in done.err for word in words)
     assert model.read_bytes() == before
+
+
+def test_a_model_never_takes_the_place_of_a_table(run, lines):
+    other = lines.with_name("other.csv")
+    other.write_text("data")
+    assert (run("learn", "-o", other, lines).code, other.read_text()) == (2, "data")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_standard_output_that_is_full_or_not_utf8_gives_no_traceback(run, tmp_path):
+    (tmp_path / "in.txt").write_text("牛奶,tea\n" * 9 + "jam\n" * 9)
+    run("learn", tmp_path / "in.txt", "--layout", "list", "-o", tmp_path / "in.sg")
+    command = [sys.executable, "-m", "stablegraph", "explain", tmp_path / "in.sg", "tea"]
+    done = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, check=True)
+    assert rb"\u725b" in done.stdout
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert (done.returncode, done.stderr) == (2, "Error: No space left on device.\n")
 
 
 def test_a_bad_output_is_refused_before_the_input_is_read(run, tmp_path):

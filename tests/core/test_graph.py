@@ -13,6 +13,7 @@ from stablegraph.core.arrays import SparseRows
 from stablegraph.core.compiled import move_largest_first
 from stablegraph.core.links import strongest_links
 from stablegraph.core.vocabulary import Vocabulary
+from stablegraph.simulate.table import simulate_table
 from tests.sample_baskets import baskets_of, dense_weights, lines_of, random_shop
 
 MATRIX, ENVIRONMENT_OF = random_shop(0, 3000, items=60)
@@ -33,7 +34,9 @@ def test_selection_agrees_with_sorting(values, wanted):
 
 @pytest.mark.parametrize("top", [None, 1, 5])
 @pytest.mark.parametrize("opposed", [0, 1])
-def test_the_strongest_links_are_those_of_the_dense_mean(top, opposed):
+@pytest.mark.parametrize("few", [0, 10**6])
+def test_the_strongest_links_are_those_of_the_dense_mean(top, opposed, few, monkeypatch):
+    monkeypatch.setattr("stablegraph.core.links._FEW_ENTRIES", few)
     random = np.random.default_rng(0)
     dense = (random.integers(-40, 40, (120, 120)) * (random.random((120, 120)) < 0.4)).astype(np.float32)
     dense += (
@@ -90,3 +93,47 @@ def test_a_frame_converts_with_its_missing_values_and_shows_text_as_text():
     )
     assert list(frame.to_pandas()["id"]) == ["007", "<b>"]
     assert "&lt;b&gt;" in frame._repr_html_()
+
+
+def test_a_file_of_baskets_may_hold_labels():
+    lines = lines_of(MATRIX).to_pandas()
+    graph = sg.learn(sg.read_baskets(lines.assign(name="the " + lines["item"]), label="name"))
+    ranking = sg.recommend(graph, pl.DataFrame({"basket": [1, 1, 1], "item": ["THE I003", "i003", "the i004"]}))
+    assert list(ranking["score"]) == list(graph.recommend(["i003", "i004"])["score"])
+
+
+def test_node_strengths_are_the_sums_of_their_links(graph):
+    nodes, weights = graph.nodes(), abs(graph.to_scipy().toarray())
+    order = [graph.ids.index(node) for node in nodes["node"]]
+    np.testing.assert_allclose(nodes["strength"], weights.sum(axis=1)[order], rtol=1e-5)
+    assert list(nodes["links"]) == list((weights > 0).sum(axis=1)[order])
+    assert "strength" in nodes
+
+
+def test_a_bridge_graph_gives_its_path():
+    table, groups, _ = simulate_table()
+    graph = sg.bridge(table, groups, env="site", penalty=0.1)
+    path = graph.penalty_path().to_pandas()
+    assert path.penalty.is_monotonic_decreasing
+    last = path[path.penalty == path.penalty.min()].sort_values("weight", ascending=False, ignore_index=True)
+    columns = ["source", "target", "sign"]
+    assert last[columns].equals(graph.links().to_pandas()[columns])
+    assert len(last) < len(path)
+
+
+@pytest.mark.parametrize(
+    "misuse",
+    [
+        lambda graph: sg.learn(baskets_of(MATRIX), sg.Cosine),
+        lambda graph: sg.learn(baskets_of(MATRIX), "cosine"),
+        lambda graph: sg.Stable().fit(lines_of(MATRIX)),
+        lambda graph: sg.export("model.sg", "links.csv"),
+        lambda graph: sg.recommend("model.sg", lines_of(MATRIX)),
+        lambda graph: sg.write_report("model.sg", "report.html"),
+        lambda graph: graph.recommend(["i000"], k=2.5),
+        lambda graph: graph.penalty_path(),
+    ],
+)
+def test_a_wrong_kind_of_argument_is_named(graph, misuse):
+    with pytest.raises(sg.InputError):
+        misuse(graph)

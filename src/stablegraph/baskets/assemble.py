@@ -39,7 +39,7 @@ def check_at_least(learner: Learner, **bounds: float) -> None:
 def _why_empty(learner: Learner, evidence: BasketEvidence) -> str:
     if evidence.item_counts.values.sum(dtype=np.float64) <= evidence.environment_sizes.sum():
         return "Counting found no pair: every basket holds a single item. Check that --basket names the right column."
-    if evidence.environment_sizes.max() == 1:
+    if len(evidence.environments) > 1 and evidence.environment_sizes.max() == 1:
         return "Centring left no pair: each environment has a single basket. Check that --env names the right column."
     if evidence.set_aside.any():
         return "The veto left no pair: those that beat chance did so in only a few environments. See explain."

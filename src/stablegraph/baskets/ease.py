@@ -11,7 +11,7 @@ from stablegraph.core.arrays import Array, SparseRows, offsets
 from stablegraph.core.baskets import Baskets
 from stablegraph.core.errors import InputError
 from stablegraph.core.graph import Graph
-from stablegraph.core.threads import thread_count
+from stablegraph.core.threads import core_count, thread_count
 
 MOST_ITEMS = 20_000
 _ROWS_AT_ONCE = 256
@@ -27,7 +27,8 @@ def _inverse_gram(baskets: Baskets, ridge: float) -> Array:
     for first in range(0, size, _ROWS_AT_ONCE):
         gram[first : first + _ROWS_AT_ONCE] = (by_item[first : first + _ROWS_AT_ONCE] @ matrix).toarray()
     gram[np.diag_indices(size)] += ridge
-    with threadpool_limits(thread_count()):
+    # Some builds of OpenBLAS crash when given more threads than cores.
+    with threadpool_limits(min(thread_count(), core_count())):
         inverse: Array = lapack.dpotri(lapack.dpotrf(gram.T, overwrite_a=True)[0], overwrite_c=True)[0].T
     return inverse
 

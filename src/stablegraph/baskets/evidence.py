@@ -11,6 +11,7 @@ from stablegraph.baskets.tally import Tally
 from stablegraph.core.arrays import Array, SparseRows, offsets, owners
 from stablegraph.core.basket_evidence import BasketEvidence
 from stablegraph.core.compiled import kernel, rank_key
+from stablegraph.core.pairs import distinct, locate, pair_keys
 from stablegraph.core.vocabulary import Vocabulary
 
 # Budgets in (pair, environment) counts, whatever the number of environments.
@@ -44,16 +45,6 @@ def _strongest_per_item(outgoing: SparseRows, incoming: SparseRows, width: int, 
         append_strongest(kept, item, keys, count, width, sums)
 
 
-def _pair_keys(first: Array, second: Array, size: int) -> Array:
-    keys: Array = np.minimum(first, second).astype(np.int64) * size + np.maximum(first, second)
-    return keys
-
-
-def _distinct(keys: Array) -> Array:
-    keys = np.sort(keys)
-    return keys[np.diff(keys, prepend=-1) > 0]
-
-
 def _within_budget(keys: Array, priority: Array, spread: Array, budget: int) -> Array:
     costs = np.minimum(*(spread[end] for end in np.divmod(keys, len(spread))))
     if costs.sum() <= budget:
@@ -70,16 +61,16 @@ def choose_pairs(tally: Tally, weights: SparseRows, frequent: SparseRows, vetoes
     incoming = transposed(weights)
     links = empty_rows(np.minimum(np.diff(weights.starts) + np.diff(incoming.starts), per_item))
     _strongest_per_item(weights, incoming, per_item, links)
-    vetoed = _distinct(_pair_keys(vetoes[:, 0], vetoes[:, 1], size))
+    vetoed = distinct(pair_keys(vetoes[:, 0], vetoes[:, 1], size))
     baskets = tally.item_baskets()
     kinds = [
-        _pair_keys(owners(links.starts), trimmed(links).columns, size),
+        pair_keys(owners(links.starts), trimmed(links).columns, size),
         _within_budget(
-            _pair_keys(owners(frequent.starts), frequent.columns, size), frequent.values, spread, _FREQUENT_COUNTS
+            pair_keys(owners(frequent.starts), frequent.columns, size), frequent.values, spread, _FREQUENT_COUNTS
         ),
         _within_budget(vetoed, np.minimum(baskets[vetoed // size], baskets[vetoed % size]), spread, _VETOED_COUNTS),
     ]
-    pairs = _distinct(np.concatenate(kinds))
+    pairs = distinct(np.concatenate(kinds))
     lower, higher = np.divmod(pairs, size)
     counting = np.where(baskets[higher] < baskets[lower], higher, lower)
     by_counting_end = np.argsort(counting * len(pairs) + np.arange(len(pairs)))
@@ -132,10 +123,9 @@ def evidence_from(
     set_aside, shares = np.zeros(len(counts.columns), bool), np.zeros(0, np.float32)
     if vetoes is not None:
         shares = (tally.item_weights / tally.environment_weights[tally.item_counts.columns]).astype(np.float32)
-        keys = _pair_keys(vetoes[:, 0], vetoes[:, 1], len(wanted.starts) - 1)
-        at = np.searchsorted(wanted.pairs, keys)
-        recorded = np.append(wanted.pairs, -1)[at] == keys
-        set_aside[counts.positions(at[recorded], vetoes[recorded, 2])] = True
+        keys = pair_keys(vetoes[:, 0], vetoes[:, 1], len(wanted.starts) - 1)
+        at = locate(wanted.pairs, keys)
+        set_aside[counts.positions(at[at >= 0], vetoes[at >= 0, 2])] = True
     return BasketEvidence(
         environments.ids, tally.environment_sizes, tally.item_counts, shares, wanted.pairs, counts, set_aside
     )

@@ -9,6 +9,7 @@ import numpy as np
 from stablegraph.core.arrays import Array
 from stablegraph.core.baskets import Baskets
 from stablegraph.core.compiled import kernel, prefetch
+from stablegraph.core.errors import require_type
 from stablegraph.core.threads import run_on_threads
 
 Result = TypeVar("Result")
@@ -56,6 +57,7 @@ class Incidence(NamedTuple):
 
     @classmethod
     def of(cls, baskets: Baskets) -> Self:
+        require_type(baskets, Baskets, "read_baskets")
         total = len(baskets.items)
         return cls.over(baskets.starts, baskets.members, baskets.environment_of, total, (0, total))
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from stablegraph.baskets.assemble import check_at_least, graph_of
+from stablegraph.baskets.assemble import Learner, check_at_least, graph_of
 from stablegraph.baskets.evidence import gather_evidence
 from stablegraph.baskets.excess import excess_rows
 from stablegraph.baskets.incidence import Incidence, scan
@@ -59,6 +59,12 @@ class Stable:
             baskets.environments, incidence, tally, weights, SparseRows.stack(frequent), np.concatenate(vetoes)
         )
         return graph_of(self, baskets.items, baskets.account, weights, evidence)
+
+
+def given_or_stable(learner: Learner | None) -> Learner:
+    if isinstance(learner, type) or not hasattr(learner or Stable, "fit"):
+        raise InputError(f"A learner is an object such as Stable() or Cosine(), with its brackets, not {learner!r}.")
+    return learner or Stable()
 
 
 def ridge_diagonal(learner: Stable, moments: Moments) -> Array:

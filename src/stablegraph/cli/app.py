@@ -2,12 +2,14 @@
 
 import atexit
 import gc
+import io
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from stablegraph import __version__
+from stablegraph.cli import console
 from stablegraph.cli.bridge import bridge
 from stablegraph.cli.demo import demo
 from stablegraph.cli.evaluate import evaluate
@@ -37,13 +39,24 @@ def _root(
     """Find the links in data that you can trust. Start with: stablegraph demo"""
 
 
+def _fail(message: str) -> NoReturn:
+    console.note(f"Error: {message}")
+    sys.exit(2)
+
+
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         # The process is ours. Searching freshly imported modules for garbage would take a fifth of a short run.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
         app(arguments, prog_name="stablegraph")
+    except MemoryError:
+        _fail("The machine ran out of memory. Use a part of the input, or --cluster.")
     except InputError as fault:
-        typer.echo(f"Error: {fault}", err=True)
-        sys.exit(2)
+        _fail(str(fault))
+    except OSError as fault:
+        sys.stdout = io.StringIO()  # if it was standard output that failed, flushing it at exit would fail again
+        _fail(f"{fault.strerror or fault}{f': {fault.filename}' if fault.filename else ''}.")

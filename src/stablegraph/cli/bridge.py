@@ -24,7 +24,7 @@ class Objective(StrEnum):
 
 
 def bridge(
-    tables: Annotated[list[Path], Argument(metavar="TABLE...", help="Tables with a row per observation.")],
+    tables: Annotated[list[Path], Argument(metavar="TABLE", help="Tables with a row per observation.")],
     output: options.ModelOutput,
     groups: Annotated[
         Path | None, Option(metavar="FILE", help="A variable,group file.  [default: each table is a group]")
@@ -56,10 +56,11 @@ def bridge(
 ) -> None:
     """Find the direct links between groups of variables."""
     from stablegraph import bridging
-    from stablegraph.core.files import check_writable
+    from stablegraph.core.files import check_model_output, check_writable
     from stablegraph.core.frame import Frame
 
     check_writable(output, *tables, groups, covariates)
+    check_model_output(output)
     with console.session(quiet, threads):
         graph = bridging.bridge(
             tables,

@@ -6,7 +6,7 @@ from typer import Option
 
 from stablegraph.cli import console, options
 from stablegraph.core.errors import InputError
-from stablegraph.core.files import check_writable
+from stablegraph.core.files import check_model_output, check_writable
 
 _LINKS_SHOWN = 10
 
@@ -34,7 +34,7 @@ def learn(
     quiet: options.Quiet = False,
 ) -> None:
     """Learn an item graph from baskets."""
-    check_writable(output)
+    check_model_output(output)
     from stablegraph import learning
     from stablegraph.io.inputs import list_files
 

@@ -14,7 +14,7 @@ from stablegraph.baskets.moments import Moments
 from stablegraph.baskets.regression import regress
 from stablegraph.baskets.rows import symmetric
 from stablegraph.baskets.similarity import similar_rows
-from stablegraph.baskets.stable import Stable, ridge_diagonal, weights_from
+from stablegraph.baskets.stable import Stable, given_or_stable, ridge_diagonal, weights_from
 from stablegraph.baskets.tally import Tally, basket_weights
 from stablegraph.cluster.blocks import Blocks
 from stablegraph.cluster.connect import tasks_on
@@ -35,7 +35,7 @@ def learn_on_cluster(cluster: Any, source: Any, learner: Learner | None = None, 
     `cluster` is a Dask client, a scheduler's address or "local". `source` is a Dask data frame, or files that every
     worker can open by the same path. `columns` are the keywords of `read_baskets`.
     """
-    learner = learner or Stable()
+    learner = given_or_stable(learner)
     if not isinstance(learner, Stable | CountLearner):
         raise InputError(
             f"{learner.name} can't run on a cluster. Use stable, cooccurrence or cosine, or drop --cluster."

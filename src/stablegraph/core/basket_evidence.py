@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from stablegraph.core.arrays import Array, SparseRows, owners
+from stablegraph.core.pairs import locate, pair_keys
 
 # Environments count equally towards popularity, except that a few baskets must not count as much as a whole store.
 _BASKETS_FOR_A_FULL_SAY = 500
@@ -33,9 +34,7 @@ class BasketEvidence:
 
     def locate(self, first: Array, second: Array) -> Array:
         """Where each pair is recorded, or -1."""
-        keys = np.minimum(first, second).astype(np.int64) * self.item_total + np.maximum(first, second)
-        at = np.searchsorted(self.pairs, keys)
-        return np.where(np.append(self.pairs, -1)[at] == keys, at, -1)
+        return locate(self.pairs, pair_keys(first, second, self.item_total))
 
     def counts_of(self, item: int) -> Array:
         """The item's baskets in every environment."""

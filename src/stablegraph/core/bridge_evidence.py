@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stablegraph.core.arrays import Array
+from stablegraph.core.pairs import locate, pair_keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +29,7 @@ class BridgeEvidence:
 
     def locate(self, first: Array, second: Array) -> Array:
         """Where each pair is recorded, or -1."""
-        keys = np.minimum(first, second).astype(np.int64) * len(self.group_of) + np.maximum(first, second)
-        at = np.searchsorted(self.pairs, keys)
-        return np.where(np.append(self.pairs, -1)[at] == keys, at, -1)
+        return locate(self.pairs, pair_keys(first, second, len(self.group_of)))
 
     def link_columns(self, source: Array, target: Array) -> dict[str, Array]:
         at, names = self.locate(source, target), np.array(self.groups, dtype=object)

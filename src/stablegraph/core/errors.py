@@ -48,6 +48,11 @@ def require_extra(module: str, extra: str, purpose: str) -> None:
         )
 
 
+def require_type(value: object, kind: type, maker: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"Expected a {kind.__name__} object, not {type(value).__name__}. Get one from {maker}.")
+
+
 def listing(names: Iterable[object], most: int = 8) -> str:
     """The first few names in quotes, and how many more there are."""
     every = list(names)

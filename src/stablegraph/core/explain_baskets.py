@@ -142,7 +142,7 @@ class Case:
         shares, sizes = self.together / self.together.sum(), self.meetings.sizes
         crowded = shares > np.maximum(0.5, 1.5 * sizes / sizes.sum())
         peak = f" Most of those baskets were in {self.names(crowded)}." if crowded.any() else ""
-        return headline, f"They {self._met()}, and beat chance in {above:,} of {among}{small}.{peak}"
+        return headline, f"They {self._met()}, and were above chance in {above:,} of {among}{small}.{peak}"
 
     def _carriers(self) -> str:
         carriers = self.links.carriers

@@ -10,6 +10,7 @@ from pathlib import Path
 from stablegraph.core.errors import InputError, unusable
 
 PathLike = str | os.PathLike[str]
+_NO_MODEL_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".xlsx", ".xls", ".ods", ".html", ".graphml", ".gexf")
 
 
 def _new_draft(path: Path) -> Path:
@@ -33,6 +34,13 @@ def check_writable(target: PathLike, *inputs: PathLike | None) -> None:
         _new_draft(path).unlink()
     except OSError as fault:
         raise unusable("write", path, fault) from fault
+
+
+def check_model_output(target: PathLike) -> None:
+    """A slip such as `-o *.csv` or `-o links.csv` must not put a model in the place of a table."""
+    if Path(target).suffix.lower() in _NO_MODEL_SUFFIXES:
+        raise InputError(f"{target} is no name for a model. End it with .sg; export writes a model's links as a table.")
+    check_writable(target)
 
 
 @contextmanager

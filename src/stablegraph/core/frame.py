@@ -35,6 +35,9 @@ class Frame:
     def __getitem__(self, name: str) -> Array:
         return self._columns[name]
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns
+
     def __iter__(self) -> Iterator[dict[str, Any]]:
         for row in zip(*(column.tolist() for column in self._columns.values()), strict=True):
             yield dict(zip(self._columns, row, strict=True))

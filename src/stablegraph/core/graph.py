@@ -71,17 +71,34 @@ class Graph:
 
     def nodes(self) -> Frame:
         """One row per node, by falling strength: the sum of its links' weights."""
-        undirected = abs(self.to_scipy())
-        strength = undirected.sum(axis=1)
+        source, target, signed = self.strongest()
+        ends = np.concatenate([source, target])
+        strength = np.bincount(ends, np.tile(np.abs(signed), 2), len(self.ids)).astype(np.float32)
         order = np.argsort(-strength, kind="stable")
         columns = {
             "node": self.vocabulary.id_column(order),
             "strength": strength[order],
-            "links": np.diff(undirected.indptr)[order].astype(np.int64),
+            "links": np.bincount(ends, minlength=len(self.ids))[order],
         }
         if isinstance(self.evidence, BridgeEvidence):
             columns["group"] = np.array(self.evidence.groups, dtype=object)[self.evidence.group_of[order]]
         return Frame(columns | self.vocabulary.label_columns(label=order))
+
+    def penalty_path(self) -> Frame:
+        """For a bridge graph: the links that are active at each penalty, from the highest penalty down."""
+        if not isinstance(self.evidence, BridgeEvidence):
+            raise InputError("Only a graph from bridge has a path of penalties.")
+        stop, pair = np.nonzero(self.evidence.path.T)
+        signed, (source, target) = self.evidence.path[pair, stop], self.evidence.ends()
+        return Frame(
+            {
+                "penalty": self.evidence.penalties[stop],
+                "source": self.vocabulary.id_column(source[pair]),
+                "target": self.vocabulary.id_column(target[pair]),
+                "weight": np.abs(signed),
+                "sign": np.sign(signed).astype(np.int64),
+            }
+        )
 
     @cached_property
     def recommender(self) -> "Recommender":

@@ -3,6 +3,9 @@
 import numpy as np
 
 from stablegraph.core.arrays import Array, SparseRows
+from stablegraph.core.pairs import distinct, pair_keys
+
+_FEW_ENTRIES = 20_000  # searched in less time than SciPy takes to import
 
 
 def _weights_at(weights: SparseRows, rows: Array, columns: Array) -> Array:
@@ -14,8 +17,7 @@ def _links_through(weights: SparseRows, entries: Array) -> tuple[Array, Array, A
     """The links that the given entries belong to, strongest first and then by index."""
     rows = np.searchsorted(weights.starts, entries, side="right") - 1
     columns, size = weights.columns[entries], len(weights.starts) - 1
-    keys = np.sort(np.minimum(rows, columns) * size + np.maximum(rows, columns))
-    lower, higher = np.divmod(keys[np.diff(keys, prepend=-1) > 0], size)
+    lower, higher = np.divmod(distinct(pair_keys(rows, columns, size)), size)
     signed = (_weights_at(weights, lower, higher) + _weights_at(weights, higher, lower)) * np.float32(0.5)
     return _by_strength(lower, higher, signed)
 
@@ -36,9 +38,12 @@ def strongest_links(weights: SparseRows, top: int | None) -> tuple[Array, Array,
             if len(signed) >= top and abs(signed[top - 1]) >= floor:
                 return lower[:top], higher[:top], signed[:top]
             sample *= 8
-    from scipy.sparse import triu
+    if len(weights.values) <= _FEW_ENTRIES:
+        lower, higher, signed = _links_through(weights, np.arange(len(weights.values)))
+    else:
+        from scipy.sparse import triu
 
-    directed = weights.to_scipy(len(weights.starts) - 1)
-    upper = triu(directed + directed.T, 1, format="csr").sorted_indices().tocoo()
-    lower, higher, signed = _by_strength(upper.row, upper.col, upper.data * np.float32(0.5))
+        directed = weights.to_scipy(len(weights.starts) - 1)
+        upper = triu(directed + directed.T, 1, format="csr").sorted_indices().tocoo()
+        lower, higher, signed = _by_strength(upper.row, upper.col, upper.data * np.float32(0.5))
     return lower[:top], higher[:top], signed[:top]

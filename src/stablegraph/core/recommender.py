@@ -11,7 +11,7 @@ from stablegraph.core.compiled import kernel
 from stablegraph.core.errors import InputError, listing, warn
 from stablegraph.core.frame import Frame
 from stablegraph.core.threads import run_on_threads
-from stablegraph.core.vocabulary import Vocabulary
+from stablegraph.core.vocabulary import Vocabulary, id_texts, object_text
 
 _BASKETS_PER_TASK = 2048
 _UNSEEN, _SCORED, _BARRED = 0, 1, 2
@@ -125,8 +125,8 @@ class Recommender:
         self, starts: Array, members: Array, k: int, environment: int | None = None, excluded: Array | None = None
     ) -> tuple[Array, Array]:
         """Each basket's k best items and their scores. Where there are fewer, the row ends in -1."""
-        if k < 1:
-            raise InputError(f"-k must be at least 1, not {k}.")
+        if not isinstance(k, int | np.integer) or k < 1:
+            raise InputError(f"-k must be a whole number of at least 1, not {k!r}.")
         if environment not in self._baselines:
             self._baselines[environment] = self._baseline(environment)
         baseline, by_baseline = self._baselines[environment]
@@ -150,7 +150,7 @@ class Recommender:
 
     def _known(self, names: Iterable[object], role: str, suggest: bool = False) -> Array:
         """The indices of ids or labels. Unknown ones are named in a warning."""
-        found = {name: self._vocabulary.lookup(name) for name in ([names] if isinstance(names, str | int) else names)}
+        found = {name: self._vocabulary.lookup(name) for name in id_texts(names)}
         unknown = [name for name, index in found.items() if index is None]
         if unknown:
             hint = self._vocabulary.suggestion(unknown[0]) if suggest else ""
@@ -162,11 +162,11 @@ class Recommender:
             return None
         if not len(self._evidence.item_shares):
             raise InputError("--in-env changes the popularity in a score, and only the stable method has one. Drop it.")
-        if str(name).strip() not in self._evidence.environments:
+        if object_text(name).strip() not in self._evidence.environments:
             raise InputError(
                 f"There is no environment '{name}'. The model has {listing(self._evidence.environments, 24)}."
             )
-        return self._evidence.environments.index(str(name).strip())
+        return self._evidence.environments.index(object_text(name).strip())
 
     def ranked(
         self, starts: Array, members: Array, k: int, in_env: str | None, exclude: Iterable[object]

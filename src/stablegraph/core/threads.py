@@ -14,8 +14,12 @@ Result = TypeVar("Result")
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def thread_count() -> int:
-    return _limit.get() or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+    return _limit.get() or core_count()
 
 
 @contextmanager

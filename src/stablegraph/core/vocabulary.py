@@ -1,12 +1,38 @@
 """The one map between ids and indices."""
 
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
 
 from stablegraph.core.arrays import Array
 from stablegraph.core.errors import InputError, listing, near_misses
+
+
+def number_text(number: float) -> str:
+    """A stored number as it was typed: 17850.0 is 17850, and a long id has no exponent."""
+    if number.is_integer():
+        return str(int(number)) if abs(number) < 2**53 else f"{Decimal(repr(number)).to_integral_value():f}"
+    return "" if np.isnan(number) else repr(number)
+
+
+def object_text(value: object) -> str:
+    """The id that a Python value stands for."""
+    return (
+        ""
+        if value is None
+        else number_text(float(str(value)))
+        if isinstance(value, float | np.floating)
+        else str(value)
+    )
+
+
+def id_texts(names: object) -> tuple[str, ...]:
+    """The ids in one value, in several, or in None."""
+    if isinstance(names, Iterable) and not isinstance(names, str):
+        return tuple(object_text(name).strip() for name in names)
+    return () if names is None else id_texts([names])
 
 
 class Vocabulary:
@@ -45,7 +71,7 @@ class Vocabulary:
 
     def lookup(self, name: object) -> int | None:
         """The index of an id or else of a label, or None. A label that several ids share is refused."""
-        text = str(name).strip()
+        text = object_text(name).strip()
         if text in self._index_by_id:
             return self._index_by_id[text]
         matches = self._indices_by_label.get(text.casefold(), [])

@@ -11,7 +11,7 @@ from stablegraph.core import progress
 from stablegraph.core.account import Account
 from stablegraph.core.arrays import Array
 from stablegraph.core.baskets import Baskets
-from stablegraph.core.errors import InputError, counted, warn
+from stablegraph.core.errors import InputError, counted, require_type, warn
 from stablegraph.core.threads import thread_limit
 from stablegraph.evaluation import metrics
 from stablegraph.evaluation.scorecard import Answers, Groups, Scorecard, draw_up
@@ -109,8 +109,9 @@ def evaluate(
     The verdict is on the first learner, and popularity is always added as the floor. `split` is "unseen", which holds
     out whole environments and is the default where there are several, or "within", which splits each of them 6:4.
     """
-    if not isinstance(baskets, Baskets):
-        raise InputError(f"evaluate takes what read_baskets returns, not a {type(baskets).__name__}. Call that first.")
+    require_type(baskets, Baskets, "read_baskets")
+    if seed < 0:
+        raise InputError(f"--seed must be at least 0, not {seed}.")
     if not 1 <= k <= _MOST_K:
         raise InputError(f"-k must be from 1 to {_MOST_K}, not {k}.")
     named, notes = _chosen(baskets, learners)

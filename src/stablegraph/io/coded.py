@@ -6,7 +6,6 @@ reading half a million lines. So values pass between Arrow and NumPy as buffers 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ import pyarrow.compute as pc
 
 from stablegraph.core.arrays import Array, offsets
 from stablegraph.core.errors import InputError, warn
+from stablegraph.core.vocabulary import number_text
 
 
 def to_arrow(numbers: Array) -> Any:
@@ -39,17 +39,6 @@ def text_array(texts: Sequence[str]) -> Any:
 
 def text_scalar(text: str) -> Any:
     return text_array([text])[0]
-
-
-def number_text(number: float) -> str:
-    """A stored number as it was typed: 17850.0 is 17850, and a long id has no exponent."""
-    if number.is_integer():
-        return str(int(number)) if abs(number) < 2**53 else f"{Decimal(repr(number)).to_integral_value():f}"
-    return "" if np.isnan(number) else repr(number)
-
-
-def object_text(value: object) -> str:
-    return "" if value is None else number_text(float(value)) if isinstance(value, float | np.floating) else str(value)
 
 
 def as_text(column: Any) -> Any:

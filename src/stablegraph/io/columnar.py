@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from stablegraph.core.errors import InputError
-from stablegraph.io.coded import object_text, text_array
+from stablegraph.core.vocabulary import object_text
+from stablegraph.io.coded import text_array
 from stablegraph.io.source import Source, rows_per_batch
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from stablegraph.core import progress
 from stablegraph.core.arrays import Array, SparseRows, owners
 from stablegraph.core.basket_evidence import BasketEvidence
-from stablegraph.core.errors import InputError, warn
+from stablegraph.core.errors import InputError, require_type, warn
 from stablegraph.core.files import PathLike, replacing
 from stablegraph.core.frame import Frame
 from stablegraph.core.graph import Graph
@@ -122,6 +122,7 @@ def export(
     `per_item` writes instead what `recommend` gives for each item alone; for bridges, each variable's strongest links.
     In CSV, text that a spreadsheet would run gets a leading apostrophe, unless `verbatim` is set.
     """
+    require_type(graph, Graph, "learn, bridge or load")
     suffix = checked_suffix(path, TABLE_SUFFIXES + _NETWORK_SUFFIXES)
     if top is not None and per_item is not None:
         raise InputError("--top picks links and --per-item writes a feed. Give only one of them.")

@@ -42,7 +42,7 @@ def list_files(source: PathLike | Iterable[PathLike]) -> list[Path]:
     """The files that paths, folders and globs stand for, each once."""
     names = [source] if isinstance(source, str | os.PathLike) else list(source)
     if not names or not all(is_path(name) and os.fspath(name) for name in names):
-        raise InputError("Give a path, a list of paths or one data frame.")
+        raise InputError("Give a path, a list of paths or one data frame. Lists of items need layout='list'.")
     try:
         return list({file.resolve(): file for name in names for file in _expand(Path(name).expanduser())}.values())
     except OSError as fault:
@@ -124,6 +124,8 @@ def load(
             return PandasSource(source, name)
         if hasattr(source, "__arrow_c_stream__"):
             return ArrowSource(source, name)
+        if hasattr(source, "npartitions"):
+            raise InputError("A Dask frame is read by learn_on_cluster. Or call its compute() first.")
         raise InputError(f"Can't read a {type(source).__name__}. Give a path, or a pandas, Polars or Arrow table.")
     path = Path(source)
     signature = _signature(path)

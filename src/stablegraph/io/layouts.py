@@ -1,13 +1,15 @@
 """One file or data frame as cleaned lines, from any of the three layouts."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from stablegraph.core.errors import InputError
-from stablegraph.io.coded import Coded, object_text, text_array
+from stablegraph.core.errors import InputError, listing
+from stablegraph.core.vocabulary import object_text
+from stablegraph.io.coded import Coded, text_array
 from stablegraph.io.environments import PER_FILE
 from stablegraph.io.inputs import Loaded, is_path, load, partition_values, with_header
 from stablegraph.io.keys import Keys
@@ -61,13 +63,19 @@ def _read_item_lines(source: Source, keys: Keys) -> list[Batch]:
         item = Coded.of(columns[0])
         basket, environment = keys.of(columns[1 + len(extras) :], len(item))
         assert basket is not None
-        headers = item.among([source.header[item_at]])
+        headers = item.among(_title_again(source, item_at))
         if headers.any() and keys.positions:
-            headers &= Coded.of(columns[1 + len(extras)]).among([source.header[keys.positions[0]]])
+            headers &= Coded.of(columns[1 + len(extras)]).among(_title_again(source, keys.positions[0]))
         coded = dict(zip(extras, map(Coded.of, columns[1:]), strict=False))
         return clean(Lines(basket, item, environment), options, coded.get("quantity"), coded.get("label"), headers)
 
     return source.scan([item_at, *extras.values(), *keys.positions], convert)
+
+
+def _title_again(source: Source, position: int) -> list[str]:
+    """A column's title as it recurs in files that were joined end to end, each with its byte-order mark."""
+    title = source.header[position]
+    return [title, f"\ufeff{title}", f'\ufeff"{title}"']
 
 
 def _read_wide(source: Source, keys: Keys) -> list[Batch]:
@@ -75,7 +83,13 @@ def _read_wide(source: Source, keys: Keys) -> list[Batch]:
     positions = [at for at in range(source.has_row_names, len(source.header)) if at not in keys.positions]
     if not positions:
         raise InputError(f"{source.name} has no column for any item. --layout wide needs a 0/1 column for each.")
-    items = text_array([source.header[at] for at in positions])
+    titles = [source.header[at] for at in positions]
+    if repeated := [title for title, count in Counter(titles).items() if title and count > 1]:
+        raise InputError(
+            f"{source.name} has several columns named {listing(repeated)}. --layout wide needs a header that names "
+            "each item once."
+        )
+    items = text_array(titles)
     excluded = frozenset(keys.options.exclude).intersection(source.header)
 
     def convert(columns: list[Any], start: int) -> Batch:

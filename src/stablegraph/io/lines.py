@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from stablegraph.core.arrays import Array
 from stablegraph.core.errors import InputError
+from stablegraph.core.vocabulary import id_texts
 from stablegraph.io.coded import Coded, text_scalar
 from stablegraph.io.environments import Environments
 from stablegraph.io.numbers import MISSING_NUMBER
@@ -45,12 +46,11 @@ class BasketOptions:
         **others: Any,
     ) -> "BasketOptions":
         """Takes one name or several for `basket` and `exclude`."""
-        excluded = tuple(name.strip() for name in _texts(exclude))
         return cls(
-            _texts(basket) or cls.basket,
+            id_texts(basket) or cls.basket,
             cls.item if item is None else str(item),
             Environments(None if env is None else str(env), date_format),
-            exclude=excluded,
+            exclude=id_texts(exclude),
             **others,
         )
 
@@ -59,10 +59,6 @@ class BasketOptions:
             raise InputError(f"There is no layout '{self.layout}'. Choose lines, list or wide.")
         if self.layout != "lines" and (self.quantity or self.label):
             raise InputError(f"--layout {self.layout} has no column for --quantity or --label. Leave them out.")
-
-
-def _texts(names: Any) -> tuple[str, ...]:
-    return () if names is None else (str(names),) if isinstance(names, str | int) else tuple(map(str, names))
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stablegraph.core.errors import listing, warn
-from stablegraph.io.coded import Coded, as_text, object_text, text_array
+from stablegraph.core.errors import InputError, listing, warn
+from stablegraph.core.vocabulary import object_text
+from stablegraph.io.coded import Coded, as_text, text_array
 from stablegraph.io.inputs import Loaded
 from stablegraph.io.keys import Keys
 from stablegraph.io.lines import BasketOptions, Batch
@@ -22,6 +23,9 @@ Numbered = tuple[int, Row]
 
 _ROWS_PER_BATCH = 1 << 15
 _PREAMBLE = re.compile(r"sep=.?$|# ")
+_BRACKETED = re.compile(r"\s*(\[[^][]*\]|\{[^{}]*\})\s*")
+_COLUMN_WORD = re.compile(r"(?i)item|product|article|sku|col|field|var|[vx]\d")
+_JSON_OBJECT = re.compile(r"""\{\s*["'][^"']*["']\s*:""")
 _FEWEST_IDS = 20
 _MARKS = SEPARATORS.strip(" ")
 
@@ -36,7 +40,9 @@ def read_lists(loaded: Loaded, name: str, keys: Keys) -> list[Batch]:
     """Every cell of a row is an item, except in the columns that a header gives another use."""
     if isinstance(loaded, Source):
         return _encoded(_from_columns(loaded, keys), keys)
-    if isinstance(loaded, TextFile):
+    if isinstance(loaded, TextFile) and all(map(_BRACKETED.fullmatch, filter(str.strip, loaded.head))):
+        rows = _whole_lines(loaded)
+    elif isinstance(loaded, TextFile):
         rows = loaded.records(_separator(loaded))
     else:
         rows = ((number, row) for number, row in enumerate(loaded, 1) if filled_width(row))
@@ -52,6 +58,11 @@ def read_lists(loaded: Loaded, name: str, keys: Keys) -> list[Batch]:
         for number, row in rows
     )
     return _encoded(_checked_for_ids(_unpacked(lists), name), keys)
+
+
+def _whole_lines(file: TextFile) -> Iterator[Numbered]:
+    with file.opened() as text:
+        yield from ((number, [line.strip()]) for number, line in enumerate(text, 1) if line.strip())
 
 
 def _checked_for_ids(lists: Iterator[_List], name: str) -> Iterator[_List]:
@@ -108,7 +119,18 @@ def _is_header(first: Header, others: Sequence[Numbered]) -> bool:
     if not others or not titles.isdisjoint(folded(cell) for _, row in others for cell in row):
         return False
     widest = max(filled_width(row) for _, row in others)
-    return (first.has("basket") and len(titles) > 1) or (bool(_series(first)) and widest <= len(first.header))
+    if first.has("basket") and len(titles) > 1:
+        return True
+    if not _series(first) or widest > len(first.header):
+        return False
+    numbered = any(cell[-1:].isdigit() for _, row in others for cell in row[_series(first)[0] :])
+    if numbered and len(_series(first)) == len(first.header) and not _COLUMN_WORD.match(first.header[-1]):
+        warn(
+            f"The first row of {first.name} ({listing(first.header, 3)}) was read as a basket. "
+            "If it is a header, delete it."
+        )
+        return False
+    return True
 
 
 def _series(header: Header) -> list[int]:
@@ -160,7 +182,13 @@ def _unpacked(lists: Iterator[_List]) -> Iterator[_List]:
     head = list(islice(lists, HEADER_SEARCH_ROWS))
     cells = [cell for row in head for cell in row.items]
     mark = max(_MARKS, key=lambda mark: sum(mark in cell for cell in cells))
-    if any(len(row.items) > 1 for row in head) or not any(mark in cell or cell.startswith("[") for cell in cells):
+    widths = {len(row.items) for row in head}
+    if len(widths) == 1 and widths.pop() > 1 and 2 * sum(mark in row.items[-1] for row in head) > len(head) > 1:
+        raise InputError(
+            f"The last column holds lists, such as '{head[-1].items[-1]}', and the others would be read as items too. "
+            "Name the column of lists with --item."
+        )
+    if any(len(row.items) > 1 for row in head) or not any(mark in cell or _BRACKETED.fullmatch(cell) for cell in cells):
         return chain(head, lists)
     return (
         row._replace(items=[item for cell in row.items for item in _split(cell, mark)]) for row in chain(head, lists)
@@ -169,6 +197,8 @@ def _unpacked(lists: Iterator[_List]) -> Iterator[_List]:
 
 def _split(cell: str, mark: str) -> Row:
     if cell.startswith(("[", "{")) and cell.endswith(("]", "}")):
+        if _JSON_OBJECT.match(cell):
+            raise InputError(f"{cell[:60]} is a JSON object, not a list of items. Load the file as a data frame.")
         with suppress(ValueError, SyntaxError, TypeError, RecursionError):
             return list(map(object_text, ast.literal_eval(cell)))
         cell = cell[1:-1]

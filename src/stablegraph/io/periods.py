@@ -79,9 +79,16 @@ def _plain(text: str) -> str:
     return re.sub(r"([A-Za-z]{3})[A-Za-z]+", r"\1", re.sub(r"[-/.,\s年月日]+", " ", text)).strip()
 
 
+def _year_may_lead(texts: list[str]) -> bool:
+    """For two-digit years: with dashes, as in ISO, or where the first number varies less than the last."""
+    if not all(re.fullmatch(r"\d\d\W\d\d?\W\d\d?", text) for text in texts):
+        return False
+    return all("-" in text for text in texts) or len({text[:2] for text in texts}) < len({text[-2:] for text in texts})
+
+
 def _by_only_fitting_format(texts: list[str], period: str, column: str) -> list[str]:
     formats = [*_DAY_FORMATS, *(() if period in ("day", "week") else _MONTH_FORMATS), *(["%Y"] * (period == "year"))]
-    if all(re.fullmatch(r"\d\d-\d\d-\d\d", text) for text in texts):
+    if _year_may_lead(texts):
         formats.append("%y %m %d")
     plain = [_plain(text) for text in texts]
     readings = [_parse(plain, date_format) for date_format in formats]
@@ -106,4 +113,5 @@ def _examples(text: str) -> str:
     shape = re.fullmatch(r"\d+(\D+)\d+(\D+)(\d+)", text)
     first, second, year = shape.groups() if shape else ("/", "/", "2000")
     ending = second + ("%Y" if len(year) == 4 else "%y")
-    return f"'%d{first}%m{ending}' for day first or '%m{first}%d{ending}' for month first"
+    year_first = "" if len(year) == 4 else f", or '%y{first}%m{second}%d' for year first"
+    return f"'%d{first}%m{ending}' for day first or '%m{first}%d{ending}' for month first{year_first}"

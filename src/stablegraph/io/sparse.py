@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from stablegraph.core.errors import InputError
-from stablegraph.io.coded import Coded, as_text, object_text, text_array, to_arrow
+from stablegraph.core.vocabulary import object_text
+from stablegraph.io.coded import Coded, as_text, text_array, to_arrow
 from stablegraph.io.environments import ONLY_ENVIRONMENT
 from stablegraph.io.lines import BasketOptions, Batch, Lines, clean
 

@@ -7,7 +7,7 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook
 
 from stablegraph.core.errors import InputError, listing
-from stablegraph.io.coded import object_text
+from stablegraph.core.vocabulary import object_text
 from stablegraph.io.source import HEADER_SEARCH_ROWS, Row, Source, batches_of_rows, find_header, folded
 
 

@@ -13,6 +13,7 @@ from stablegraph.core.baskets import Baskets
 from stablegraph.core.errors import InputError, listing, require_extra
 from stablegraph.core.frame import Frame
 from stablegraph.core.graph import Graph
+from stablegraph.core.vocabulary import id_texts
 from stablegraph.sgl.recipes import INITIAL_GRAPHS, RECIPES, Recipe
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class TrainedSGL:
     def probabilities(self, items: Iterable[object]) -> Frame:
         """P(item | set) under G_S for every item, the given ones too, likeliest first. Items are ids or labels."""
         vocabulary = self.graph.vocabulary
-        members = np.unique([vocabulary.find(item, "item") for item in ([items] if isinstance(items, str) else items)])
+        members = np.unique([vocabulary.find(item, "item") for item in id_texts(items)])
         if not len(members):
             raise InputError("The set is empty. Give at least one item.")
         chances = self._training.probabilities(self.embeddings, np.array([0, len(members)]), members)[0]

@@ -1,0 +1,60 @@
+"""The public surface as data. `python -m tests.surface` writes the snapshot."""
+
+import inspect
+import json
+from pathlib import Path
+
+import typer
+
+import stablegraph as sg
+from stablegraph.cli.app import app
+
+SNAPSHOT = Path(__file__).with_name("surface.json")
+LEARNERS = ("Stable", "Cooccurrence", "Cosine", "Swing", "EASE", "SGL")
+MEMBERS = {
+    "Graph": "links nodes penalty_path recommend explain to_networkx to_scipy ids save "
+    "method settings account why_empty",
+    "Baskets": "__len__ account",
+    "Frame": "to_pandas to_polars to_arrow columns head __len__ __getitem__ __contains__ __iter__ __arrow_c_stream__",
+    "Explanation": "subject verdict table",
+    "Scorecard": "verdict k summary environments mixes account",
+    "TrainedSGL": "graph embeddings probabilities",
+    **dict.fromkeys(LEARNERS, "fit"),
+    "SGL": "fit train paper",
+}
+
+
+def parameters(name, function):
+    """One fact per parameter, so that a removal or a change loses a fact and an addition loses none."""
+    for place, parameter in enumerate(inspect.signature(function).parameters.values()):
+        where = place if parameter.kind is parameter.POSITIONAL_OR_KEYWORD else parameter.kind.description
+        default = "required" if parameter.default is parameter.empty else f"default {parameter.default!r}"
+        yield f"{name}({parameter.name}): {where}, {default}"
+
+
+def python_facts():
+    for name in sg.__all__:
+        value = getattr(sg, name)
+        yield name
+        if inspect.isfunction(value) or name in LEARNERS:
+            yield from parameters(name, value)
+        for member in MEMBERS.get(name, "").split():
+            if hasattr(value, member) or member in inspect.signature(value).parameters:
+                yield f"{name}.{member}"
+            if inspect.isroutine(getattr(value, member, None)):
+                yield from parameters(f"{name}.{member}", getattr(value, member))
+
+
+def command_facts():
+    for name, command in typer.main.get_command(app).commands.items():
+        for parameter in command.params:
+            default = "required" if parameter.required else f"default {parameter.default}"
+            yield from (f"stablegraph {name} {flag}: {default}" for flag in parameter.opts)
+
+
+def facts():
+    return sorted({*python_facts(), *command_facts()})
+
+
+if __name__ == "__main__":
+    SNAPSHOT.write_text(json.dumps(facts(), indent=0) + "\n")
