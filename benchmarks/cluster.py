@@ -1,6 +1,7 @@
 """50 million lines on a scheduler and two workers of 2 GB each, beside the same run on one machine."""
 
 import logging
+from pathlib import Path
 
 import numpy as np
 import orders
@@ -15,8 +16,7 @@ FILES, LINES_PER_FILE, ITEMS = 25, 2_000_000, 200_000
 
 
 def worker_peak():
-    with open("/proc/self/status") as status:  # noqa: PTH123
-        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
 def loopback_bytes():

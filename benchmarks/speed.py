@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+from itertools import pairwise
 from pathlib import Path
 from unittest.mock import patch
 
@@ -75,8 +76,7 @@ def recommend(scratch):
     path = saved(orders.long_tail(10_000_000, 100_000), scratch)
     learn(path, tries=1)
     graph, asked = sg.load(path.with_suffix(".sg")), orders.long_tail(1_000_000, 100_000, seed=1)
-    known = sg.read_baskets(asked.slice(0, 20_000)).matrix(), sg.read_baskets(asked.slice(0, 20_000)).items
-    baskets = [list(known[1].id_column(items)) for items in known[0].tolil().rows]
+    baskets = asked.slice(0, 20_000).group_by("basket").aggregate([("item", "list")])["item_list"].to_pylist()
     graph.recommend(baskets[0])
     each = [1000 * seconds(lambda basket=basket: graph.recommend(basket), 1) for basket in baskets]
     print(
@@ -103,7 +103,7 @@ def steps(scratch):
         logger.info("Saving")
         graph.save(scratch / "model.sg")
         logger.info("Done")
-        for (title, start), (_, stop) in zip(marks, marks[1:], strict=False):  # noqa: RUF007
+        for (title, start), (_, stop) in pairwise(marks):
             spent.setdefault(title, {1: [], 2: []})[threads].append(stop - start)
     for title, times in spent.items():
         one, two = min(times[1]), min(times[2])

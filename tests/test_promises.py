@@ -37,7 +37,8 @@ def test_a_saved_model_opens_with_its_results(path, tmp_path):
     for name, frame in results.items():
         assert len(frame) == len(expected[name]) > 0
         for row, saved in zip(frame, expected[name], strict=True):
-            assert {column: row[column] for column in saved} == pytest.approx(saved, rel=1e-5, nan_ok=True)
+            for column, value in saved.items():
+                assert row[column] == (pytest.approx(value, 1e-5, nan_ok=True) if isinstance(value, float) else value)
     assert (graph.method, graph.settings, dict(graph.account.counts)) == tuple(expected["about"])
     sg.write_report(graph, tmp_path / "report.html")
     assert first["source"] in (tmp_path / "report.html").read_text()

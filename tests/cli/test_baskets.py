@@ -146,5 +146,5 @@ def imported_by(*arguments):
 def test_commands_import_only_what_they_need(lines, model):
     assert not imported_by("--help") & {"numpy", "numba", "duckdb", "pyarrow", "scipy.linalg"}
     imported_by("recommend", model, "coffee")  # compiles, if nothing has yet
-    assert not imported_by("learn", lines, "-o", model) & {"torch", "pandas", "dask", "scipy.linalg"}
+    assert not imported_by("learn", lines, "-o", model) & {"torch", "pandas", "dask", "scipy.linalg", "scipy.sparse"}
     assert not imported_by("recommend", model, "coffee") & {"torch", "pandas", "duckdb", "pyarrow", "scipy.linalg"}

@@ -3,11 +3,12 @@
 import numpy as np
 
 from stablegraph.core.arrays import Array, SparseRows
-from stablegraph.core.compiled import dense_kernel, kernel
+from stablegraph.core.compiled import dense_kernel, kernel, prefetch
 
 _TOLERANCE = 1e-3  # of the residual's norm, relative to where it starts
 _MOST_STEPS = 50
-_LANES = 16  # rows are padded to whole vector registers
+_LANES = 16  # values in a vector register, and in a line of the cache
+_AHEAD = 4
 
 
 @dense_kernel
@@ -61,7 +62,12 @@ def regress(neighbours: SparseRows, covariances: SparseRows, diagonal: Array, wi
         chosen = neighbours.columns[start : start + size]
         for slot, neighbour in enumerate(chosen):
             slot_of[neighbour] = slot + 1
+            prefetch(covariances.starts, neighbour)
         for slot, neighbour in enumerate(chosen):
+            later = chosen[min(slot + _AHEAD, size - 1)]
+            for at in range(covariances.starts[later], covariances.starts[later + 1] + _LANES, _LANES):
+                prefetch(covariances.columns, at)
+                prefetch(covariances.values, at)
             for at in range(np.uint64(covariances.starts[neighbour]), np.uint64(covariances.starts[neighbour + 1])):
                 spread[slot_of[np.uint32(covariances.columns[at])]] = covariances.values[at]
             for at in range(np.uint64(stride)):

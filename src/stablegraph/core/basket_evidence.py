@@ -1,11 +1,10 @@
 """The bounded counts that a basket graph keeps, so that it can explain itself without its input."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from stablegraph.core.arrays import Array, SparseRows, owners
+from stablegraph.core.arrays import Array, SparseRows, owners, take_runs
 from stablegraph.core.pairs import locate, pair_keys
 
 # Environments count equally towards popularity, except that a few baskets must not count as much as a whole store.
@@ -43,22 +42,26 @@ class BasketEvidence:
         counts[present] = values
         return counts
 
-    @cached_property
-    def _totals(self) -> tuple[Array, Array]:
-        """For each recorded pair: its baskets, and the environments in which it beat chance with no veto."""
-        pair, environment = owners(self.pair_counts.starts), self.pair_counts.columns
-        counts = self.item_counts.to_scipy(len(self.environments))
-        above = np.zeros(len(pair), bool)
-        if len(pair):
-            lower, higher = (counts[end[pair], environment].astype(np.float64) for end in self.ends())
-            above = (self.pair_counts.values > lower * higher / self.environment_sizes[environment]) & ~self.set_aside
-        together, support = (np.bincount(pair, values, len(self.pairs)) for values in (self.pair_counts.values, above))
-        return together.astype(np.int64), support.astype(np.int64)
-
     def link_columns(self, source: Array, target: Array) -> dict[str, Array]:
+        """Each pair's baskets, and the environments in which it was above chance with no veto."""
         at = self.locate(source, target)
-        together, support = (np.ma.masked_array(np.append(total, 0)[at], at < 0) for total in self._totals)
-        return {"environments": support, "together": together}
+        recorded = np.flatnonzero(at >= 0)
+        starts, cells = take_runs(self.pair_counts.starts, at[recorded])
+        link, environment, met = (
+            recorded[owners(starts)],
+            self.pair_counts.columns[cells],
+            self.pair_counts.values[cells],
+        )
+        first, second = (self._counts_at(end[link], environment) for end in (source, target))
+        above = (met > first * second / self.environment_sizes[environment]) & ~self.set_aside[cells]
+        return {
+            name: np.ma.masked_array(np.bincount(link, values, len(at)).astype(np.int64), at < 0)
+            for name, values in {"environments": above, "together": met}.items()
+        }
+
+    def _counts_at(self, items: Array, environments: Array) -> Array:
+        counts: Array = self.item_counts.values[self.item_counts.positions(items, environments)]
+        return counts.astype(np.float64)
 
     def popularity(self, environment: int | None) -> Array:
         """Each item's share of one environment's baskets, or its mean share over all environments."""

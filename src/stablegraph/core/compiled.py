@@ -46,7 +46,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     given = False
 
     def on_start(self, started: Any) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("stablegraph."):
+        if not self.given and str(started.data["dispatcher"].py_func.__module__).startswith("stablegraph."):
             self.given = True
             progress.logger.warning("Compiling kernels for this machine. This happens once, and takes some seconds.")
 
