@@ -13,6 +13,7 @@ from processes import python, run_parts, stablegraph
 from pyarrow.csv import WriteOptions, write_csv
 
 import stablegraph as sg
+from stablegraph.core.threads import thread_limit
 
 PEERS = Path(__file__).with_name("peers.py")
 RAW_RETAIL = [orders.RETAIL, "--env=InvoiceDate:month", *(f"--{k}={v}" for k, v in orders.RETAIL_COLUMNS.items())]
@@ -95,9 +96,10 @@ def steps(scratch):
     logger.setLevel(logging.INFO)
     logger.addFilter(lambda record: marks.append((record.getMessage(), time.perf_counter())))
     spent = {}
-    for threads in (1, 2, 1, 2):
+    for threads in (1, 2) * 3:
         marks.clear()
-        baskets = sg.read_baskets(path, env="env")
+        with thread_limit(threads):
+            baskets = sg.read_baskets(path, env="env")
         logger.info("Indexing")
         graph = sg.learn(baskets, threads=threads)
         logger.info("Saving")

@@ -93,7 +93,8 @@ def _excess_rows(
 ) -> Array:
     size = len(moments.norms)
     totals, running, keys = np.zeros(size), np.zeros(size), np.empty(size + 1, np.int64)
-    partners, shortlist, suspects = np.empty((3, size + 1), np.uint32)
+    partners = np.empty(size + 1, np.uint32)
+    shortlist, suspects = np.empty_like(partners), np.empty_like(partners)
     own_shares, vetoes = np.zeros(len(moments.environment_weights)), [0][:0]
     for row, width in enumerate(widths):
         item = first + row

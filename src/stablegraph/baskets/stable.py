@@ -14,6 +14,7 @@ from stablegraph.baskets.moments import DAMPING, Moments
 from stablegraph.baskets.regression import regress
 from stablegraph.baskets.rows import transposed
 from stablegraph.baskets.tally import Tally, basket_weights
+from stablegraph.core import progress
 from stablegraph.core.arrays import Array, SparseRows
 from stablegraph.core.baskets import Baskets
 from stablegraph.core.errors import InputError
@@ -77,4 +78,5 @@ def regress_rows(shared: tuple[SparseRows, Array, int], neighbours: SparseRows) 
 
 def weights_from(coefficients: Sequence[SparseRows]) -> SparseRows:
     """Item i's coefficients are column i of the weights."""
-    return transposed(SparseRows.stack(coefficients))
+    with progress.step("Assembling the graph"):
+        return transposed(SparseRows.stack(coefficients))

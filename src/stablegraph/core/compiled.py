@@ -1,6 +1,7 @@
 """The one way that kernels are compiled, and the small kernels that several others use."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -27,8 +28,9 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
 
 
 def _compiled(function: Function, **options: Any) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    compiled._cache = _QuickCache(function)  # what cache=True does, with the class above
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    with suppress(RuntimeError):  # with no folder to write to, every run compiles
+        compiled._cache = _QuickCache(function)  # what cache=True does, with the class above
     return cast(Function, compiled)
 
 
