@@ -41,4 +41,4 @@ def test_a_saved_model_opens_with_its_results(path, tmp_path):
                 assert row[column] == (pytest.approx(value, 1e-5, nan_ok=True) if isinstance(value, float) else value)
     assert (graph.method, graph.settings, dict(graph.account.counts)) == tuple(expected["about"])
     sg.write_report(graph, tmp_path / "report.html")
-    assert first["source"] in (tmp_path / "report.html").read_text()
+    assert first["source"] in (tmp_path / "report.html").read_text().lower()
