@@ -62,3 +62,9 @@ def test_ids_stored_as_floats_are_the_same_ids_everywhere():
     graph = sg.learn(sg.read_baskets(lines, exclude=[7.0]), sg.Cosine())
     assert graph.ids == ("3", "4.5")
     assert list(graph.recommend(lines["item"].head(1))["item"]) == list(graph.explain(3.0).table["node"]) == ["4.5"]
+
+
+def test_ids_that_look_alike_stay_apart_and_are_named(saved):
+    baskets = sg.read_baskets(saved("basket,item\n1,tea\n1,Tea\n1,caf\u00e9\n1,cafe\u0301\n1,jam\n"))
+    assert len(baskets.items) == 5
+    assert "'cafe\u0301', 'caf\u00e9', 'Tea', 'tea'." in str(baskets.account)

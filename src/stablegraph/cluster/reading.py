@@ -160,6 +160,6 @@ def read_shards(tasks: Tasks, source: Any, options: BasketOptions) -> Shards:
     tally = Tally.total([seen.tally, tally])
     items = Vocabulary(seen.items.to_pylist()).take(np.flatnonzero(counts))
     environments = Vocabulary(named.names()).take(np.flatnonzero(sizes))
-    account = account_for(tally, options, len(items), environments, sizes[sizes > 0])
+    account = account_for(tally, options, items, environments, sizes[sizes > 0])
     shards = [tasks.submit(_renumber, shard, all_kept) for shard in built]
     return Shards(shards, with_labels(items, tally, options), environments, account)

@@ -64,7 +64,7 @@ def read_baskets(
     baskets, built = build_baskets(lines, options)
     tally = Tally.total([tally, built])
     sizes = np.bincount(baskets.environment_of)
-    account = account_for(tally, options, len(baskets.items), baskets.environments, sizes)
+    account = account_for(tally, options, baskets.items, baskets.environments, sizes)
     return replace(baskets, items=with_labels(baskets.items, tally, options), account=account)
 
 

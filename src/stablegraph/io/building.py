@@ -14,6 +14,7 @@ from stablegraph.core.errors import InputError, counted, listing, warn
 from stablegraph.core.vocabulary import Vocabulary
 from stablegraph.io.coded import Coded
 from stablegraph.io.lines import BasketOptions, Lines, Tally
+from stablegraph.io.source import spelled_alike
 
 _GIANT = f"basket of over {limits.ITEMS_PER_BASKET:,} items"
 
@@ -87,22 +88,27 @@ def line_counts(tally: Tally, options: BasketOptions) -> dict[str, int]:
     return {f"{unit} read": tally.read, **merged, **{f"set aside: {why}": count for why, count in reasons.items()}}
 
 
-def account_for(tally: Tally, options: BasketOptions, items: int, environments: Vocabulary, sizes: Array) -> Account:
+def account_for(
+    tally: Tally, options: BasketOptions, items: Vocabulary, environments: Vocabulary, sizes: Array
+) -> Account:
     """The account of the input, and its warnings. `sizes` holds the number of baskets in each environment."""
     counts = line_counts(tally, options)
     baskets = int(sizes.sum())
-    counts |= {"baskets": baskets, "items": items, "environments": len(environments)}
+    counts |= {"baskets": baskets, "items": len(items), "environments": len(environments)}
     for message in _warnings(tally, options):
         warn(message)
     options.environments.warn_if_unsuitable(environments.ids, sizes, "basket")
+    account = Account(counts)
+    if alike := spelled_alike(items.ids):
+        account = account.extended(f"These are different items, though spelled almost alike: {listing(alike, 4)}.")
     if len(environments) > 1:
-        return Account(counts)
+        return account
     remedy = (
         "Name the stores, months or regions with --env."
         if options.environments.column is None
         else "Choose a finer --env."
     )
-    return Account(counts, (f"With one environment, stability can't be judged. {remedy}",))
+    return account.extended(f"With one environment, stability can't be judged. {remedy}")
 
 
 def _warnings(tally: Tally, options: BasketOptions) -> list[str]:

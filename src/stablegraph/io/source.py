@@ -27,8 +27,9 @@ def folded(name: str) -> str:
 
 def spelled_alike(names: Collection[str]) -> list[str]:
     """Those of some distinct names that differ from another only in letter case or in how accents are stored."""
-    spellings = Counter(map(folded, names))
-    return [name for name in names if spellings[folded(name)] > 1]
+    plain = list(map(folded, names))
+    spellings = Counter(plain)
+    return [name for _, name in sorted(pair for pair in zip(plain, names, strict=True) if spellings[pair[0]] > 1)]
 
 
 def rows_per_batch(width: int) -> int:
