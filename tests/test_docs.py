@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import DATA, need_module, shared
+from tests.support import DATA, need, need_module
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -21,7 +21,7 @@ def examples(page):
 def test_examples_run(page, run, tmp_path, monkeypatch):
     code = "".join(block for _, block in examples(page))
     if "../shared/data" in code:
-        shared("README.md")
+        need(DATA.exists(), "the public data sets are not in ../shared/data")
     if "sgl" in code.lower():
         need_module("torch")
     (tmp_path / "shared").symlink_to(DATA.parent)
