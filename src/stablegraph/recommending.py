@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from stablegraph.core.arrays import owners
-from stablegraph.core.baskets import Baskets
 from stablegraph.core.errors import counted, listing, require_type, warn
 from stablegraph.core.frame import Frame
 from stablegraph.core.graph import Graph
+from stablegraph.core.pairs import distinct
 from stablegraph.core.threads import thread_limit
-from stablegraph.core.vocabulary import Vocabulary
 from stablegraph.io.baskets import read_queries
 
 
@@ -40,9 +39,10 @@ def recommend(
         members = in_model[asked.members]
         known = members >= 0
         # An item may be there twice, by its id and by its label.
-        nowhere = np.zeros(len(asked.ids)), graph.vocabulary, Vocabulary(())
-        merged = Baskets.from_codes(owners(asked.starts)[known], members[known], *nowhere)
-        basket, ranking = recommender.ranked(merged.starts, merged.members, k, in_env, exclude)
+        size = len(graph.ids)
+        keys = distinct(owners(asked.starts)[known].astype(np.int64) * size + members[known])
+        starts = np.searchsorted(keys, np.arange(len(asked.starts)) * size)
+        basket, ranking = recommender.ranked(starts, keys % size, k, in_env, exclude)
     if unanswered := len(asked.ids) - int(np.count_nonzero(ranking["rank"] == 1)):
         warn(f"There is nothing to recommend for {counted(unanswered, 'basket')}: no further item is linked.")
     return Frame({"basket": np.array(asked.ids, dtype=object)[basket], **ranking})

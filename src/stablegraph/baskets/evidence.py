@@ -20,7 +20,7 @@ _LEAST_LINKS_PER_ITEM = 3
 
 
 class Wanted(NamedTuple):
-    """The pairs to record. Each is counted from the end that is in fewer environments."""
+    """The pairs to record. Each is counted from the end that is in fewer baskets."""
 
     pairs: Array
     starts: Array  # with partners, the pairs as sparse rows of the counting ends

@@ -10,6 +10,7 @@ from stablegraph.bridges.path import Pair, Path, Weights
 from stablegraph.bridges.selection import Selection
 from stablegraph.core.arrays import Array, SparseRows, offsets
 from stablegraph.core.bridge_evidence import BridgeEvidence
+from stablegraph.core.pairs import pair_keys
 from stablegraph.core.table import Table
 from stablegraph.core.vocabulary import Vocabulary
 
@@ -31,8 +32,7 @@ def assemble(
     node_of = vocabulary.indices(design.names).astype(np.int64)
 
     def key(pair: Pair) -> int:
-        lower, higher = sorted(node_of[list(pair)])
-        return int(lower * len(nodes) + higher)
+        return int(pair_keys(node_of[pair[0]], node_of[pair[1]], len(nodes)))
 
     pairs = sorted([*selection.links, *selection.misses], key=key)
     evidence = BridgeEvidence(

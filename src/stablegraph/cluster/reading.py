@@ -15,10 +15,9 @@ from stablegraph.core.errors import InputError, holding_warnings, warn
 from stablegraph.core.vocabulary import Vocabulary
 from stablegraph.io.building import account_for, build_baskets, line_counts, with_labels
 from stablegraph.io.coded import Coded, text_array, to_numpy
-from stablegraph.io.environments import PER_FILE
-from stablegraph.io.inputs import file_names, is_path, list_files
-from stablegraph.io.layouts import read_lines
-from stablegraph.io.lines import BasketOptions, Lines, Tally
+from stablegraph.io.inputs import is_path
+from stablegraph.io.layouts import named_files, read_lines
+from stablegraph.io.lines import BasketOptions, Lines, Tally, merge_batches
 
 _LINES_PER_SHARD = 2_000_000
 
@@ -53,7 +52,7 @@ class _Seen(NamedTuple):
 def _read(part: Any, options: BasketOptions, name: str) -> tuple[Lines, _Seen]:
     with holding_warnings() as warnings:
         batches = read_lines(part, options, name)
-    lines, tally = Lines.merge([lines for lines, _ in batches]), Tally.total([tally for _, tally in batches])
+    lines, tally = merge_batches(batches)
     return lines, _Seen(lines.item.values, lines.environment.values, tally, set(warnings))
 
 
@@ -123,9 +122,7 @@ def _parts(tasks: Tasks, source: Any, options: BasketOptions) -> list[tuple[Any,
         raise InputError(
             f"A cluster reads files or a Dask data frame, not a {type(source).__name__}. Use learn for it."
         )
-    files = list_files(source)
-    names = file_names(files) if len(files) > 1 or options.environments.column == PER_FILE else [""]
-    return [(file.absolute(), name) for file, name in zip(files, names, strict=True)]
+    return [(file.absolute(), name) for file, name in named_files(source, options)]
 
 
 def _shuffled(tasks: Tasks, frames: list[Future], count: int) -> list[Any]:

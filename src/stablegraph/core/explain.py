@@ -48,13 +48,14 @@ def _item_evidence(judge: Judge, item: int, partners: Array) -> tuple[dict[str, 
 
 
 def _node(graph: Graph, node: int) -> Explanation:
-    row, evidence = graph.to_scipy()[[node]], graph.evidence
+    links, evidence = graph.to_scipy(), graph.evidence
+    row = links[[node]]
     order = np.argsort(-np.abs(row.data), kind="stable")
     partners, weights = row.indices[order], row.data[order]
     negative = np.count_nonzero(weights < 0)
     count = counted(len(partners), "link") + (f", {negative:,} of them negative" if negative else "")
     if isinstance(evidence, BasketEvidence):
-        columns, remark = _item_evidence(Judge(graph, evidence), node, partners)
+        columns, remark = _item_evidence(Judge(graph, evidence, links), node, partners)
         counts = evidence.counts_of(node)
         where = f", in {np.count_nonzero(counts):,} of {len(counts):,} environments," if len(counts) > 1 else ""
         verdict = f"It is in {counted(int(counts.sum()), 'basket')}{where} and has {count}.{remark}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -164,8 +165,10 @@ class Case:
 class Judge:
     """Gives verdicts on the pairs of one graph, and holds what they all need."""
 
-    def __init__(self, graph: Graph, evidence: BasketEvidence) -> None:
-        self.graph, self.evidence, self.links = graph, evidence, graph.to_scipy()
+    def __init__(self, graph: Graph, evidence: BasketEvidence, links: Any = None) -> None:
+        """`links` is `graph.to_scipy()`, for a caller that already has it."""
+        self.graph, self.evidence = graph, evidence
+        self.links = graph.to_scipy() if links is None else links
         self._strong = strong_links(self.links)
 
     def cases(self, first: Array, second: Array) -> Iterator[Case]:

@@ -19,13 +19,9 @@ def number_text(number: float) -> str:
 
 def object_text(value: object) -> str:
     """The id that a Python value stands for."""
-    return (
-        ""
-        if value is None
-        else number_text(float(str(value)))
-        if isinstance(value, float | np.floating)
-        else str(value)
-    )
+    if isinstance(value, float | np.floating):
+        return number_text(float(str(value)))
+    return "" if value is None else str(value)
 
 
 def id_texts(names: object) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Reading baskets, to learn from or to score.
 
-The stages are separate functions, so that a cluster can run the same ones on parts of the input: `list_files`,
-`read_lines`, `Lines.merge` and `Environments.named`, `build_baskets`, then `with_labels` and `account_for`.
+The stages are separate functions, so that a cluster can run the same ones on parts of the input: `named_files`,
+`read_lines`, `merge_batches` and `Environments.named`, `build_baskets`, then `with_labels` and `account_for`.
 """
 
 from collections.abc import Iterable, Sequence
@@ -18,10 +18,9 @@ from stablegraph.core.errors import warn
 from stablegraph.core.vocabulary import Vocabulary
 from stablegraph.io.building import account_for, build_baskets, line_counts, number_baskets, with_labels
 from stablegraph.io.coded import Coded
-from stablegraph.io.environments import PER_FILE
-from stablegraph.io.inputs import file_names, is_path, list_files
-from stablegraph.io.layouts import read_lines
-from stablegraph.io.lines import BasketOptions, Batch, Lines, Tally, composite_key
+from stablegraph.io.inputs import is_path
+from stablegraph.io.layouts import named_files, read_lines
+from stablegraph.io.lines import BasketOptions, Batch, Tally, composite_key, merge_batches
 from stablegraph.io.sparse import sparse_lines
 
 
@@ -97,16 +96,13 @@ def read_queries(source: Any, **columns: Any) -> Queries:
 
 
 def _read(source: Any, options: BasketOptions) -> list[Batch]:
-    parts, names = [source], [""]
-    if is_path(source) or (
+    are_files = is_path(source) or (
         isinstance(source, list | tuple) and (options.layout != "list" or any(map(is_path, source)))
-    ):
-        parts = list_files(source)
-        if len(parts) > 1 or options.environments.column == PER_FILE:
-            names = file_names(parts)
+    )
+    parts = named_files(source, options) if are_files else [(source, "")]
     batches = []
     with progress.step("Reading baskets", len(parts) if len(parts) > 1 else None) as step:
-        for part, name in zip(parts, names, strict=True):
+        for part, name in parts:
             batches += read_lines(part, options, name)
             step.advance()
     return batches
@@ -114,7 +110,7 @@ def _read(source: Any, options: BasketOptions) -> list[Batch]:
 
 def _merged(batches: list[Batch], options: BasketOptions) -> Batch:
     """Empties `batches`, so that their memory is free for building."""
-    lines, tally = Lines.merge([lines for lines, _ in batches]), Tally.total([tally for _, tally in batches])
+    lines, tally = merge_batches(batches)
     batches.clear()
     pa.default_memory_pool().release_unused()
     return replace(lines, environment=options.environments.named(lines.environment)), tally

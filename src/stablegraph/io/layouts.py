@@ -11,7 +11,7 @@ from stablegraph.core.errors import InputError, listing
 from stablegraph.core.vocabulary import object_text
 from stablegraph.io.coded import Coded, text_array
 from stablegraph.io.environments import PER_FILE
-from stablegraph.io.inputs import Loaded, is_path, load, partition_values, with_header
+from stablegraph.io.inputs import Loaded, file_names, is_path, list_files, load, partition_values, with_header
 from stablegraph.io.keys import Keys
 from stablegraph.io.lines import BasketOptions, Batch, Lines, clean
 from stablegraph.io.lists import read_lists
@@ -20,6 +20,13 @@ from stablegraph.io.source import Source, folded
 
 _YES = ("true", "t", "yes", "y", "x", "✓", "wahr", "vrai")
 _NO = ("false", "f", "no", "n", "falsch", "faux")
+
+
+def named_files(source: Any, options: BasketOptions) -> list[tuple[Path, str]]:
+    """Each file, and the name that `read_lines` takes. A lone file needs one only to be an environment."""
+    files = list_files(source)
+    names = file_names(files) if len(files) > 1 or options.environments.column == PER_FILE else [""]
+    return list(zip(files, names, strict=True))
 
 
 def read_lines(part: Any, options: BasketOptions, name: str = "") -> list[Batch]:

@@ -118,6 +118,10 @@ class Lines:
 Batch = tuple[Lines, Tally]
 
 
+def merge_batches(batches: Sequence[Batch]) -> Batch:
+    return Lines.merge([lines for lines, _ in batches]), Tally.total([tally for _, tally in batches])
+
+
 def composite_key(parts: Sequence[Coded]) -> Coded:
     """Several columns as one, joined by |. Distinct keys stay distinct, and a key with an empty part is empty."""
     if len(parts) == 1:

@@ -34,7 +34,6 @@ class Pair(NamedTuple):
 class Lookup(NamedTuple):
     packed: str
     nodes: int  # how many have all their listed pairs
-    links_per_node: int
 
 
 def clipped(text: str, most: int = 160) -> str:
@@ -104,7 +103,7 @@ def pack(
             if len(seen) * len(graph.evidence.environments) > _MOST_CELLS:
                 break
     packed += deflater.compress(b"]") + deflater.flush()
-    return Lookup(base64.b64encode(packed).decode(), done, per_node)
+    return Lookup(base64.b64encode(packed).decode(), done)
 
 
 def leading(first: Iterable[int], priority: Array) -> Array:
