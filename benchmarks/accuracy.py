@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from processes import run_parts
 
 import stablegraph as sg
-from stablegraph.core.arrays import offsets
+from stablegraph.data.arrays import offsets
 
 RIDGES = (30, 100, 300, 1000)
 QUESTIONS, TOP_LINKS, STORES = 20_000, 1000, 6
@@ -16,9 +16,9 @@ def hit_rate(graph, test):
     """hit@10 over the same draws of baskets and hidden items for every graph."""
     random = np.random.default_rng(0)
     asked = test.take(np.sort(random.choice(np.flatnonzero(test.sizes > 1), QUESTIONS)))
-    hidden = asked.starts[:-1] + random.integers(asked.sizes)
-    best, _ = graph.recommender.top(offsets(asked.sizes - 1), np.delete(asked.members, hidden), 10)
-    return (best == asked.members[hidden, None]).any(axis=1).mean()
+    hidden = asked.indptr[:-1] + random.integers(asked.sizes)
+    best, _ = graph.recommender.top(offsets(asked.sizes - 1), np.delete(asked.indices, hidden), 10)
+    return (best == asked.indices[hidden, None]).any(axis=1).mean()
 
 
 def completion(_):
@@ -39,7 +39,7 @@ def completion(_):
 
 def with_promotions(real, random):
     """Real baskets dealt to stores at random, without and with promotions, and the planted pairs by kind."""
-    bought, store = real.matrix().toarray() > 0, random.integers(STORES, size=len(real))
+    bought, store = real.to_scipy().toarray() > 0, random.integers(STORES, size=len(real))
     unused = iter(random.permutation(len(real.items)).tolist())
     pairs = {"featured": set(), "bundle": set(), "bundle in half the stores": set(), "lasting": set()}
 

@@ -23,7 +23,7 @@ def fit(**rule) -> sg.Graph:
 
 def by_the_protocol() -> sg.Graph:
     """The path brackets the penalty, and bisection finds the highest that leaves more than 15 links."""
-    evidence = fit(links=16).evidence
+    evidence = fit(links=16).model
     stop = np.argmax(np.count_nonzero(evidence.path, axis=0) > 15)
     high, low = evidence.penalties[stop - 1 : stop + 1]
     for _ in range(8):

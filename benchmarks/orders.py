@@ -20,7 +20,7 @@ def journey():
 
 def most_sold(baskets, count):
     kept = np.zeros(len(baskets.items), bool)
-    kept[np.argsort(-np.bincount(baskets.members), kind="stable")[:count]] = True
+    kept[np.argsort(-np.bincount(baskets.indices), kind="stable")[:count]] = True
     return baskets.keep_items(kept)
 
 
@@ -28,13 +28,13 @@ def split_months(baskets, first_held_out):
     """Training and test baskets, over the items of the former. The test is two months, counted from the first."""
     months = np.argsort([int(name.replace("-", "")) for name in baskets.environments.ids])
     held_out = np.isin(baskets.environment_of, months[first_held_out:][:2])
-    known = baskets.take(~held_out).matrix().sum(axis=0) > 0
+    known = baskets.take(~held_out).to_scipy().sum(axis=0) > 0
     return baskets.take(~held_out).keep_items(known), baskets.take(held_out).keep_items(known)
 
 
 def lines_of(baskets):
     basket = np.repeat(np.arange(len(baskets)), baskets.sizes)
-    item = pa.array(baskets.items.ids).take(baskets.members)
+    item = pa.array(baskets.items.ids).take(baskets.indices)
     return pa.table({"basket": basket, "item": item, "env": baskets.environment_of[basket]})
 
 

@@ -17,10 +17,10 @@ from sgl_protocol import Questions, by_cosine, by_probability, by_recommendation
 from sgl_tables import bars, header, row
 
 import stablegraph as sg
-from stablegraph.core.threads import thread_limit
-from stablegraph.sgl.graphs import recommending_weights
-from stablegraph.sgl.learner import recipe_of
-from stablegraph.sgl.training import Training
+from stablegraph.baskets.learners.sgl.graphs import recommending_weights
+from stablegraph.baskets.learners.sgl.learner import recipe_of
+from stablegraph.baskets.learners.sgl.training import Training
+from stablegraph.runtime.threads import thread_limit
 
 TOP, QUESTIONS = 10, 20_000
 

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from stablegraph.core.baskets import Baskets
-from stablegraph.core.vocabulary import Vocabulary
-from stablegraph.sgl.graphs import initial_graph
+from stablegraph.baskets.learners.sgl.graphs import initial_graph
+from stablegraph.data.baskets import Baskets
+from stablegraph.data.vocabulary import Vocabulary
 
 MIXES = np.linspace(0, 1, 11)  # the first environment's share of the test sets, from 0:10 to 10:0
 _SETS_AT_ONCE = 500
@@ -29,8 +29,8 @@ class Questions:
     def __init__(self, baskets, seed, draws=1):
         rows = np.repeat(np.flatnonzero(baskets.sizes > 1), draws)
         self.environment_of = baskets.environment_of[rows]
-        self.hidden = baskets.members[baskets.starts[rows] + np.random.default_rng(seed).integers(baskets.sizes[rows])]
-        self.whole = whole = baskets.matrix()[rows]
+        self.hidden = baskets.indices[baskets.indptr[rows] + np.random.default_rng(seed).integers(baskets.sizes[rows])]
+        self.whole = whole = baskets.to_scipy()[rows]
         self.given = whole - csr_array((np.ones(len(rows), np.float32), (range(len(rows)), self.hidden)), whole.shape)
 
     def hits(self, score, k):

@@ -16,18 +16,18 @@ FEWEST_IN_EACH = 4
 
 def _in_both(baskets):
     """Only the items that each environment has a few times, as in the paper."""
-    counts = [baskets.take(baskets.environment_of == environment).matrix().sum(axis=0) for environment in (0, 1)]
+    counts = [baskets.take(baskets.environment_of == environment).to_scipy().sum(axis=0) for environment in (0, 1)]
     return baskets.keep_items(np.minimum(*counts) >= FEWEST_IN_EACH)
 
 
 def exposure():
     """Orders of mostly unpopular items, then of mostly popular ones. The popular items make half of all lines."""
     orders = retail()
-    counts = np.bincount(orders.members)
-    popular = counts > np.median(counts[orders.members])
-    mostly_popular = orders.matrix() @ popular > orders.sizes / 2
+    counts = np.bincount(orders.indices)
+    popular = counts > np.median(counts[orders.indices])
+    mostly_popular = orders.to_scipy() @ popular > orders.sizes / 2
     basket = np.repeat(np.arange(len(orders)), orders.sizes)
-    return _in_both(from_lines(basket, orders.members, mostly_popular[basket]))
+    return _in_both(from_lines(basket, orders.indices, mostly_popular[basket]))
 
 
 def gender(wheel):

@@ -13,7 +13,7 @@ from processes import python, run_parts, stablegraph
 from pyarrow.csv import WriteOptions, write_csv
 
 import stablegraph as sg
-from stablegraph.core.threads import thread_limit
+from stablegraph.runtime.threads import thread_limit
 
 PEERS = Path(__file__).with_name("peers.py")
 RAW_RETAIL = [orders.RETAIL, "--env=InvoiceDate:month", *(f"--{k}={v}" for k, v in orders.RETAIL_COLUMNS.items())]

@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from stablegraph.core.account import Account
-from stablegraph.core.arrays import SparseRows, owners
-from stablegraph.core.basket_evidence import BasketEvidence
-from stablegraph.core.bridge_evidence import BridgeEvidence
-from stablegraph.core.graph import Graph
-from stablegraph.core.vocabulary import Vocabulary
+from stablegraph.data.account import Account
+from stablegraph.data.arrays import SparseRows, row_indices
+from stablegraph.data.vocabulary import Vocabulary
+from stablegraph.graph import Graph
+from stablegraph.model.baskets import BasketModel
+from stablegraph.model.bridges import BridgeModel
 
 
 def _rows(dense):
@@ -34,19 +34,23 @@ def basket_graph(counts, together, links, *, vetoed=(), sizes=None, labels=None,
     keyed = _keyed(ids, together)
     order = list(keyed.values())
     pair_counts = _rows(np.reshape([together[pair] for pair in order], (-1, width)))
-    cells = zip(owners(pair_counts.starts), pair_counts.columns, strict=True)
-    evidence = BasketEvidence(
-        tuple(f"store {number}" for number in range(width)),
-        np.array(sizes or [1000] * width),
-        _rows(list(counts.values())),
-        np.zeros(0, np.float32),
-        np.array(list(keyed), np.int64),
-        pair_counts,
-        np.array([(order[pair], environment) in vetoed for pair, environment in cells], bool),
+    cells = zip(row_indices(pair_counts.indptr), pair_counts.indices, strict=True)
+    model = BasketModel(
+        vocabulary=Vocabulary(ids, labels),
+        weights=_weights(ids, links),
+        environments=tuple(f"store {number}" for number in range(width)),
+        environment_sizes=np.array(sizes or [1000] * width),
+        item_counts=_rows(list(counts.values())),
+        item_shares=np.zeros(0, np.float32),
+        pairs=np.array(list(keyed), np.int64),
+        pair_counts=pair_counts,
+        vetoed=np.array([(order[pair], environment) in vetoed for pair, environment in cells], bool),
+        method=method,
+        settings={},
+        account=Account({"lines read": 12_345}),
+        why_empty="" if links else "No two items met.",
     )
-    why_empty = "" if links else "No two items met."
-    account = Account({"lines read": 12_345})
-    return Graph(Vocabulary(ids, labels), _weights(ids, links), evidence, method, {}, account, why_empty)
+    return Graph(model)
 
 
 def bridge_graph(groups, links, *, misses=None, scores=None):
@@ -56,7 +60,9 @@ def bridge_graph(groups, links, *, misses=None, scores=None):
     keyed = _keyed(ids, recorded)
     weights = np.array([recorded[pair] for pair in keyed.values()], np.float32)
     linked = np.array([pair in links for pair in keyed.values()], bool)
-    evidence = BridgeEvidence(
+    model = BridgeModel(
+        vocabulary=Vocabulary(ids),
+        weights=_weights(ids, links),
         groups=tuple(groups),
         group_of=np.repeat(np.arange(len(groups), dtype=np.int32), [len(names) for names in groups.values()]),
         environments=("north", "south"),
@@ -67,7 +73,9 @@ def bridge_graph(groups, links, *, misses=None, scores=None):
         scores=np.reshape([(scores or {}).get(pair, [recorded[pair]] * 2) for pair in keyed.values()], (-1, 2)),
         penalties=np.array([0.8, 0.4, 0.2, 0.1]),
         path=np.outer(weights, [0, 0.3, 0.7, 1]),
+        method="bridges",
+        settings={"fdr": 0.1},
+        account=Account({"rows": 200}),
+        why_empty="" if links else "No pair passed the error rate.",
     )
-    why_empty = "" if links else "No pair passed the error rate."
-    account = Account({"rows": 200})
-    return Graph(Vocabulary(ids), _weights(ids, links), evidence, "bridges", {"fdr": 0.1}, account, why_empty)
+    return Graph(model)

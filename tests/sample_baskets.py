@@ -30,7 +30,7 @@ def random_shop(seed, baskets=400, items=14, environments=3):
 
 
 def dense_weights(graph):
-    return graph.weights.to_scipy(len(graph.ids)).toarray()
+    return graph.model.weights.to_scipy(len(graph.ids)).toarray()
 
 
 def signed_links(graph):

@@ -14,7 +14,7 @@ LEARNERS = ("Stable", "Cooccurrence", "Cosine", "Swing", "EASE", "SGL")
 MEMBERS = {
     "Graph": "links nodes penalty_path recommend explain to_networkx to_scipy ids save "
     "method settings account why_empty",
-    "Baskets": "__len__ account",
+    "Baskets": "__len__ account to_scipy item_ids",
     "Frame": "to_pandas to_polars to_arrow columns head __len__ __getitem__ __contains__ __iter__ __arrow_c_stream__",
     "Explanation": "subject verdict table",
     "Scorecard": "verdict k summary environments mixes account",

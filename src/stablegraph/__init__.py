@@ -19,6 +19,7 @@ __all__ = [
     "Graph",
     "InputError",
     "InputWarning",
+    "Learner",
     "Scorecard",
     "Stable",
     "Swing",
@@ -35,51 +36,49 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from stablegraph.baskets.counts import Cooccurrence, Cosine
-    from stablegraph.baskets.ease import EASE
-    from stablegraph.baskets.stable import Stable
-    from stablegraph.baskets.swing import Swing
+    from stablegraph.api import export, learn, learn_on_cluster, load, recommend
+    from stablegraph.baskets.learners.counts import Cooccurrence, Cosine
+    from stablegraph.baskets.learners.ease import EASE
+    from stablegraph.baskets.learners.protocol import Learner
+    from stablegraph.baskets.learners.sgl.learner import SGL, TrainedSGL
+    from stablegraph.baskets.learners.stable import Stable
+    from stablegraph.baskets.learners.swing import Swing
     from stablegraph.bridging import bridge
-    from stablegraph.cluster.learning import learn_on_cluster
-    from stablegraph.core.baskets import Baskets
-    from stablegraph.core.errors import InputError, InputWarning
-    from stablegraph.core.explanation import Explanation
-    from stablegraph.core.frame import Frame
-    from stablegraph.core.graph import Graph
-    from stablegraph.core.model_file import load
+    from stablegraph.data.baskets import Baskets
+    from stablegraph.data.errors import InputError, InputWarning
+    from stablegraph.data.frame import Frame
     from stablegraph.evaluation.run import evaluate
     from stablegraph.evaluation.scorecard import Scorecard
-    from stablegraph.io.baskets import read_baskets
-    from stablegraph.io.export import export
-    from stablegraph.learning import learn
-    from stablegraph.recommending import recommend
+    from stablegraph.explain.explanation import Explanation
+    from stablegraph.graph import Graph
+    from stablegraph.io.baskets.reader import read_baskets
     from stablegraph.report.page import write_report
-    from stablegraph.sgl.learner import SGL, TrainedSGL
 else:
-    # Names load on first use, so that `stablegraph --help` imports no numerical library.
+    # Names load on first use, so that `stablegraph `help`` imports no numerical library.
     _HOMES = {
-        "Baskets": "core.baskets",
-        "Cooccurrence": "baskets.counts",
-        "Cosine": "baskets.counts",
-        "EASE": "baskets.ease",
-        "Explanation": "core.explanation",
-        "Frame": "core.frame",
-        "Graph": "core.graph",
-        "InputError": "core.errors",
-        "InputWarning": "core.errors",
-        "SGL": "sgl.learner",
+        "Baskets": "data.baskets",
+        "Cooccurrence": "baskets.learners.counts",
+        "Cosine": "baskets.learners.counts",
+        "EASE": "baskets.learners.ease",
+        "Explanation": "explain.explanation",
+        "Frame": "data.frame",
+        "Graph": "graph",
+        "InputError": "data.errors",
+        "InputWarning": "data.errors",
+        "Learner": "baskets.learners.protocol",
+        "SGL": "baskets.learners.sgl.learner",
         "Scorecard": "evaluation.scorecard",
-        "Stable": "baskets.stable",
-        "Swing": "baskets.swing",
-        "TrainedSGL": "sgl.learner",
+        "Stable": "baskets.learners.stable",
+        "Swing": "baskets.learners.swing",
+        "TrainedSGL": "baskets.learners.sgl.learner",
         "bridge": "bridging",
         "evaluate": "evaluation.run",
-        "export": "io.export",
-        "learn": "learning",
-        "learn_on_cluster": "cluster.learning",
-        "load": "core.model_file",
-        "read_baskets": "io.baskets",
-        "recommend": "recommending",
+        "export": "api",
+        "learn": "api",
+        "learn_on_cluster": "api",
+        "load": "api",
+        "read_baskets": "io.baskets.reader",
+        "recommend": "api",
         "write_report": "report.page",
     }
 

@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from typing import Any
 
 from stablegraph.bridges.learner import Bridges
-from stablegraph.core.errors import InputError
-from stablegraph.core.graph import Graph
-from stablegraph.core.threads import Runner, run_on_threads, thread_limit
-from stablegraph.io.tables import read_table
+from stablegraph.data.errors import InputError
+from stablegraph.graph import Graph
+from stablegraph.io.tables.reader import read_table
+from stablegraph.runtime.threads import Runner, run_on_threads, thread_limit
 
 
 def bridge(

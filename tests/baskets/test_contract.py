@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stablegraph as sg
-from stablegraph.learning import METHODS
+from stablegraph.baskets.learners.methods import METHODS
 from tests.sample_baskets import baskets_of, lines_of, random_shop, signed_links
 from tests.support import need_module
 
@@ -67,11 +67,13 @@ def test_an_unknown_item_is_named_and_changes_nothing(graph):
 
 
 def test_evidence_holds_the_true_counts(graph):
-    evidence = graph.evidence
+    evidence = graph.model
     counts = evidence.pair_counts.to_scipy(3).toarray()
     for recorded, lower, higher in zip(counts, *evidence.ends(), strict=True):
         assert list(recorded) == list(np.bincount(ENVIRONMENT_OF[MATRIX[:, lower] & MATRIX[:, higher]], minlength=3))
-    assert list(evidence.counts_of(4)) == list(np.bincount(ENVIRONMENT_OF[MATRIX[:, 4]]))
+    assert list(evidence.item_counts.to_scipy(len(evidence.environments)).toarray()[4]) == list(
+        np.bincount(ENVIRONMENT_OF[MATRIX[:, 4]])
+    )
     for link in graph.links():
         first, second = (MATRIX[:, int(link[end][1:])] for end in ("source", "target"))
         inside = [m == ENVIRONMENT_OF for m in range(3)]
@@ -116,7 +118,7 @@ def test_an_empty_graph_says_why(name, items):
 @pytest.mark.parametrize("name", CLOSED_FORM)
 def test_an_item_in_no_basket_has_no_link(name):
     baskets = baskets_of(MATRIX, ENVIRONMENT_OF).take(np.sort(np.arange(len(MATRIX)))[:150])
-    without = baskets.take(~baskets.matrix()[:, [13]].toarray().any(axis=1))
+    without = baskets.take(~baskets.to_scipy()[:, [13]].toarray().any(axis=1))
     links = signed_links(METHODS[name]().fit(without))
     assert links
     assert not any("i013" in pair for pair in links)

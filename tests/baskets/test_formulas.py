@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import stablegraph as sg
-from stablegraph.baskets import ease
+from stablegraph.baskets.learners import ease
 from tests.baskets import oracles
 from tests.sample_baskets import baskets_of, dense_weights, random_shop
 
@@ -17,7 +17,7 @@ def test_stable_is_its_formula_with_bundles_to_veto(seed, environments):
     matrix[(environment_of == 0) & (random.random(1500) < 0.3), :2] = True
     matrix[(environment_of < 2) & (random.random(1500) < 0.3), 2:4] = True
     graph = sg.learn(baskets_of(matrix, environment_of))
-    assert graph.evidence.set_aside.any() == (environments > 1)
+    assert graph.model.vetoed.any() == (environments > 1)
     assert_allclose(dense_weights(graph), oracles.stable(matrix, environment_of)[0], atol=1e-3)
 
 

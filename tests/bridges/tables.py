@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from stablegraph.bridges.preparation import prepare
-from stablegraph.core.table import Column, Table
+from stablegraph.bridges.preprocessing.preparation import prepare
+from stablegraph.data.table import Column, Table
 
 PLANTED = {("a0", "b0"), ("a1", "b1"), ("a2", "b2")}
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from stablegraph.bridges.error_rate import benjamini_hochberg, judge, p_value, q_values
-from stablegraph.bridges.partial import Partials
-from stablegraph.bridges.path import Network, Path
+from stablegraph.bridges.inference.error_rate import benjamini_hochberg, judge, p_value, q_values
+from stablegraph.bridges.inference.partial import Partials
+from stablegraph.bridges.network.path import Network, Path
 from tests.bridges.tables import design_of, linked, table_of, text
 
 NONE = np.zeros(0, int)

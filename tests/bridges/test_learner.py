@@ -4,19 +4,20 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 
-from stablegraph.bridges import learner, solver
+from stablegraph.api import load
+from stablegraph.bridges import learner
 from stablegraph.bridges.learner import Bridges
-from stablegraph.core.errors import InputError, InputWarning
-from stablegraph.core.model_file import load
-from stablegraph.core.table import Column
-from stablegraph.core.threads import thread_limit
+from stablegraph.bridges.network import solver
+from stablegraph.data.errors import InputError, InputWarning
+from stablegraph.data.table import Column
+from stablegraph.runtime.threads import thread_limit
 from tests.bridges.tables import PLANTED, linked, table_of, text, weights_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 def recorded(graph, first, second):
-    return int(graph.evidence.locate(*graph.vocabulary.indices([first, second])))
+    return int(graph.model.locate(*graph.model.vocabulary.indices([first, second])))
 
 
 @pytest.mark.parametrize("rule", [{"fdr": 0.02}, {"links": 3}, {"penalty": 0.3}])
@@ -90,10 +91,8 @@ def test_scores_show_where_a_link_holds():
     first[site == 2, 0] = 7
     graph = Bridges(links=3).fit(table_of(first, second, site=site))
     expected = [np.corrcoef(first[site == each, 0], second[site == each, 0])[0, 1] for each in (0, 1)]
-    np.testing.assert_allclose(
-        graph.evidence.scores[recorded(graph, "a0", "b0")], [*expected, np.nan, np.nan], atol=0.03
-    )
-    assert graph.evidence.scores[recorded(graph, "a2", "b2"), :3].max() < 0
+    np.testing.assert_allclose(graph.model.scores[recorded(graph, "a0", "b0")], [*expected, np.nan, np.nan], atol=0.03)
+    assert graph.model.scores[recorded(graph, "a2", "b2"), :3].max() < 0
 
 
 def test_more_variables_than_rows():
@@ -110,7 +109,7 @@ def test_a_q_value_is_the_lowest_level_that_selects_the_pair():
     second[:, 3] += 0.2 * first[:, 3]
     table = table_of(first, second)
     graph = Bridges(fdr=1e-6).fit(table)
-    level = graph.evidence.q_value[recorded(graph, "a3", "b3")]
+    level = graph.model.q_value[recorded(graph, "a3", "b3")]
     assert ("a3", "b3") in weights_of(Bridges(fdr=level).fit(table))
     assert ("a3", "b3") not in weights_of(Bridges(fdr=0.99 * level).fit(table))
 
@@ -143,16 +142,16 @@ def test_threads_and_runners_change_nothing(tmp_path):
 def test_the_path_is_kept_in_the_model(tmp_path):
     graph = Bridges(penalty=0.2).fit(table_of(*linked()))
     graph.save(tmp_path / "model.sg")
-    evidence = load(tmp_path / "model.sg").evidence
+    evidence = load(tmp_path / "model.sg").model
     for field in fields(evidence):
-        np.testing.assert_array_equal(getattr(evidence, field.name), getattr(graph.evidence, field.name))
+        np.testing.assert_array_equal(getattr(evidence, field.name), getattr(graph.model, field.name))
     assert evidence.penalties[-1] == 0.2
     weights = evidence.path[recorded(graph, "a2", "b2")]
     assert weights[0] == 0
     assert weights[-1] == weights_of(graph)["a2", "b2"]
 
 
-@pytest.mark.parametrize(("rule", "reason"), [({"fdr": 1e-60}, "--fdr 1e-60"), ({"penalty": 2}, "--penalty 2")])
+@pytest.mark.parametrize(("rule", "reason"), [({"fdr": 1e-60}, "`fdr` 1e-60"), ({"penalty": 2}, "`penalty` 2")])
 def test_an_empty_result_says_why_and_names_the_nearest_miss(rule, reason):
     graph = Bridges(**rule).fit(table_of(*linked()))
     assert len(graph.links()) == 0
@@ -179,7 +178,7 @@ def test_a_link_with_two_possible_ends_is_named_in_the_account():
         ({"STEPS": 1}, {"links": 3}, (200, 6), "did not converge at 3 of"),
         ({"COEFFICIENTS": 5}, {"links": 9}, (200, 6), "coefficients"),
         ({}, {"objective": "paper", "penalty": 0.01}, (15, 12), "has no minimum"),
-        ({}, {"links": 10}, (200, 3), "fewer than --links 10"),
+        ({}, {"links": 10}, (200, 3), "fewer than `links` 10"),
     ],
 )
 def test_a_fit_that_falls_short_says_so(monkeypatch, limits, settings, shape, message):
@@ -200,17 +199,17 @@ def test_too_many_pairs_are_refused():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"fdr": 0.1, "links": 3}, "--fdr and --links"),
-        ({"fdr": 0}, "--fdr must"),
-        ({"fdr": 10}, "--fdr must"),
-        ({"fdr": float("nan")}, "--fdr must"),
-        ({"links": 0}, "--links must"),
-        ({"links": 2.5}, "--links must"),
-        ({"penalty": 0}, "--penalty must"),
-        ({"min_present": 20}, "--min-present must"),
-        ({"seed": -1}, "--seed must"),
-        ({"features": "cubic"}, "--features must"),
-        ({"objective": "other"}, "--objective must"),
+        ({"fdr": 0.1, "links": 3}, "`fdr` and `links`"),
+        ({"fdr": 0}, "`fdr` must"),
+        ({"fdr": 10}, "`fdr` must"),
+        ({"fdr": float("nan")}, "`fdr` must"),
+        ({"links": 0}, "`links` must"),
+        ({"links": 2.5}, "`links` must"),
+        ({"penalty": 0}, "`penalty` must"),
+        ({"min_present": 20}, "`min_present` must"),
+        ({"seed": -1}, "`seed` must"),
+        ({"features": "cubic"}, "`features` must"),
+        ({"objective": "other"}, "`objective` must"),
         ({"transform": {"a": "sqrt"}}, "'log', 'clr', 'rank', not 'sqrt'"),
     ],
 )

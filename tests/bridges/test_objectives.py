@@ -5,8 +5,8 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
-from stablegraph.bridges.objectives import Paper, Profile
-from stablegraph.bridges.pairing import stacks
+from stablegraph.bridges.network.objectives import Paper, Profile
+from stablegraph.bridges.network.pairing import stacks
 from tests.bridges.tables import design_of, linked, table_of
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from stablegraph.bridges.preparation import prepare
-from stablegraph.core.errors import InputError, InputWarning
-from stablegraph.core.table import Column
+from stablegraph.bridges.preprocessing.preparation import prepare
+from stablegraph.data.errors import InputError, InputWarning
+from stablegraph.data.table import Column
 from tests.bridges.tables import design_of, linked, table_of, text
 
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from stablegraph.bridges.objectives import Paper, Profile
-from stablegraph.bridges.pairing import stacks
-from stablegraph.bridges.path import Network, Path
-from stablegraph.bridges.solver import GroupLasso, Outcome
+from stablegraph.bridges.network.objectives import Paper, Profile
+from stablegraph.bridges.network.pairing import stacks
+from stablegraph.bridges.network.path import Network, Path
+from stablegraph.bridges.network.solver import GroupLasso, Outcome
 from tests.bridges.tables import design_of, linked, table_of, text
 
 

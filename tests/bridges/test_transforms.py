@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm, rankdata
 
-from stablegraph.bridges.transforms import quantiles, transformed
-from stablegraph.core.errors import InputError
-from stablegraph.core.table import Column
+from stablegraph.bridges.preprocessing.transforms import quantiles, transformed
+from stablegraph.data.errors import InputError
+from stablegraph.data.table import Column
 from tests.bridges.tables import text
 
 

@@ -3,7 +3,7 @@ import csv
 import pytest
 
 import stablegraph as sg
-from stablegraph.io.export import write_frame
+from stablegraph.io.export.frames import write_frame
 from stablegraph.simulate.table import simulate_table
 from tests.support import shared
 
@@ -44,7 +44,7 @@ def test_an_empty_result_is_saved_and_explained(run, planted, model):
     outcome = run("bridge", *planted, "--penalty", 3, "--quiet", "-o", model)
     assert (outcome.code, outcome.err) == (0, "")
     assert "nearest misses" in outcome.out
-    assert outcome.out.strip() == sg.load(model).why_empty
+    assert outcome.out.strip() == sg.load(model).why_empty.replace("`penalty`", "--penalty")
 
 
 @pytest.mark.parametrize(

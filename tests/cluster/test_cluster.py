@@ -9,7 +9,8 @@ import psutil
 import pytest
 
 import stablegraph as sg
-from stablegraph.cluster import blocks, connect, reading
+from stablegraph.cluster import connect, reading
+from stablegraph.cluster import executor as blocks
 from stablegraph.simulate.shop import simulate_shop
 from stablegraph.simulate.table import simulate_table
 from tests.sample_baskets import lines_of, random_shop
@@ -17,14 +18,14 @@ from tests.sample_baskets import lines_of, random_shop
 
 def assert_same(spread, single):
     assert spread.ids == single.ids
-    assert spread.vocabulary.labels == single.vocabulary.labels
+    assert spread.model.vocabulary.labels == single.model.vocabulary.labels
     assert spread.account == single.account
     ours, theirs = (
         graph.links().to_pandas().sort_values(["source", "target"], ignore_index=True) for graph in (spread, single)
     )
     assert len(theirs) > 0
     pd.testing.assert_frame_equal(ours, theirs, rtol=1e-4, atol=1e-6)
-    assert list(spread.evidence.set_aside) == list(single.evidence.set_aside)
+    assert list(spread.model.vetoed) == list(single.model.vetoed)
 
 
 def scattered(lines, folder, files, suffix=".csv"):
@@ -70,7 +71,7 @@ def test_messy_lines_get_the_same_account(client, tmp_path):
         spread = sg.learn_on_cluster(client, tmp_path, **columns)
     with pytest.warns(sg.InputWarning, match="9999"):
         assert_same(spread, sg.learn(sg.read_baskets(tmp_path, **columns)))
-    assert spread.evidence.environments == ("2024-02", "2024-03", "2024-04")
+    assert spread.model.environments == ("2024-02", "2024-03", "2024-04")
 
 
 def test_a_workers_warning_reaches_the_user(client):

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy.stats import bootstrap
 from sklearn.metrics import ndcg_score, top_k_accuracy_score
 
-from stablegraph.core.arrays import offsets
+from stablegraph.data.arrays import offsets
 from stablegraph.evaluation import metrics
-from stablegraph.evaluation.splits import Questions
+from stablegraph.evaluation.splits import Queries
 
 
 def listed(scores, k):
@@ -40,8 +40,8 @@ def test_an_unseen_item_never_matches_the_end_of_a_short_list():
 def test_popularity_lists_the_best_sellers_that_a_basket_lacks(baskets, k):
     counts = np.array([3, 9, 1, 9, 5, 7, 2, 4])
     members = np.array([item for basket in baskets for item in sorted(basket)], np.int32)
-    questions = Questions(offsets(np.array(list(map(len, baskets)))), members, np.zeros(len(baskets)))
-    for basket, row in zip(baskets, metrics.most_popular(counts, questions, k)[0].tolist(), strict=True):
+    queries = Queries(offsets(np.array(list(map(len, baskets)))), members, np.zeros(len(baskets)))
+    for basket, row in zip(baskets, metrics.most_popular(counts, queries, k)[0].tolist(), strict=True):
         assert row == ([item for item in (1, 3, 5, 4, 7, 0, 6, 2) if item not in basket] + [-1] * k)[:k]
 
 

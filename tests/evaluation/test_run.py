@@ -34,8 +34,8 @@ def test_no_test_basket_reaches_training(monkeypatch, split, dated, tested):
     lines = orders([60] * 8)
     tags = lines.drop_duplicates("basket").assign(item=lambda table: "tag " + table.basket)
     baskets = replace(sg.read_baskets(pd.concat([lines, tags]), env="env"), dated=dated)
-    tag_of = [min(basket - set(lines["item"])) for basket in contents(baskets.items, baskets.starts, baskets.members)]
-    trained, asked, ask = [], [], run_module.ask
+    tag_of = [min(basket - set(lines["item"])) for basket in contents(baskets.items, baskets.indptr, baskets.indices)]
+    trained, asked, hold_out = [], [], run_module.hold_out
 
     @dataclass(frozen=True)
     class Spy:
@@ -45,7 +45,9 @@ def test_no_test_basket_reaches_training(monkeypatch, split, dated, tested):
             trained.append(train)
             return sg.Cosine().fit(train)
 
-    monkeypatch.setattr(run_module, "ask", lambda baskets, rows, *rest: asked.append(rows) or ask(baskets, rows, *rest))
+    monkeypatch.setattr(
+        run_module, "hold_out", lambda baskets, rows, *rest: asked.append(rows) or hold_out(baskets, rows, *rest)
+    )
     sg.evaluate(baskets, [Spy()], split=split)
     assert len(set(np.concatenate(asked))) == sum(map(len, asked)) == tested
     for train, rows in zip(trained, asked, strict=True):
@@ -58,10 +60,10 @@ def test_no_test_basket_reaches_training(monkeypatch, split, dated, tested):
 
 def test_a_question_is_its_basket_less_one_item():
     baskets = shop(40)
-    questions = run_module.ask(baskets, np.arange(40), np.ones(len(baskets.items), bool), np.random.default_rng(0))
-    given = contents(baskets.items, questions.starts, questions.members)
+    queries = run_module.hold_out(baskets, np.arange(40), np.ones(len(baskets.items), bool), np.random.default_rng(0))
+    given = contents(baskets.items, queries.indptr, queries.indices)
     for whole, rest, hidden in zip(
-        contents(baskets.items, baskets.starts, baskets.members), given, questions.hidden, strict=True
+        contents(baskets.items, baskets.indptr, baskets.indices), given, queries.hidden, strict=True
     ):
         assert whole - rest == {baskets.items.ids[hidden]}
         assert rest < whole
@@ -116,7 +118,7 @@ def test_small_environments_are_pooled():
 def test_one_environment_is_split_within_unless_unseen_is_demanded():
     baskets = sg.read_baskets(orders([200]))
     assert "none can be held out" in str(sg.evaluate(baskets, [sg.Cosine()]).account)
-    with pytest.raises(sg.InputError, match="--split within"):
+    with pytest.raises(sg.InputError, match="`split` within"):
         sg.evaluate(baskets, split="unseen")
 
 

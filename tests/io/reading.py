@@ -19,6 +19,6 @@ def table(header, rows):
 def contents(baskets):
     """Each basket's environment and items."""
     return [
-        (baskets.environments.ids[env], [baskets.items.ids[at] for at in baskets.members[start:stop]])
-        for env, start, stop in zip(baskets.environment_of, baskets.starts, baskets.starts[1:], strict=False)
+        (baskets.environments.ids[env], [baskets.items.ids[at] for at in baskets.indices[start:stop]])
+        for env, start, stop in zip(baskets.environment_of, baskets.indptr, baskets.indptr[1:], strict=False)
     ]

@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from stablegraph.core import limits
-from stablegraph.core.errors import InputError, InputWarning
-from stablegraph.core.threads import thread_limit
-from stablegraph.io.baskets import read_baskets, read_queries
+from stablegraph.data import limits
+from stablegraph.data.errors import InputError, InputWarning
+from stablegraph.io.baskets.reader import read_baskets, read_queries
+from stablegraph.runtime.threads import thread_limit
 from tests.io.reading import contents, csv_text, table
 from tests.support import shared
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*environments:stablegraph.core.errors.InputWarning")
+pytestmark = pytest.mark.filterwarnings("ignore:.*environments:stablegraph.data.errors.InputWarning")
 
 names = st.text("ab7 0.,;\"'é牛|\\", min_size=1, max_size=3).filter(lambda text: text == text.strip())
 lines = st.lists(st.tuples(st.sampled_from(["1", "01", "2", "10"]), names, st.sampled_from("xyz")), min_size=1)
@@ -54,7 +54,7 @@ def test_renaming_environments_only_renames_them(rows, new):
 def test_many_batches_give_the_same_baskets(tmp_path, monkeypatch):
     rows = [(str(b), str(i), str(e)) for b, i, e in np.random.default_rng(0).integers(0, (400, 300, 3), (9000, 3))]
     (tmp_path / "a.csv").write_text(csv_text([("basket", "item", "env"), *rows]))
-    monkeypatch.setattr("stablegraph.io.source._CELLS_PER_BATCH", 4000)
+    monkeypatch.setattr("stablegraph.io.formats.source._CELLS_PER_BATCH", 4000)
     assert contents(read_baskets(tmp_path / "a.csv", env="env")) == by_definition(rows)
 
 
@@ -130,7 +130,7 @@ def test_an_exclusion_that_matches_nothing_is_named():
         ("basket,item,n\n1,a,0\n", {"quantity": "n"}, "quantity at zero or below: 1"),
         ("basket,sku,qty\n1,a,0\n", {}, "no column 'item'.*'basket', 'sku', 'qty'"),
         ("basket,item,item\n1,a,b\n", {}, "2 columns named 'item'"),
-        ("milk,tea\nmilk\n", {}, "--layout list"),
+        ("milk,tea\nmilk\n", {}, "`layout` list"),
         ("basket,item\n1,a\n", {"item": "basket"}, "both name"),
         ("basket,item\n1,a\n", {"layout": "tall"}, "no layout"),
         ("basket,item,day\n1,a,x\n", {"env": "day:months"}, "day, week, month, quarter or year"),
@@ -174,8 +174,8 @@ def test_queries_keep_their_order_and_stay_distinguishable():
     with warnings.catch_warnings(action="error"):
         queries = read_queries(rows, env="env")
     assert queries.ids == ("y|9", "x|1", "x|9")
-    assert [queries.items.ids[at] for at in queries.members] == ["a", "b", "c", "c"]
-    assert queries.starts.tolist() == [0, 2, 3, 4]
+    assert [queries.items.ids[at] for at in queries.indices] == ["a", "b", "c", "c"]
+    assert queries.indptr.tolist() == [0, 2, 3, 4]
     assert read_queries(rows).ids == ("9", "1")
 
 
@@ -187,7 +187,7 @@ def test_a_basket_to_score_is_not_dropped_in_silence():
 def test_files_are_read_without_pandas_or_scipy(saved):
     path = saved("basket,till,item,day,n,name\n1,1,a,2024-01-13,1,A\n,1,b,2024-01-14,1,B\n")
     code = (
-        "import sys; from stablegraph.io.baskets import read_baskets; "
+        "import sys; from stablegraph.io.baskets.reader import read_baskets; "
         "read_baskets(sys.argv[1], basket=['basket', 'till'], env='day:month', quantity='n', label='name'); "
         "sys.exit(' '.join({'pandas', 'scipy'} & set(sys.modules)) or 0)"
     )
@@ -201,7 +201,7 @@ def test_real_orders():
     baskets = read_baskets(path, basket="InvoiceNo", item="StockCode", env="InvoiceDate:month", quantity="Quantity")
     orders = pandas.read_csv(path, dtype=str, usecols=["InvoiceNo", "StockCode", "Quantity"])
     bought = orders[orders.Quantity.astype(int) > 0].drop_duplicates(["InvoiceNo", "StockCode"])
-    counts = dict(zip(baskets.items.ids, np.bincount(baskets.members).tolist(), strict=True))
+    counts = dict(zip(baskets.items.ids, np.bincount(baskets.indices).tolist(), strict=True))
     assert counts == bought.StockCode.value_counts().to_dict()
     assert (baskets.environments.ids[0], baskets.environments.ids[-1], baskets.dated) == ("2010-12", "2011-12", True)
 

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 import stablegraph as sg
-from stablegraph.core.frame import Frame
-from stablegraph.io import export as export_module
-from stablegraph.io import export_tables
-from stablegraph.io.export import write_frame
+from stablegraph.data.frame import Frame
+from stablegraph.io.export import frames as export_module
+from stablegraph.io.export import tables as export_tables
+from stablegraph.io.export.frames import write_frame
 from tests.graphs import basket_graph, bridge_graph
 
 IDS = ["007", "7.0", "=1+1", "-5", 'tray, 12" round', "牛奶", "</script><b>x", "two\nlines", "<r><t>x</t></r>", "NA"]
@@ -50,7 +50,7 @@ def test_every_format_reads_back_the_same_ids_weights_and_signs(tmp_path, suffix
 
 def test_csv_guards_formulas_but_not_numbers(tmp_path):
     cells = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "\t=1", " =1", "-5", "-0.5", "a=b", "x;=1"]
-    with pytest.warns(sg.InputWarning, match="--verbatim"):
+    with pytest.warns(sg.InputWarning, match="`verbatim`"):
         write_frame(Frame({"text": np.array(cells, object), "number": np.full(10, -1.5)}), tmp_path / "t.csv")
     table = pd.read_csv(tmp_path / "t.csv")
     assert list(table.text) == [f"'{cell}" for cell in cells[:6]] + cells[6:]
@@ -76,7 +76,7 @@ def test_characters_outside_xml_are_refused_and_the_old_file_stays(tmp_path, suf
 def test_too_many_links_for_a_format_are_refused(tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(export_tables, "SHEET_ROWS", 9)
     monkeypatch.setattr(export_module, "_NETWORK_LINKS", 8)
-    with pytest.raises(sg.InputError, match="--top"):
+    with pytest.raises(sg.InputError, match="`top`"):
         sg.export(shop(), tmp_path / f"links.{suffix}")
     sg.export(shop(), tmp_path / f"links.{suffix}", top=8)
 

@@ -5,12 +5,12 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from stablegraph.core.errors import InputError, InputWarning
-from stablegraph.io.baskets import read_baskets
+from stablegraph.data.errors import InputError, InputWarning
+from stablegraph.io.baskets.reader import read_baskets
 from tests.io.reading import contents
 from tests.support import need_module
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*environments:stablegraph.core.errors.InputWarning")
+pytestmark = pytest.mark.filterwarnings("ignore:.*environments:stablegraph.data.errors.InputWarning")
 
 ORDERS = {"basket": [1, 1, 2], "item": ["a", "b", "a"], "day": [date(2024, 1, 2), date(2024, 1, 2), date(2024, 3, 1)]}
 MONTHLY = [("2024-01", ["a", "b"]), ("2024-03", ["a"])]
@@ -58,7 +58,7 @@ def test_workbooks(tmp_path):
     several = workbook(tmp_path / "two.xlsx", Notes=[["Hello"]], Sales=rows)
     assert contents(read_baskets(several, env="day:month", sheet="sales")) == expected
     for sheet in (None, "Orders"):
-        with pytest.raises(InputError, match=r"--sheet"):
+        with pytest.raises(InputError, match=r"`sheet`"):
             read_baskets(several, sheet=sheet)
 
 

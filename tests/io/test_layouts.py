@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stablegraph.core.errors import InputError, InputWarning
-from stablegraph.io.baskets import read_baskets, read_queries
+from stablegraph.data.errors import InputError, InputWarning
+from stablegraph.io.baskets.reader import read_baskets, read_queries
 from tests.io.reading import contents
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*environments:stablegraph.core.errors.InputWarning")
+pytestmark = pytest.mark.filterwarnings("ignore:.*environments:stablegraph.data.errors.InputWarning")
 
 CLEAN = [("all", ["jam"]), ("all", ["jam", "tea"]), ("all", ["jam", "tea"])]
 
@@ -35,7 +35,7 @@ def test_lists(saved, text):
 
 
 def test_ids_read_as_items_are_pointed_out(saved):
-    with pytest.warns(InputWarning, match="--basket"):
+    with pytest.warns(InputWarning, match="`basket`"):
         read_baskets(saved("".join(f"T{number},tea,jam\n" for number in range(30))), layout="list")
 
 

@@ -35,7 +35,7 @@ def test_json_objects_are_refused(saved):
 @pytest.mark.parametrize("options", [{}, {"basket": "order"}])
 def test_a_column_of_lists_beside_others_must_be_named(saved, options):
     path = saved('order,day,items\n1,mon,"tea, jam"\n2,tue,"tea, bun"\n')
-    with pytest.raises(sg.InputError, match="--item"):
+    with pytest.raises(sg.InputError, match="`item`"):
         sets(path, layout="list", **options)
     assert sets(path, layout="list", item="items", **options) == [["bun", "tea"], ["jam", "tea"]]
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stablegraph.core.errors import InputError
-from stablegraph.io.coded import text_array
-from stablegraph.io.periods import PERIODS, name_periods
+from stablegraph.data.errors import InputError
+from stablegraph.io.cells.coded import text_array
+from stablegraph.io.cells.periods import PERIODS, name_periods
 
 
 def named(texts, period="day", date_format=None):
@@ -43,7 +43,7 @@ def test_text_order_is_time_order(days, period):
 
 def test_an_order_that_the_column_cannot_settle():
     texts = ["01/02/2024 10:00", "03/04/2024 11:00"]
-    with pytest.raises(InputError, match=r"--date-format.*%d/%m/%Y"):
+    with pytest.raises(InputError, match=r"`date_format`.*%d/%m/%Y"):
         named(texts, "month")
     assert named(texts, "month", "%d/%m/%Y") == named(texts, "month", "%d/%m/%Y %H:%M") == ["2024-02", "2024-04"]
     assert named(texts, "month", "%m/%d/%Y") == ["2024-01", "2024-03"]
@@ -62,5 +62,5 @@ def test_an_order_that_the_column_cannot_settle():
     ],
 )
 def test_one_format_must_fit_the_whole_column(texts, date_format, culprit):
-    with pytest.raises(InputError, match=f"'{culprit}'.*--date-format"):
+    with pytest.raises(InputError, match=f"'{culprit}'.*`date_format`"):
         named(texts, "month", date_format)

@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal, assert_equal
 
-from stablegraph.core import limits
-from stablegraph.core.errors import InputError, InputWarning
-from stablegraph.io.tables import read_table
+from stablegraph.data import limits
+from stablegraph.data.errors import InputError, InputWarning
+from stablegraph.io.tables.reader import read_table
 from tests.io.reading import csv_text, table
 from tests.support import need_module, shared
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*environments:stablegraph.core.errors.InputWarning")
+pytestmark = pytest.mark.filterwarnings("ignore:.*environments:stablegraph.data.errors.InputWarning")
 
 NAN = float("nan")
 GROUPS = {"a": "left", "b": "right"}
@@ -90,7 +90,7 @@ def test_any_number_is_read_back_exactly(numbers, mark):
 
 
 def test_the_notation_is_settled_across_batches(column, monkeypatch):
-    monkeypatch.setattr("stablegraph.io.source._CELLS_PER_BATCH", 4 * 2048)
+    monkeypatch.setattr("stablegraph.io.formats.source._CELLS_PER_BATCH", 4 * 2048)
     assert column(["1.000"] * 5000 + ["0,5"]).values.tolist() == [1000] * 5000 + [0.5]
 
 
@@ -156,7 +156,7 @@ def test_unmatched_ids_are_named(saved):
         (LIPIDS.replace("sample", "mouse"), "sample", "no column 'sample'"),
         (LIPIDS.replace("30", "high"), "sample", "column 'm1', id 's2': 'high'"),
         ("sample,m1\n", "sample", "No id occurs"),
-        (LIPIDS, None, "need --id"),
+        (LIPIDS, None, "need `id`"),
     ],
 )
 def test_joins_that_are_refused(saved, lipids, id, message):
@@ -221,7 +221,7 @@ def test_troubles_with_groups(saved, monkeypatch):
     with pytest.warns(InputWarning, match="'Left', 'left'"):
         read_table(path, {"a": "left", "b": "Left"})
     for groups, message in [
-        (None, "needs --groups"),
+        (None, "needs `groups`"),
         ({"x": ["a", "b"]}, "two groups or more"),
         ({"x": ["a"], "y": ["a", "b"]}, "'a' is in two groups"),
         ({"x": ["a"], "y": ["c"]}, "2 columns named 'c'"),

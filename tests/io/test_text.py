@@ -2,8 +2,8 @@ import gzip
 
 import pytest
 
-from stablegraph.core.errors import InputError
-from stablegraph.io.baskets import read_baskets
+from stablegraph.data.errors import InputError
+from stablegraph.io.baskets.reader import read_baskets
 from tests.io.reading import contents
 
 PLAIN = "basket,item\n1,crème\n1,green tea\n2,jam\n"
@@ -45,7 +45,7 @@ def test_each_form_gives_the_clean_result(saved, form):
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_another_encoding_must_be_named(saved, encoding, pack):
     path = saved(pack(PLAIN.encode(encoding)))
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="`encoding`"):
         read_baskets(path)
     assert contents(read_baskets(path, encoding=encoding)) == CLEAN
 
@@ -79,7 +79,7 @@ def test_a_late_quote_or_a_late_oddity_loses_no_line(saved):
         (b"", {}, "is empty"),
         (b'"Sales\n' + PLAIN.encode(), {}, "line 1: a quote"),
         (b'Sales\nbasket,item,"note\n1,a,\n2,b,12"\n3,c,\n', {}, "line 2: a quote"),
-        (LONG.encode() + b"2,cr\xe8me,\n", {}, "--encoding"),
+        (LONG.encode() + b"2,cr\xe8me,\n", {}, "`encoding`"),
         (gzip.compress(LONG.encode())[:-20], {}, "cut short"),
         (b"BZh91AY", {}, "bzip2"),
         (b"PK\x03\x04 and no more", {}, "workbook"),

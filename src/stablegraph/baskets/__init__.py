@@ -1,1 +1,1 @@
-"""The closed-form basket learners."""
+"""Item graphs: counting, the learners, and the evidence for their links."""

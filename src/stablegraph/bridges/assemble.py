@@ -1,25 +1,26 @@
 """From the chosen links to the weights and the evidence of a graph."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from stablegraph.bridges.design import Design
-from stablegraph.bridges.partial import Partials
-from stablegraph.bridges.path import Pair, Path, Weights
-from stablegraph.bridges.selection import Selection
-from stablegraph.core.arrays import Array, SparseRows, offsets
-from stablegraph.core.bridge_evidence import BridgeEvidence
-from stablegraph.core.pairs import pair_keys
-from stablegraph.core.table import Table
-from stablegraph.core.vocabulary import Vocabulary
+from stablegraph.bridges.inference.partial import Partials
+from stablegraph.bridges.inference.selection import Selection
+from stablegraph.bridges.network.path import Pair, Path, Weights
+from stablegraph.bridges.preprocessing.design import Design
+from stablegraph.data.arrays import Array, SparseRows, offsets
+from stablegraph.data.pairs import pair_keys
+from stablegraph.data.table import Table
+from stablegraph.data.vocabulary import Vocabulary
+from stablegraph.model.bridges import BridgeModel
 
 _SCORED_ROWS = 3
 
 
 def assemble(
-    table: Table, path: Path, selection: Selection, frequencies: Mapping[Pair, float]
-) -> tuple[Vocabulary, SparseRows, BridgeEvidence]:
+    table: Table, path: Path, selection: Selection, frequencies: Mapping[Pair, float], **about: Any
+) -> BridgeModel:
     """Nodes are the fitted variables, back in the order of the table."""
     design, fitted = path.network.design, set(path.network.design.names)
     nodes = [
@@ -35,7 +36,11 @@ def assemble(
         return int(pair_keys(node_of[pair[0]], node_of[pair[1]], len(nodes)))
 
     pairs = sorted([*selection.links, *selection.misses], key=key)
-    evidence = BridgeEvidence(
+    return BridgeModel(
+        **about,
+        vocabulary=vocabulary,
+        weights=_symmetric(selection.links, node_of),
+        why_empty=selection.why_empty,
         groups=tuple(table.groups),
         group_of=np.array([group for _, group in nodes], np.int32),
         environments=table.environments,
@@ -47,7 +52,6 @@ def assemble(
         penalties=np.array(path.penalties),
         path=np.array([[weights.get(pair, 0) for pair in pairs] for weights in path.weights], np.float32).T.copy(),
     )
-    return vocabulary, _symmetric(selection.links, node_of), evidence
 
 
 def _symmetric(links: Weights, node_of: Array) -> SparseRows:

@@ -9,22 +9,22 @@ from typing import ClassVar
 
 import numpy as np
 
-from stablegraph.bridges import selection
 from stablegraph.bridges.assemble import assemble
-from stablegraph.bridges.blas import one_blas_thread
-from stablegraph.bridges.design import Design
-from stablegraph.bridges.objectives import OBJECTIVES, Mapper
-from stablegraph.bridges.pairing import BLOCK_ROWS
-from stablegraph.bridges.path import Network, Path
-from stablegraph.bridges.preparation import prepare
-from stablegraph.bridges.resampling import RESAMPLES, frequencies
-from stablegraph.bridges.solver import COEFFICIENTS, Outcome
-from stablegraph.bridges.transforms import TRANSFORMS
-from stablegraph.core import progress
-from stablegraph.core.errors import InputError, counted, listing, warn
-from stablegraph.core.graph import Graph
-from stablegraph.core.table import Table
-from stablegraph.core.threads import Runner, run_on_threads, thread_count
+from stablegraph.bridges.inference import selection
+from stablegraph.bridges.network.objectives import OBJECTIVES, Mapper
+from stablegraph.bridges.network.pairing import BLOCK_ROWS
+from stablegraph.bridges.network.path import Network, Path
+from stablegraph.bridges.network.resampling import RESAMPLES, frequencies
+from stablegraph.bridges.network.solver import COEFFICIENTS, Outcome
+from stablegraph.bridges.preprocessing.design import Design
+from stablegraph.bridges.preprocessing.preparation import prepare
+from stablegraph.bridges.preprocessing.transforms import TRANSFORMS
+from stablegraph.data.errors import InputError, counted, listing, warn
+from stablegraph.data.table import Table
+from stablegraph.graph import Graph
+from stablegraph.runtime import progress
+from stablegraph.runtime.blas import one_blas_thread
+from stablegraph.runtime.threads import Runner, run_on_threads, thread_count
 
 DEFAULT_FDR = 0.1
 FEATURE_PAIRS = 25_000_000
@@ -47,21 +47,21 @@ class Bridges:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        rules = [f"--{rule}" for rule in ("fdr", "links", "penalty") if getattr(self, rule) is not None]
+        rules = [f"`{rule}`" for rule in ("fdr", "links", "penalty") if getattr(self, rule) is not None]
         if len(rules) > 1:
             raise InputError(f"{' and '.join(rules)} each choose the links. Give only one of them.")
         if not rules:
             object.__setattr__(self, "fdr", DEFAULT_FDR)
         whole = isinstance(self.links, Integral) and 1 <= self.links <= LINKS
         for flag, value, fits, allowed in (
-            ("--fdr", self.fdr, self.fdr is None or 0 < self.fdr < 1, "a share above 0 and below 1, such as 0.1"),
-            ("--links", self.links, self.links is None or whole, f"a whole number from 1 to {LINKS:,}"),
-            ("--penalty", self.penalty, self.penalty is None or 0 < self.penalty < np.inf, "a number above 0"),
-            ("--min-present", self.min_present, 0 <= self.min_present <= 1, "a share from 0 to 1, such as 0.2"),
-            ("--seed", self.seed, isinstance(self.seed, Integral) and self.seed >= 0, "a whole number from 0 up"),
-            ("--features", self.features, self.features in ("linear", "curved"), "'linear' or 'curved'"),
-            ("--objective", self.objective, self.objective in OBJECTIVES, f"one of {listing(OBJECTIVES)}"),
-            *(("--transform", k, k in TRANSFORMS, f"one of {listing(TRANSFORMS)}") for k in self.transform.values()),
+            ("`fdr`", self.fdr, self.fdr is None or 0 < self.fdr < 1, "a share above 0 and below 1, such as 0.1"),
+            ("`links`", self.links, self.links is None or whole, f"a whole number from 1 to {LINKS:,}"),
+            ("`penalty`", self.penalty, self.penalty is None or 0 < self.penalty < np.inf, "a number above 0"),
+            ("`min_present`", self.min_present, 0 <= self.min_present <= 1, "a share from 0 to 1, such as 0.2"),
+            ("`seed`", self.seed, isinstance(self.seed, Integral) and self.seed >= 0, "a whole number from 0 up"),
+            ("`features`", self.features, self.features in ("linear", "curved"), "'linear' or 'curved'"),
+            ("`objective`", self.objective, self.objective in OBJECTIVES, f"one of {listing(OBJECTIVES)}"),
+            *(("`transform`", k, k in TRANSFORMS, f"one of {listing(TRANSFORMS)}") for k in self.transform.values()),
         ):
             if not fits:
                 raise InputError(f"{flag} must be {allowed}, not {value!r}.")
@@ -76,13 +76,13 @@ class Bridges:
                 path = Path(Network(design, self.objective, np.arange(len(design.values)), mapper))
                 chosen = self._select(path)
             shares, unsettled = frequencies(path, self.objective, chosen.links or chosen.misses[:1], self.seed, runner)
-            vocabulary, weights, evidence = assemble(table, path, chosen, shares)
         troubles = list(self._troubles(path, len(chosen.links), unsettled))
         for trouble in troubles:
             warn(trouble)
         settings = {name: value for name, value in asdict(self).items() if value is not None}
         account = account.extended(*chosen.notes, *troubles)
-        return Graph(vocabulary, weights, evidence, self.name, settings, account, chosen.why_empty)
+        with one_blas_thread():
+            return Graph(assemble(table, path, chosen, shares, method=self.name, settings=settings, account=account))
 
     def _select(self, path: Path) -> selection.Selection:
         if self.links is not None:
@@ -98,13 +98,13 @@ class Bridges:
         if pairs > FEATURE_PAIRS:
             raise InputError(
                 f"{counted(len(design.names), 'variable')} make {pairs:,} pairs of features to fit, past the limit of "
-                f"{FEATURE_PAIRS:,}. Keep fewer variables, for instance with --min-present."
+                f"{FEATURE_PAIRS:,}. Keep fewer variables, for instance with `min_present`."
             )
 
     def _troubles(self, path: Path, links: int, unsettled: int) -> Iterator[str]:
         where = f"The path stopped at penalty {path.penalties[-1]:.3g}"
         if path.obstacle is Outcome.UNBOUNDED:
-            yield f"{where}: below it, --objective paper has no minimum. The default objective always has one."
+            yield f"{where}: below it, `objective` paper has no minimum. The default objective always has one."
         if path.obstacle is Outcome.TOO_LARGE:
             yield f"{where}: below it, the fit needs over {COEFFICIENTS:,} coefficients. Weaker links are not covered."
         if path.obstacle is Outcome.UNCONVERGED:
@@ -113,12 +113,12 @@ class Bridges:
             yield (
                 f"The solver did not converge at {len(path.unconverged)} of {len(path.penalties)} penalties, from "
                 f"{path.unconverged[0]:.3g} down, so weights there are rough. The usual causes are a tiny "
-                "--penalty and extreme values, which --transform GROUP=rank removes."
+                "`penalty` and extreme values, which `transform` GROUP=rank removes."
             )
         if unsettled:
             yield f"The solver did not converge in {unsettled} of {RESAMPLES} refits, so the frequencies are rough."
         if self.links and 0 < links < self.links:
-            yield f"The path holds only {counted(links, 'link')}, fewer than --links {self.links}."
+            yield f"The path holds only {counted(links, 'link')}, fewer than `links` {self.links}."
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from stablegraph.cli.learn import learn
 from stablegraph.cli.recommend import recommend
 from stablegraph.cli.report import report
 from stablegraph.cli.simulate import simulate
-from stablegraph.core.errors import InputError
+from stablegraph.data.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (demo, learn, recommend, evaluate, bridge, explain, export, report, simulate):

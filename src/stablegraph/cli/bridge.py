@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from stablegraph.cli import console, options
-from stablegraph.core.errors import InputError, counted
+from stablegraph.data.errors import InputError, counted
 
 _LINKS_SHOWN = 20
 _NODES_SHOWN = 10
@@ -56,8 +56,8 @@ def bridge(
 ) -> None:
     """Find the direct links between groups of variables."""
     from stablegraph import bridging
-    from stablegraph.core.files import check_model_output, check_writable
-    from stablegraph.core.frame import Frame
+    from stablegraph.data.frame import Frame
+    from stablegraph.runtime.files import check_model_output, check_writable
 
     check_writable(output, *tables, groups, covariates)
     check_model_output(output)

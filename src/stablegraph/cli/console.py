@@ -1,6 +1,8 @@
 """All that the commands print. Results go to standard output, and everything else to standard error."""
 
 import logging
+import re
+import shlex
 import shutil
 import sys
 import textwrap
@@ -9,27 +11,41 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from stablegraph.core import progress
-from stablegraph.core.errors import InputWarning
-from stablegraph.core.threads import thread_limit
+from stablegraph.data.errors import InputWarning
+from stablegraph.runtime import progress
+from stablegraph.runtime.threads import thread_limit
 
 if TYPE_CHECKING:
-    from stablegraph.core.frame import Frame
+    from stablegraph.data.frame import Frame
 
 # Users' text must not be able to move the cursor or recolour the terminal.
 _CONTROL_CHARACTERS = dict.fromkeys((*range(9), *range(11, 32), *range(127, 160)), "�")
 
+# How the library's messages name a keyword: `env`, `layout='list'`, `links=5` or `learner=Stable()`.
+_KEYWORD = re.compile(r"`([a-z_]+)(?:=(?:'([^`]*)'|(\w+)\(\)|([^`]+)))?`")
+
+
+def _flag(keyword: re.Match[str]) -> str:
+    name, text, learner, number = keyword.groups()
+    flag = {"k": "-k", "learner": "--method", "learners": "--method"}.get(name, f"--{name.replace('_', '-')}")
+    value = learner.lower() if learner else text or number
+    return f"{flag} {shlex.quote(value)}" if value else flag
+
+
+def with_flags(text: object) -> str:
+    return _KEYWORD.sub(_flag, str(text))
+
 
 def say(text: object) -> None:
-    sys.stdout.write(f"{text}\n".translate(_CONTROL_CHARACTERS))
+    sys.stdout.write(f"{with_flags(text)}\n".translate(_CONTROL_CHARACTERS))
 
 
 def paragraph(text: str) -> None:
-    say("\n" + textwrap.fill(text, min(shutil.get_terminal_size().columns, 100)))
+    say("\n" + textwrap.fill(with_flags(text), min(shutil.get_terminal_size().columns, 100)))
 
 
 def note(text: object) -> None:
-    sys.stderr.write(f"{text}\n".translate(_CONTROL_CHARACTERS))
+    sys.stderr.write(f"{with_flags(text)}\n".translate(_CONTROL_CHARACTERS))
 
 
 def show(frame: "Frame", title: str = "") -> None:
@@ -39,7 +55,7 @@ def show(frame: "Frame", title: str = "") -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from stablegraph.core.frame import cell_text
+    from stablegraph.data.frame import cell_text
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in frame.columns:

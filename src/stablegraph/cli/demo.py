@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from stablegraph.cli import console, options
-from stablegraph.core.errors import listing, unusable
-from stablegraph.core.files import check_writable
+from stablegraph.data.errors import listing, unusable
+from stablegraph.runtime.files import check_writable
 
 _SHOWN = 5
 
@@ -33,7 +33,7 @@ def demo(
 
 def _baskets(folder: Path, seed: int, quiet: bool) -> None:
     import stablegraph as sg
-    from stablegraph.io.export import write_frame
+    from stablegraph.io.export.frames import write_frame
     from stablegraph.simulate import shop
 
     lines = folder / "demo-shop.csv"
@@ -60,7 +60,7 @@ def _bridges(folder: Path, seed: int, quiet: bool) -> None:
     import numpy as np
 
     import stablegraph as sg
-    from stablegraph.io.export import write_frame
+    from stablegraph.io.export.frames import write_frame
     from stablegraph.simulate.table import simulate_table
 
     planted, table, groups = simulate_table(seed), folder / "demo-table.csv", folder / "demo-table-groups.csv"

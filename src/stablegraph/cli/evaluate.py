@@ -2,15 +2,16 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from stablegraph.cli import console, options
-from stablegraph.core.files import check_writable
+from stablegraph.cli.reading import reading_baskets
+from stablegraph.runtime.files import check_writable
 
 if TYPE_CHECKING:
-    from stablegraph.core.frame import Frame
+    from stablegraph.data.frame import Frame
 
 
 class Split(StrEnum):
@@ -29,7 +30,7 @@ def _printable(frame: "Frame", k: int) -> "Frame":
     """The same table with three decimals throughout, and titles short enough for a terminal."""
     import numpy as np
 
-    from stablegraph.core.frame import Frame
+    from stablegraph.data.frame import Frame
 
     titles = {"hit": f"hit@{k}", "ndcg": f"ndcg@{k}", "worst_environment": "in", "difference": "diff"}
     columns = {}
@@ -39,15 +40,10 @@ def _printable(frame: "Frame", k: int) -> "Frame":
     return Frame(columns)
 
 
+@reading_baskets
 def evaluate(
     files: options.Files,
-    basket: options.Basket = None,
-    item: options.Item = None,
-    env: options.Env = None,
-    quantity: options.Quantity = None,
-    label: options.Label = None,
-    exclude: options.Exclude = None,
-    layout: options.LayoutChoice = options.Layout.lines,
+    columns: dict[str, Any],
     method: Annotated[list[str] | None, Option("--method", metavar="M", help=_METHOD_HELP)] = None,
     split: Annotated[Split | None, Option("--split", help=_SPLIT_HELP)] = None,
     k: Annotated[int, Option("-k", metavar="K", help="How many recommendations each basket gets.")] = 10,
@@ -55,42 +51,26 @@ def evaluate(
         Path | None, Option("-o", "--output", metavar="OUT", help="Also write .html, .csv, .parquet or .xlsx.")
     ] = None,
     verbatim: options.Verbatim = False,
-    encoding: options.Encoding = "utf-8",
-    sheet: options.Sheet = None,
-    date_format: options.DateFormat = None,
     device: options.Device = None,
     threads: options.Threads = None,
     seed: options.Seed = 0,
     quiet: options.Quiet = False,
 ) -> None:
     """Compare methods on your own baskets: hide one item, and see which method finds it."""
+    from stablegraph.baskets.learners.methods import learner_named
     from stablegraph.evaluation.run import evaluate as score
     from stablegraph.evaluation.scorecard import as_one_table, hits_by_method
-    from stablegraph.io.baskets import read_baskets
-    from stablegraph.io.export import TABLE_SUFFIXES, checked_suffix, write_frame
-    from stablegraph.io.inputs import list_files
-    from stablegraph.learning import learner_named
+    from stablegraph.io.export.frames import TABLE_SUFFIXES, checked_suffix, write_frame
+    from stablegraph.io.formats.inputs import list_files
     from stablegraph.report.page import PAGE_SUFFIXES, write_report
 
     suffix = checked_suffix(output, PAGE_SUFFIXES + TABLE_SUFFIXES)
-    if output is not None:
-        check_writable(output, *list_files(files))
     learners = [learner_named(name, device, seed) for name in method] if method else None
     with console.session(quiet, threads):
-        baskets = read_baskets(
-            files,
-            basket=basket or "basket",
-            item=item or "item",
-            env=env,
-            quantity=quantity,
-            label=label,
-            exclude=exclude or (),
-            layout=layout.value,
-            encoding=encoding,
-            sheet=sheet,
-            date_format=date_format,
-        )
-        card = score(baskets, learners, split=split and split.value, k=k, seed=seed)
+        paths = list_files(files)
+        if output is not None:
+            check_writable(output, *paths)
+        card = score(paths, learners, split=split and split.value, k=k, seed=seed, **columns)
     if not quiet:
         console.note(f"{card.account}\n")
     hits, total = hits_by_method(card), len(card.environments) // len(card.summary)

@@ -14,8 +14,8 @@ def explain(
     other: Annotated[str | None, Argument(metavar="NODE", help="A second one, for the verdict on the pair.")] = None,
 ) -> None:
     """Show a node's links with their evidence, or why a pair is linked or not."""
-    from stablegraph.core.explain import ROWS_PRINTED
-    from stablegraph.core.model_file import load
+    from stablegraph.api import load
+    from stablegraph.explain.explanation import ROWS_PRINTED
 
     with console.session():
         answer = load(model).explain(node, other)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from stablegraph.cli import console, options
-from stablegraph.core.files import check_writable
+from stablegraph.runtime.files import check_writable
 
 
 def export(
@@ -29,8 +29,8 @@ def export(
     quiet: options.Quiet = False,
 ) -> None:
     """Write a model's links for a spreadsheet, a graph viewer or a shop's page."""
-    from stablegraph.core.model_file import load
-    from stablegraph.io.export import export as write
+    from stablegraph.api import export as write
+    from stablegraph.api import load
 
     if output is not None:
         check_writable(output, model)

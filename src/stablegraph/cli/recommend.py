@@ -1,17 +1,20 @@
 """stablegraph recommend"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from stablegraph.cli import console, options
-from stablegraph.core.errors import InputError
-from stablegraph.core.files import check_writable
+from stablegraph.cli.reading import reading_baskets
+from stablegraph.data.errors import InputError
+from stablegraph.runtime.files import check_writable
 
 
+@reading_baskets
 def recommend(
     model: options.Model,
+    columns: dict[str, Any],
     items: Annotated[list[str] | None, Argument(metavar="ITEM", help="One basket, as ids or labels.")] = None,
     baskets: Annotated[str | None, Option(metavar="FILE", help="Instead of items: a file of baskets.")] = None,
     k: Annotated[int, Option("-k", metavar="K", min=1, help="Recommendations per basket.")] = 10,
@@ -23,56 +26,31 @@ def recommend(
         Path | None, Option("-o", "--output", metavar="OUT", help="A .csv, .parquet or .xlsx file to write.")
     ] = None,
     verbatim: options.Verbatim = False,
-    basket: options.Basket = None,
-    item: options.Item = None,
-    env: options.Env = None,
-    quantity: options.Quantity = None,
-    label: options.Label = None,
-    layout: options.LayoutChoice = options.Layout.lines,
-    encoding: options.Encoding = "utf-8",
-    sheet: options.Sheet = None,
-    date_format: options.DateFormat = None,
     threads: options.Threads = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Recommend items for one basket, or for a file of them."""
-    from stablegraph.core.model_file import load
-    from stablegraph.io.export import check_frame_output, write_frame
+    from stablegraph import api
+    from stablegraph.io.export.frames import check_frame_output, write_frame
 
     if bool(items) == (baskets is not None):
         raise InputError("Give either the items of one basket, or a file of baskets with --baskets.")
-    if items and env:
+    if items and columns["env"]:
         raise InputError("--env names a column of --baskets. To recommend for one environment, use --in-env.")
     if output:
         check_frame_output(output)
         check_writable(output, model)
     with console.session(quiet, threads):
-        graph = load(model)
+        graph = api.load(model)
         if items:
             ranking = graph.recommender.for_items(items, k, in_env, exclude or (), suggest=True)
         else:
-            from stablegraph import recommending
-            from stablegraph.io.inputs import list_files
+            from stablegraph.io.formats.inputs import list_files
 
             paths = list_files(str(baskets))
             if output:
                 check_writable(output, *paths)
-            ranking = recommending.recommend(
-                graph,
-                paths,
-                k,
-                in_env=in_env,
-                exclude=exclude or (),
-                basket=basket,
-                item=item,
-                env=env,
-                quantity=quantity,
-                label=label,
-                layout=layout.value,
-                encoding=encoding,
-                sheet=sheet,
-                date_format=date_format,
-            )
+            ranking = api.recommend(graph, paths, k, in_env=in_env, exclude=exclude or (), **columns)
         if output or not items:
             write_frame(ranking, output, verbatim)
             return

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from stablegraph.cli import console, options
-from stablegraph.core.files import check_writable
+from stablegraph.runtime.files import check_writable
 
 
 def report(
@@ -15,8 +15,8 @@ def report(
     quiet: options.Quiet = False,
 ) -> None:
     """Write one HTML page, which works offline, to browse a model's links and their evidence."""
-    from stablegraph.core.model_file import load
-    from stablegraph.io.export import checked_suffix
+    from stablegraph.api import load
+    from stablegraph.io.export.frames import checked_suffix
     from stablegraph.report.page import PAGE_SUFFIXES, write_report
 
     check_writable(output, model)

@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from stablegraph.cli import console, options
-from stablegraph.core.errors import InputError
-from stablegraph.core.files import check_writable
+from stablegraph.data.errors import InputError
+from stablegraph.runtime.files import check_writable
 
 
 class Kind(StrEnum):
@@ -29,7 +29,7 @@ def simulate(
     quiet: options.Quiet = False,
 ) -> None:
     """Write simulated data whose true links are known."""
-    from stablegraph.io.export import check_frame_output, write_frame
+    from stablegraph.io.export.frames import check_frame_output, write_frame
     from stablegraph.simulate.shop import simulate_shop
     from stablegraph.simulate.table import simulate_table
     from stablegraph.simulate.walks import simulate_walks

@@ -2,16 +2,15 @@
 
 import logging
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from stablegraph.cluster.tasks import Tasks
-from stablegraph.core import progress
-from stablegraph.core.errors import InputError, require_extra
-from stablegraph.core.threads import Result, Runner, thread_count
+from stablegraph.data.errors import InputError, require_extra
+from stablegraph.runtime import progress
+from stablegraph.runtime.threads import Runner, thread_count
 
 _ANSWER_SECONDS = 3
 _WORKER_SECONDS = 20
@@ -40,7 +39,7 @@ def _connect(address: str) -> Any:
     except (OSError, ValueError) as fault:
         raise InputError(
             f"No Dask scheduler answers at {address}. Check the address, which looks like tcp://HOST:8786, "
-            "or start one on this machine with --cluster local."
+            "or start one on this machine with `cluster='local'`."
         ) from fault
 
 
@@ -62,7 +61,7 @@ def _check_workers(client: Any) -> None:
 @contextmanager
 def tasks_on(cluster: Any) -> Iterator[Tasks]:
     """`cluster` is an address, "local", or a Dask client, which is left open."""
-    require_extra("distributed", "dask", "--cluster")
+    require_extra("distributed", "dask", "`cluster`")
     import dask
     from distributed import Client, KilledWorker
 
@@ -86,13 +85,7 @@ def tasks_on(cluster: Any) -> Iterator[Tasks]:
             ) from fault
 
 
-def _run(
-    tasks: Tasks, title: str, function: Callable[[Any, Any], Result], shared: Any, work: Sequence[Any]
-) -> list[Result]:
-    return tasks.gather(tasks.each(title, partial(tasks.submit, function, tasks.share(shared)), work))
-
-
 @contextmanager
 def runner_on(cluster: Any) -> Iterator[Runner]:
     with tasks_on(cluster) as tasks:
-        yield partial(_run, tasks)
+        yield tasks.map

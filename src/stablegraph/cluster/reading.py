@@ -9,15 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stablegraph.cluster.tasks import Future, Tasks
-from stablegraph.core.account import Account
-from stablegraph.core.arrays import Array
-from stablegraph.core.errors import InputError, holding_warnings, warn
-from stablegraph.core.vocabulary import Vocabulary
-from stablegraph.io.building import account_for, build_baskets, line_counts, with_labels
-from stablegraph.io.coded import Coded, text_array, to_numpy
-from stablegraph.io.inputs import is_path
-from stablegraph.io.layouts import named_files, read_lines
-from stablegraph.io.lines import BasketOptions, Lines, Tally, merge_batches
+from stablegraph.data.account import Account
+from stablegraph.data.arrays import Array
+from stablegraph.data.errors import InputError, holding_warnings, warn
+from stablegraph.data.vocabulary import Vocabulary
+from stablegraph.io.baskets.building import account_for, build_baskets, line_counts, with_labels
+from stablegraph.io.baskets.layouts import named_files, read_lines
+from stablegraph.io.baskets.lines import BasketOptions, Lines, Tally, merge_batches
+from stablegraph.io.cells.coded import Coded, text_array, to_numpy
+from stablegraph.io.formats.inputs import is_path
 
 _LINES_PER_SHARD = 2_000_000
 
@@ -25,8 +25,8 @@ _LINES_PER_SHARD = 2_000_000
 class Shard(NamedTuple):
     """Whole baskets, laid out as in `Baskets`. Bare arrays, so that Dask can size, move and spill them cheaply."""
 
-    starts: Array
-    members: Array
+    indptr: Array
+    indices: Array
     environment_of: Array
 
 
@@ -96,10 +96,10 @@ def _build(frame: Any, seen: _Seen, named: Coded, options: BasketOptions) -> tup
         Coded(frame["environment"].to_numpy(), named.values).take(every),
     )
     baskets, tally = build_baskets(lines, options)
-    members = _positions(text_array(baskets.items.ids), seen.items)[baskets.members]
+    indices = _positions(text_array(baskets.items.ids), seen.items)[baskets.indices]
     environment_of = _positions(text_array(baskets.environments.ids), named.values)[baskets.environment_of]
-    counts = np.bincount(members, minlength=len(seen.items)), np.bincount(environment_of, minlength=len(named.values))
-    return Shard(baskets.starts, members, environment_of), _Kept(*counts, tally)
+    counts = np.bincount(indices, minlength=len(seen.items)), np.bincount(environment_of, minlength=len(named.values))
+    return Shard(baskets.indptr, indices, environment_of), _Kept(*counts, tally)
 
 
 def _all_kept(parts: list[_Kept]) -> _Kept:
@@ -110,8 +110,8 @@ def _all_kept(parts: list[_Kept]) -> _Kept:
 def _renumber(built: tuple[Shard, _Kept], kept: _Kept) -> Shard:
     """Close the gaps left by items and environments that only a giant basket had."""
     item, environment = (np.cumsum(count > 0, dtype=np.int32) - 1 for count in kept[:2])
-    starts, members, environment_of = built[0]
-    return Shard(starts, item[members], environment[environment_of])
+    indptr, indices, environment_of = built[0]
+    return Shard(indptr, item[indices], environment[environment_of])
 
 
 def _parts(tasks: Tasks, source: Any, options: BasketOptions) -> list[tuple[Any, str]]:

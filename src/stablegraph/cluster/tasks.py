@@ -1,12 +1,13 @@
 """Submitting work so that memory stays bounded and a lost worker's results are computed again."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 from uuid import uuid4
 
-from stablegraph.core import progress
-from stablegraph.core.threads import thread_limit
+from stablegraph.runtime import progress
+from stablegraph.runtime.threads import Result, thread_limit
 
 Future = Any
 _MERGED_AT_ONCE = 8
@@ -78,6 +79,11 @@ class Tasks:
                 step.advance()
                 begin(1)
         return futures
+
+    def map(
+        self, title: str, function: Callable[[Any, Any], Result], shared: Any, tasks: Sequence[Any]
+    ) -> list[Result]:
+        return self.gather(self.each(title, partial(self.submit, function, self.share(shared)), tasks))
 
     def total(self, merge: Callable[[list[Any]], Any], parts: list[Future]) -> Future:
         """Merge the parts a few at a time."""

@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from stablegraph.core.arrays import Array, owners
-from stablegraph.evaluation.splits import Questions
+from stablegraph.data.arrays import Array, row_indices
+from stablegraph.evaluation.splits import Queries
 
 _RESAMPLES = 4000
 
 
-def most_popular(counts: Array, questions: Questions, k: int) -> tuple[Array, Array]:
+def most_popular(counts: Array, queries: Queries, k: int) -> tuple[Array, Array]:
     """For each basket, the k most sold items that it lacks and their counts. A row that runs out ends in -1."""
     order = np.argsort(-counts, kind="stable")
-    basket, places = owners(questions.starts), np.argsort(order)[questions.members]
+    basket, places = row_indices(queries.indptr), np.argsort(order)[queries.indices]
     places = places[np.lexsort((places, basket))]
     # A given item with f free places ahead of it pushes back every recommendation from the f-th on.
-    free_ahead = places - (np.arange(len(places)) - questions.starts[basket])
-    pushes = np.zeros((len(questions.hidden), k + 1), np.int64)
+    free_ahead = places - (np.arange(len(places)) - queries.indptr[basket])
+    pushes = np.zeros((len(queries.hidden), k + 1), np.int64)
     np.add.at(pushes, (basket, np.minimum(free_ahead, k)), 1)
     items = np.append(order, -1)[np.minimum(np.arange(k) + pushes[:, :k].cumsum(axis=1), len(order))]
     return items, counts[items]

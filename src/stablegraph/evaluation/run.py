@@ -1,22 +1,24 @@
 """`evaluate`: train, hide an item, and see which method finds it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from stablegraph.baskets.assemble import Learner
-from stablegraph.baskets.ease import EASE
-from stablegraph.core import progress
-from stablegraph.core.account import Account
-from stablegraph.core.arrays import Array
-from stablegraph.core.baskets import Baskets
-from stablegraph.core.errors import InputError, counted, require_type, warn
-from stablegraph.core.threads import thread_limit
+from stablegraph.baskets.learners.ease import EASE
+from stablegraph.baskets.learners.methods import learner_named
+from stablegraph.baskets.learners.protocol import Learner, check_learner, fit, name_of, settings_of
+from stablegraph.data.account import Account
+from stablegraph.data.arrays import Array
+from stablegraph.data.baskets import Baskets
+from stablegraph.data.errors import InputError, counted, warn
 from stablegraph.evaluation import metrics
-from stablegraph.evaluation.scorecard import Answers, Groups, Scorecard, draw_up
-from stablegraph.evaluation.splits import ask, split_baskets
-from stablegraph.learning import learn, learner_named
+from stablegraph.evaluation.scorecard import Groups, Rankings, Scorecard, draw_up
+from stablegraph.evaluation.splits import hold_out, split_baskets
+from stablegraph.io.baskets.reader import as_baskets
+from stablegraph.runtime import progress
+from stablegraph.runtime.threads import thread_limit
 
 _FLOOR = "popularity"
 _QUICK_EASE_ITEMS = 5_000
@@ -29,9 +31,10 @@ def _named(learners: Sequence[Learner]) -> dict[str, Learner]:
     """Learners of one kind are told apart by the settings in which they differ."""
     named = {}
     for learner in learners:
-        kin = [asdict(other) for other in learners if other.name == learner.name]
-        differing = [f"{key}={own}" for key, own in asdict(learner).items() if any(o.get(key) != own for o in kin)]
-        name = f"{learner.name}({', '.join(differing)})" if differing else learner.name
+        check_learner(learner)
+        kin = [settings_of(other) for other in learners if name_of(other) == name_of(learner)]
+        differing = [f"{key}={own}" for key, own in settings_of(learner).items() if any(o.get(key) != own for o in kin)]
+        name = f"{name_of(learner)}({', '.join(differing)})" if differing else name_of(learner)
         if name in named or name == _FLOOR:
             raise InputError(f"The method '{name}' would be in the scorecard twice. Give it once.")
         named[name] = learner
@@ -45,7 +48,7 @@ def _chosen(baskets: Baskets, learners: Sequence[Learner] | None) -> tuple[dict[
         quick = len(baskets.items) <= _QUICK_EASE_ITEMS
         learners = [learner_named(name) for name in ("stable", *["ease"] * quick, "cosine", "cooccurrence")]
         if not quick:
-            notes.append(f"ease is slow past {_QUICK_EASE_ITEMS:,} items, so it runs only if --method asks for it.")
+            notes.append(f"ease is slow past {_QUICK_EASE_ITEMS:,} items, so it runs only if `learners` asks for it.")
     if not isinstance(learners, Sequence) or not learners or any(isinstance(one, type | str) for one in learners):
         raise InputError("evaluate takes a list of learners, such as [Stable(), Cosine()].")
     if [one for one in learners if isinstance(one, EASE)] == [EASE()]:
@@ -73,59 +76,74 @@ def _groups(baskets: Baskets, rows: Array) -> tuple[Groups, list[str]]:
 
 def _run_fold(
     baskets: Baskets, training: Array, rows: Array, learners: dict[str, Learner], k: int, random: np.random.Generator
-) -> tuple[dict[str, Answers], int]:
-    """Each method's answers for the test baskets in `rows`, and how many hidden items were new."""
+) -> tuple[dict[str, Rankings], int]:
+    """Each method's rankings for the test baskets in `rows`, and how many hidden items were new."""
     train = baskets.take(training)
-    counts = np.bincount(train.members, minlength=len(baskets.items))
+    counts = np.bincount(train.indices, minlength=len(baskets.items))
     known = counts > 0
     train = replace(train.keep_items(known), account=Account())
-    questions, catalogue_index = ask(baskets, rows, known, random), np.append(np.flatnonzero(known), -1)
+    queries, catalogue_index = hold_out(baskets, rows, known, random), np.append(np.flatnonzero(known), -1)
 
-    def marked(items: Array, scores: Array) -> Answers:
+    def marked(items: Array, scores: Array) -> Rankings:
         recommended = np.full((len(rows), k), -1, np.int32)
         recommended[:, : items.shape[1]] = catalogue_index[items[:, :k]]
-        return Answers(metrics.ranks(items, scores, questions.hidden), recommended)
+        return Rankings(metrics.ranks(items, scores, queries.hidden), recommended)
 
     # One more than k shows whether a tie runs past the end of the list.
-    answers = {}
+    rankings = {}
     for name, learner in learners.items():
         with progress.step(f"Testing {name}"):
-            answers[name] = marked(*learn(train, learner).recommender.top(questions.starts, questions.members, k + 1))
-    answers[_FLOOR] = marked(*metrics.most_popular(counts[known], questions, k + 1))
-    return answers, int((questions.hidden < 0).sum())
+            rankings[name] = marked(*fit(learner, train).recommender.top(queries.indptr, queries.indices, k + 1))
+    rankings[_FLOOR] = marked(*metrics.most_popular(counts[known], queries, k + 1))
+    return rankings, int((queries.hidden < 0).sum())
 
 
 def evaluate(
-    baskets: Baskets,
+    baskets: Any,
     learners: Sequence[Learner] | None = None,
     *,
     split: str | None = None,
     k: int = 10,
     seed: int = 0,
     threads: int | None = None,
+    **columns: Any,
 ) -> Scorecard:
     """Hide one item of each test basket, and score how often each learner has it among its k best.
 
-    The verdict is on the first learner, and popularity is always added as the floor. `split` is "unseen", which holds
-    out whole environments and is the default where there are several, or "within", which splits each of them 6:4.
+    Parameters
+    ----------
+    baskets : Baskets, path or data frame
+        What `read_baskets` returned, or anything that it reads.
+    learners : list of Learner, optional
+        The verdict is on the first. Popularity is always added as the floor.
+    split : str, optional
+        "unseen" holds out whole environments, and is the default with several. "within" splits each of them 6:4.
+    k : int
+        How many recommendations each basket gets, up to 100.
+    seed : int
+        Of every random choice.
+    threads : int, optional
+        Every core by default.
+    **columns
+        The keywords of `read_baskets`.
     """
-    require_type(baskets, Baskets, "read_baskets")
     if seed < 0:
-        raise InputError(f"--seed must be at least 0, not {seed}.")
+        raise InputError(f"`seed` must be at least 0, not {seed}.")
     if not 1 <= k <= _MOST_K:
-        raise InputError(f"-k must be from 1 to {_MOST_K}, not {k}.")
+        raise InputError(f"`k` must be from 1 to {_MOST_K}, not {k}.")
+    baskets = as_baskets(baskets, **columns)
     named, notes = _chosen(baskets, learners)
     random = np.random.default_rng(seed)
     fold_of, description = split_baskets(baskets, split, random)
     rows = np.flatnonzero((fold_of >= 0) & (baskets.sizes > 1))
     if not len(rows):
-        raise InputError("No held-out basket has two items, so none can hide one. Check --basket, or add baskets.")
+        raise InputError("No held-out basket has two items, so none can hide one. Check `basket`, or add baskets.")
     counts = {"held-out baskets of one item, not tested": int((fold_of >= 0).sum()) - len(rows)}
     if len(rows) > _MOST_TESTED:
         notes.append(f"The test baskets are a random sample of the {len(rows):,} that could be tested.")
         rows = np.sort(random.choice(rows, _MOST_TESTED, replace=False))
     if split != "within" and len(baskets.environments) == 2:
-        notes.append("Training saw one environment at a time, so nothing could be vetoed. See also --split within.")
+        notes.append("Training saw one environment at a time, so nothing could be vetoed. See also `split='within'`.")
     rows = rows[np.argsort(fold_of[rows], kind="stable")]
     groups, remarks = _groups(baskets, rows)
 
@@ -134,8 +152,8 @@ def evaluate(
         for fold in folds:
             results.append(_run_fold(baskets, fold_of != fold, rows[fold_of[rows] == fold], named, k, random))
             step.advance()
-    answers = {
-        name: Answers(*map(np.concatenate, zip(*(part[name] for part, _ in results), strict=True)))
+    rankings = {
+        name: Rankings(*map(np.concatenate, zip(*(part[name] for part, _ in results), strict=True)))
         for name in (*named, _FLOOR)
     }
     counts["baskets tested"] = len(rows)
@@ -143,4 +161,4 @@ def evaluate(
     counts = {caption: count for caption, count in counts.items() if count}
     account = baskets.account.extended(description, *remarks, *notes, counts=counts)
     mixed = len(baskets.environments) == len(groups.names) == 2
-    return draw_up(answers, groups, k, len(baskets.items), mixed, account, seed)
+    return draw_up(rankings, groups, k, len(baskets.items), mixed, account, seed)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stablegraph.core.account import Account
-from stablegraph.core.arrays import Array
-from stablegraph.core.frame import Frame
+from stablegraph.data.account import Account
+from stablegraph.data.arrays import Array
+from stablegraph.data.frame import Frame
 from stablegraph.evaluation import metrics
 
 _ENVIRONMENTS_SHOWN = 25
@@ -45,7 +45,7 @@ class Scorecard:
         return f"<p><b>{escape(self.verdict)}</b></p>{self.summary._repr_html_()}{folded}"
 
 
-class Answers(NamedTuple):
+class Rankings(NamedTuple):
     """One method's results on every test basket."""
 
     rank: Array
@@ -73,13 +73,13 @@ def _frame(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> Frame:
 
 def _verdict(summary: Sequence[Mapping[str, Any]], k: int) -> str:
     """The first method against the best of those that beat it, or else that tie with it, or else of all."""
-    first, *rivals = summary
-    ahead, level = [row for row in rivals if row["low"] > 0], [row for row in rivals if row["high"] >= 0]
-    rival = max(ahead or level or rivals, key=lambda row: row["difference"])
+    first, *others = summary
+    ahead, level = [row for row in others if row["low"] > 0], [row for row in others if row["high"] >= 0]
+    other = max(ahead or level or others, key=lambda row: row["difference"])
     outcome = "loses to" if ahead else "ties with" if level else "beats every other method, the closest being"
     return (
-        f"{first['method']} {outcome} {rival['method']}: mean hit@{k} {first['hit']:.3f} against {rival['hit']:.3f} "
-        f"(lead {-rival['difference']:+z.3f}, 95% interval {0 - rival['high']:+.3f} to {0 - rival['low']:+.3f})."
+        f"{first['method']} {outcome} {other['method']}: mean hit@{k} {first['hit']:.3f} against {other['hit']:.3f} "
+        f"(lead {-other['difference']:+z.3f}, 95% interval {0 - other['high']:+.3f} to {0 - other['low']:+.3f})."
     )
 
 
@@ -94,13 +94,13 @@ def _mixes(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
 
 
 def draw_up(
-    answers: Mapping[str, Answers], groups: Groups, k: int, catalogue: int, mixed: bool, account: Account, seed: int
+    rankings: Mapping[str, Rankings], groups: Groups, k: int, catalogue: int, mixed: bool, account: Account, seed: int
 ) -> Scorecard:
     sizes, counted = np.bincount(groups.of), np.flatnonzero(groups.counted)
-    first_hits = next(iter(answers.values())).rank <= k
+    first_hits = next(iter(rankings.values())).rank <= k
     summary: list[dict[str, Any]] = []
     rows: list[dict[str, Any]] = []
-    for method, (rank, recommended) in answers.items():
+    for method, (rank, recommended) in rankings.items():
         differences = (rank <= k).astype(np.int64) - first_hits
         per_basket = {"hit": rank <= k, "ndcg": metrics.gains(rank, k), "difference": differences}
         each = {name: np.bincount(groups.of, values) / sizes for name, values in per_basket.items()}

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stablegraph.core.arrays import Array, offsets, take_runs
-from stablegraph.core.baskets import Baskets
-from stablegraph.core.errors import InputError, listing
+from stablegraph.data.arrays import Array, offsets, take_runs
+from stablegraph.data.baskets import Baskets
+from stablegraph.data.errors import InputError, listing
 
 _FOLDS = 5
 _TESTED_SHARE = 0.4
@@ -56,25 +56,25 @@ def split_baskets(baskets: Baskets, kind: str | None, random: np.random.Generato
         return _latest(baskets) if baskets.dated else _in_folds(baskets)
     if kind == "unseen":
         raise InputError(
-            "--split unseen holds out whole environments, and there is only one. Use --env or --split within."
+            "`split='unseen'` holds out whole environments, and there is only one. Use `env` or `split='within'`."
         )
     fold_of, description = _within(baskets, random)
     return Split(fold_of, f"With one environment, none can be held out. {description}")
 
 
-class Questions(NamedTuple):
+class Queries(NamedTuple):
     """Test baskets less one item each, in the indices of the training catalogue."""
 
-    starts: Array
-    members: Array
+    indptr: Array
+    indices: Array
     hidden: Array  # -1 for an item that training never saw
 
 
-def ask(baskets: Baskets, rows: Array, known: Array, random: np.random.Generator) -> Questions:
+def hold_out(baskets: Baskets, rows: Array, known: Array, random: np.random.Generator) -> Queries:
     """Hide one item of each chosen basket. Given items that are not `known` from training are left out."""
-    starts, positions = take_runs(baskets.starts, rows)
-    members = np.where(known, np.cumsum(known) - 1, -1)[baskets.members[positions]]
-    hiding = starts[:-1] + random.integers(np.diff(starts))
-    given = members >= 0
+    indptr, positions = take_runs(baskets.indptr, rows)
+    indices = np.where(known, np.cumsum(known) - 1, -1)[baskets.indices[positions]]
+    hiding = indptr[:-1] + random.integers(np.diff(indptr))
+    given = indices >= 0
     given[hiding] = False
-    return Questions(offsets(given)[starts], members[given].astype(np.int32), members[hiding])
+    return Queries(offsets(given)[indptr], indices[given].astype(np.int32), indices[hiding])

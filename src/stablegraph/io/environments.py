@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stablegraph.core import limits
-from stablegraph.core.arrays import Array
-from stablegraph.core.errors import InputError, counted, listing, warn
-from stablegraph.io.coded import Coded, text_array
-from stablegraph.io.numbers import MISSING_NUMBER
-from stablegraph.io.periods import PERIODS, name_periods
-from stablegraph.io.source import spelled_alike
+from stablegraph.data import limits
+from stablegraph.data.arrays import Array
+from stablegraph.data.errors import InputError, counted, listing, warn
+from stablegraph.io.cells.coded import Coded, text_array
+from stablegraph.io.cells.numbers import MISSING_NUMBER
+from stablegraph.io.cells.periods import PERIODS, name_periods
+from stablegraph.io.formats.source import spelled_alike
 
 ONLY_ENVIRONMENT = "all"
 PER_FILE = "@file"
@@ -27,7 +27,7 @@ class Environments:
 
     def __post_init__(self) -> None:
         if self.date_format and not self.period:
-            raise InputError("--date-format applies to dates in --env. Add a period, as in --env COL:month.")
+            raise InputError("`date_format` applies to dates in `env`. Add a period, as in `env` COL:month.")
 
     @property
     def period(self) -> str | None:
@@ -49,8 +49,8 @@ class Environments:
             values = Coded.merge([Coded(values.codes, text_array(names))])
         if len(values.values) > limits.ENVIRONMENTS:
             raise InputError(
-                f"--env {self.env} gives {len(values.values):,} environments, and the limit is "
-                f"{limits.ENVIRONMENTS:,}. Name a column with fewer values, or group dates with --env COL:month."
+                f"`env` {self.env} gives {len(values.values):,} environments, and the limit is "
+                f"{limits.ENVIRONMENTS:,}. Name a column with fewer values, or group dates with `env` COL:month."
             )
         return values
 
@@ -60,8 +60,8 @@ class Environments:
         small = sizes < _SMALL
         if len(sizes) > 1 and 2 * sizes[small].sum() > sizes.sum():
             warn(
-                f"--env {self.env} gives {len(sizes):,} environments for {counted(int(sizes.sum()), unit)}, too few "
-                f"in each to compare them. Name a column that many {unit}s share, or group dates with --env COL:month."
+                f"`env` {self.env} gives {len(sizes):,} environments for {counted(int(sizes.sum()), unit)}, too few "
+                f"in each to compare them. Name a column that many {unit}s share, or group dates with `env` COL:month."
             )
         elif len(sizes) > 1 and small.any():
             tiny = listing(names[at] for at in np.flatnonzero(small).tolist())

@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stablegraph.core.arrays import Array, owners
-from stablegraph.core.basket_evidence import BasketEvidence
-from stablegraph.core.errors import counted
-from stablegraph.core.explain_baskets import Case, Judge
-from stablegraph.core.explain_findings import Finding
-from stablegraph.core.graph import Graph
-from stablegraph.report.lookup import ENVIRONMENTS_SHOWN, Pair, clipped, first_of_each, leading, pack
+from stablegraph.data.arrays import Array, row_indices
+from stablegraph.data.errors import counted
+from stablegraph.explain.basket_pairs import PairReader, PairResult
+from stablegraph.explain.findings import Finding
+from stablegraph.model.baskets import BasketModel
+from stablegraph.report.lookup import ENVIRONMENTS_SHOWN, PairView, clipped, first_of_each, leading, pack
 from stablegraph.report.rings import rings
 
 _LINKS_GROUPED = 1500
@@ -24,19 +23,19 @@ _BY_OTHER_CAUSES = (Finding.POPULARITY, Finding.AVOIDED, Finding.INDIRECT)
 _ROWS_BY_ENVIRONMENT, _ROWS_BY_OTHER_CAUSES = 15, 6
 
 
-class Doubt(NamedTuple):
+class Artefact(NamedTuple):
     """A pair that met often, but not for a lasting reason of its own."""
 
-    pair: Pair
+    pair: PairView
     together: int
     profile: list[tuple[str, int, bool]]  # by environment: its name, the baskets, and whether it is a cause
 
 
-def _described(case: Case, first: int, second: int) -> Pair:
+def _described(case: PairResult, first: int, second: int) -> PairView:
     telling = case.telling(ENVIRONMENTS_SHOWN)
     shown = telling[: 0 if case.finding == Finding.NOT_RECORDED else ENVIRONMENTS_SHOWN]
     headline, reasons = case.words()
-    return Pair(
+    return PairView(
         first,
         second,
         float(f"{case.weight:.4g}"),
@@ -45,48 +44,48 @@ def _described(case: Case, first: int, second: int) -> Pair:
         shown.tolist(),
         case.together[shown].astype(int).tolist(),
         case.chance[shown].round(1).tolist(),
-        np.flatnonzero(case.meetings.vetoed[case.row, shown]).tolist(),
+        np.flatnonzero(case.counts.vetoed[case.row, shown]).tolist(),
         len(telling) - len(shown) if len(shown) else 0,
     )
 
 
-def _doubt(case: Case, first: int, second: int) -> Doubt:
-    names = case.graph.evidence.environments
+def _doubt(case: PairResult, first: int, second: int) -> Artefact:
+    names = case.model.environments
     shown = range(len(names)) if len(names) <= _BARS else sorted(case.telling(_BARS)[:_BARS])
     profile = [(names[at], int(case.together[at]), bool(case.causes[at])) for at in shown]
-    return Doubt(_described(case, first, second), int(case.together.sum()), profile)
+    return Artefact(_described(case, first, second), int(case.together.sum()), profile)
 
 
-def _has_a_clear_cause(case: Case) -> bool:
+def _has_a_clear_cause(case: PairResult) -> bool:
     """Whether a few environments hold most of the pair's baskets. Where there are vetoes, they decide on more."""
-    most = 2 if case.graph.method == "stable" else max(2, len(case.causes) // 5)
+    most = 2 if case.model.method == "stable" else max(2, len(case.causes) // 5)
     few = case.finding == Finding.SET_ASIDE or case.causes.sum() <= most
     return bool(few and 2 * case.together[case.causes].sum() >= case.together.sum())
 
 
-def _screened(evidence: BasketEvidence) -> tuple[Array, Array, Array]:
+def _screened(model: BasketModel) -> tuple[Array, Array, Array]:
     """The most frequent pairs and the most frequent vetoed ones, with their baskets, by falling count."""
-    pair = owners(evidence.pair_counts.starts)
-    together = np.bincount(pair, evidence.pair_counts.values, len(evidence.pairs))
+    pair = row_indices(model.pair_counts.indptr)
+    together = np.bincount(pair, model.pair_counts.data, len(model.pairs))
     order = np.argsort(-together, kind="stable")
-    most = min(_SCREENED_PAIRS, _SCREENED_CELLS // len(evidence.environments))
-    vetoed = np.isin(order, pair[evidence.set_aside])
+    most = min(_SCREENED_PAIRS, _SCREENED_CELLS // len(model.environments))
+    vetoed = np.isin(order, pair[model.vetoed])
     order = order[(np.arange(len(order)) < most) | (vetoed & (np.cumsum(vetoed) <= most))]
-    lower, higher = evidence.ends()
+    lower, higher = model.ends()
     return lower[order], higher[order], together[order]
 
 
-def _doubts(judge: Judge) -> tuple[list[Doubt], list[Doubt], Array]:
+def _doubts(reader: PairReader) -> tuple[list[Artefact], list[Artefact], Array]:
     """The rows of the two tables, and (item, partner) for each item's most frequent doubted pairs."""
-    first, second, together = _screened(judge.evidence)
-    by_environment: list[Doubt] = []
-    by_other_causes: list[Doubt] = []
+    first, second, together = _screened(reader.model)
+    by_environment: list[Artefact] = []
+    by_other_causes: list[Artefact] = []
     local = np.zeros(len(first), bool)
-    for at, case in enumerate(judge.cases(first, second)):
+    for at, case in enumerate(reader.results(first, second)):
         local[at] = case.finding in _BY_ENVIRONMENT
         if local[at] and _has_a_clear_cause(case):
             table, most = by_environment, _ROWS_BY_ENVIRONMENT
-        elif case.finding in _BY_OTHER_CAUSES and not (case.strong and judge.graph.method == "stable"):
+        elif case.finding in _BY_OTHER_CAUSES and not (case.strong and reader.model.method == "stable"):
             table, most = by_other_causes, _ROWS_BY_OTHER_CAUSES
         else:
             continue
@@ -97,18 +96,21 @@ def _doubts(judge: Judge) -> tuple[list[Doubt], list[Doubt], Array]:
     return by_environment, by_other_causes, kept
 
 
-def basket_page(graph: Graph, evidence: BasketEvidence) -> dict[str, Any]:
-    judge = Judge(graph, evidence)
+def basket_page(model: BasketModel) -> dict[str, Any]:
+    reader = PairReader(model)
     strongest = list(
-        zip(*(part.tolist() for part in graph.strongest(min(_LINKS_GROUPED, 2 * len(graph.ids)))), strict=True)
+        zip(
+            *(part.tolist() for part in model.strongest(min(_LINKS_GROUPED, 2 * len(model.vocabulary.ids)))),
+            strict=True,
+        )
     )
     strongest = [link for link in strongest if abs(link[2]) >= _FAINTEST * abs(strongest[0][2])]
     drawn = rings(strongest)
-    by_environment, by_other_causes, doubted = _doubts(judge)
-    baskets = np.bincount(owners(evidence.item_counts.starts), evidence.item_counts.values, len(graph.ids))
+    by_environment, by_other_causes, doubted = _doubts(reader)
+    baskets = np.bincount(row_indices(model.item_counts.indptr), model.item_counts.data, len(model.vocabulary.ids))
 
-    def describe(first: Array, second: Array) -> Iterator[Pair]:
-        return map(_described, judge.cases(first, second), first.tolist(), second.tolist())
+    def describe(first: Array, second: Array) -> Iterator[PairView]:
+        return map(_described, reader.results(first, second), first.tolist(), second.tolist())
 
     # Whatever the page shows can be looked up, however little else fits.
     shown = [link[:2] for ring in drawn for link in ring.links] + [
@@ -117,8 +119,8 @@ def basket_page(graph: Graph, evidence: BasketEvidence) -> dict[str, Any]:
     extra = np.concatenate([np.array(shown, np.int64).reshape(-1, 2), doubted])
     order = leading((end for ends in shown for end in ends), baskets)
     return {
-        "lookup": pack(graph, judge.links, order, extra, describe, lambda item: counted(int(baskets[item]), "basket")),
-        "link_count": judge.links.nnz // 2,
+        "lookup": pack(model, reader.links, order, extra, describe, lambda item: counted(int(baskets[item]), "basket")),
+        "link_count": reader.links.nnz // 2,
         "strongest": strongest,
         "rings": drawn,
         "radius": {item: 3 + 4 * (baskets[item] / baskets.max()) ** 0.5 for ring in drawn for item in ring.places},

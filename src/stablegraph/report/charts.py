@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stablegraph.core.arrays import Array
+from stablegraph.data.arrays import Array
 
 
 class Axis(NamedTuple):

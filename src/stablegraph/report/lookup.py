@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stablegraph.core import progress
-from stablegraph.core.arrays import Array, owners
-from stablegraph.core.graph import Graph
+from stablegraph.data.arrays import Array, row_indices
+from stablegraph.model.base import Model
+from stablegraph.runtime import progress
 
 ENVIRONMENTS_SHOWN = 16
 _PACKED_BYTES = 6_500_000  # 8.7 MB once in base 64
@@ -18,7 +18,7 @@ _NODES_PER_BLOCK = 250
 _MOST_CELLS = 100_000_000  # pairs × environments, which sets the time that the verdicts take
 
 
-class Pair(NamedTuple):
+class PairView(NamedTuple):
     first: int
     second: int
     weight: float
@@ -50,18 +50,18 @@ def first_of_each(owner: Array, priority: Array, most: int) -> Array:
 
 def _wanted(links: Any, nodes: Array, most: int, extra: Array) -> Iterator[tuple[int, int]]:
     rows = links[nodes]
-    owner = owners(rows.indptr)
+    owner = row_indices(rows.indptr)
     kept = first_of_each(owner, np.abs(rows.data), most)
     yield from zip(nodes[owner[kept]].tolist(), rows.indices[kept].tolist(), strict=True)
     yield from map(tuple, extra[np.isin(extra[:, 0], nodes)].tolist())
 
 
 def pack(
-    graph: Graph,
+    model: Model,
     links: Any,
     order: Array,
     extra: Array,
-    describe: Callable[[Array, Array], Iterable[Pair]],
+    describe: Callable[[Array, Array], Iterable[PairView]],
     caption: Callable[[int], str],
 ) -> Lookup:
     """Take nodes in `order` until the budget is spent, each with its strongest links and its rows of `extra`.
@@ -82,10 +82,16 @@ def pack(
             new_environments = {at for pair in pairs for at in pair.environments} - named_environments
             block = {
                 "nodes": [
-                    [at, clipped(graph.ids[at]), clipped(graph.vocabulary.display(at)), caption(at), int(degree[at])]
+                    [
+                        at,
+                        clipped(model.vocabulary.ids[at]),
+                        clipped(model.vocabulary.display(at)),
+                        caption(at),
+                        int(degree[at]),
+                    ]
                     for at in sorted(new_nodes)
                 ],
-                "environments": [[at, clipped(graph.evidence.environments[at], 60)] for at in sorted(new_environments)],
+                "environments": [[at, clipped(model.environments[at], 60)] for at in sorted(new_environments)],
                 "complete": nodes.tolist(),
                 "pairs": pairs,
             }
@@ -100,7 +106,7 @@ def pack(
             named |= new_nodes
             named_environments |= new_environments
             step.advance(len(nodes))
-            if len(seen) * len(graph.evidence.environments) > _MOST_CELLS:
+            if len(seen) * len(model.environments) > _MOST_CELLS:
                 break
     packed += deflater.compress(b"]") + deflater.flush()
     return Lookup(base64.b64encode(packed).decode(), done)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stablegraph.core.arrays import Array
+from stablegraph.data.arrays import Array
 
 _MOST_PER_RING = 8
 _ROWS_IN_ALL = 50

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stablegraph.core.arrays import Array
-from stablegraph.core.frame import Frame
+from stablegraph.data.arrays import Array
+from stablegraph.data.frame import Frame
 
 _BASKETS_PER_STORE = 2000
 STORES = ("Harbour", "High Street", "Market", "Park", "Station", "Village")

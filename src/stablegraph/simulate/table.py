@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stablegraph.core.frame import Frame
+from stablegraph.data.frame import Frame
 
 _ROWS = 600
 _SITES = ("north", "south", "coast")

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from stablegraph.core.arrays import Array
-from stablegraph.core.errors import InputError
-from stablegraph.core.frame import Frame
+from stablegraph.data.arrays import Array
+from stablegraph.data.errors import InputError
+from stablegraph.data.frame import Frame
 
 NODES = 100
 WALK_LENGTH = 10

@@ -1,0 +1,133 @@
+"""The public functions. Each joins a reader to a learner, or a model to a writer."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from stablegraph.data.errors import InputError, require_type
+from stablegraph.data.frame import Frame
+from stablegraph.graph import Graph
+from stablegraph.model.file import load_model
+from stablegraph.runtime.files import PathLike
+from stablegraph.runtime.threads import thread_limit
+
+if TYPE_CHECKING:
+    from stablegraph.baskets.learners.protocol import Learner
+
+
+def learn(baskets: Any, learner: "Learner | None" = None, *, threads: int | None = None, **columns: Any) -> Graph:
+    """Learn an item graph.
+
+    Parameters
+    ----------
+    baskets : Baskets, path or data frame
+        What `read_baskets` returned, or anything that it reads.
+    learner : Learner, optional
+        `Stable()` by default.
+    threads : int, optional
+        Every core by default.
+    **columns
+        The keywords of `read_baskets`.
+    """
+    from stablegraph.baskets.learners.protocol import fit
+    from stablegraph.baskets.learners.stable import Stable
+    from stablegraph.io.baskets.reader import as_baskets
+
+    with thread_limit(threads):
+        return fit(Stable() if learner is None else learner, as_baskets(baskets, **columns))
+
+
+def learn_on_cluster(cluster: Any, source: Any, learner: "Learner | None" = None, **columns: Any) -> Graph:
+    """Learn an item graph on a Dask cluster.
+
+    Parameters
+    ----------
+    cluster : Client or str
+        A Dask client, a scheduler's address or "local".
+    source : path or Dask data frame
+        Files that every worker can open by the same path.
+    learner : Learner, optional
+        `Stable`, which is the default, `Cooccurrence` or `Cosine`.
+    **columns
+        The keywords of `read_baskets`.
+    """
+    from stablegraph.baskets.learners.stable import Stable
+    from stablegraph.baskets.pipeline import run_pipeline
+    from stablegraph.cluster.executor import executor_on, spreadable
+
+    chosen = spreadable(Stable() if learner is None else learner)
+    with executor_on(cluster, source, columns) as executor:
+        return run_pipeline(chosen, executor)
+
+
+def recommend(
+    graph: Graph,
+    baskets: Any,
+    k: int = 10,
+    *,
+    in_env: str | None = None,
+    exclude: Iterable[object] = (),
+    threads: int | None = None,
+    **columns: Any,
+) -> Frame:
+    """The best additions to every basket, as rows of basket, rank, item, score and any label.
+
+    Parameters
+    ----------
+    graph : Graph
+        From `learn` or `load`.
+    baskets : Baskets, path or data frame
+        Items are ids or labels. Unknown ones are named in a warning.
+    k : int
+        How many to recommend for each basket.
+    in_env : str, optional
+        Use this environment's popularity instead of the mean.
+    exclude : list
+        Items that are never recommended.
+    threads : int, optional
+        Every core by default.
+    **columns
+        The keywords of `read_baskets`.
+    """
+    from stablegraph.io.baskets.reader import read_queries
+
+    require_type(graph, Graph, "learn or load")
+    recommender = graph.recommender
+    with thread_limit(threads):
+        return recommender.for_baskets(read_queries(baskets, **columns), k, in_env, exclude)
+
+
+def load(path: PathLike) -> Graph:
+    """Open a model file of this or any earlier release. A damaged or newer one is refused.
+
+    Parameters
+    ----------
+    path : str or Path
+        A file from `Graph.save`.
+    """
+    return Graph(load_model(path))
+
+
+def export(
+    graph: Graph, path: PathLike | None, *, top: int | None = None, per_item: int | None = None, verbatim: bool = False
+) -> None:
+    """Write a graph's links.
+
+    Parameters
+    ----------
+    graph : Graph
+        From `learn`, `bridge` or `load`.
+    path : str, Path or None
+        A .csv, .parquet, .xlsx, .graphml or .gexf file. None writes CSV to standard output.
+    top : int, optional
+        Only this many of the strongest links.
+    per_item : int, optional
+        Write a feed instead, with up to this many partners for each node.
+    verbatim : bool
+        In CSV, put no apostrophe before text that a spreadsheet would run.
+    """
+    from stablegraph.io.export.models import export_model
+
+    require_type(graph, Graph, "learn, bridge or load")
+    if top is not None and per_item is not None:
+        raise InputError("`top` picks links and `per_item` writes a feed. Give only one of them.")
+    export_model(graph.model, path, top, per_item, verbatim)

@@ -1,0 +1,1 @@
+"""Kernels over the baskets of a block of items."""

@@ -1,0 +1,132 @@
+"""Steps 1 and 2 of `stable`: each pair's excess over chance inside the environments, less what the others veto."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stablegraph.baskets.counting.incidence import Incidence, Span, count_by_environment, count_partners
+from stablegraph.baskets.counting.moments import Moments
+from stablegraph.baskets.counting.rows import FREQUENT_PARTNERS, append_frequent, append_strongest, empty_rows, trimmed
+from stablegraph.baskets.counting.veto import LEAST_OUTLYING_COUNT, apply_vetoes
+from stablegraph.data.arrays import Array, SparseRows
+from stablegraph.runtime.compiled import kernel, move_largest_first, prefetch, rank_key, ranked_index
+
+_NEGLIGIBLE = 1e-5  # an excess under this share of the count is rounding error
+# Weaker correlations may be left out of S_NN. Leaving out stronger ones makes it indefinite on data with long baskets.
+_MATERIAL = 0.02
+_SHORTLIST_AT_LEAST, _SHORTLIST_AT_MOST = 3, 10  # as multiples of the neighbours
+_DEFICIT_SIGMAS = 3  # how far under chance a pair must fall to count as substitutes
+_AHEAD = 12
+
+
+class Excess(NamedTuple):
+    """Rows of S for a span of items."""
+
+    neighbours: SparseRows  # the partners that each item is regressed on
+    covariances: SparseRows  # each pair once, in the row of its rarer item
+    frequent: SparseRows  # counts of the most frequent partners
+    vetoes: Array  # rows of item, partner, environment
+
+
+@kernel
+def _shortlist(moments: Moments, item: int, partners: Array, totals: Array, least: int, most: int, keys: Array) -> int:
+    """Lead `keys` with the partners worth an exact treatment, by their excess in the pooled data. Return how many."""
+    pooled, norms, scale = moments.pooled, moments.norms, moments.scale
+    floor, material = _MATERIAL / norms[item], 0
+    for at in range(len(partners)):
+        partner = partners[at]
+        size = abs(totals[partner] * scale - pooled[item] * pooled[partner]) * norms[partner]
+        keys[at] = rank_key(size, partner)
+        material += size >= floor
+    return move_largest_first(keys, len(partners), min(max(material, least), most))
+
+
+@kernel
+def _centre(moments: Moments, own: Array, own_shares: Array, listed: Array, totals: Array, candidates: Array) -> int:
+    """Turn each listed partner's total into C − E. List and count the `candidates` that a veto could touch."""
+    scale, _, indptr, environments, weights, dense_row_of, dense_rows = moments[:7]
+    flat, width, count = dense_rows.ravel(), dense_rows.shape[1], 0
+    for slot in range(len(listed)):
+        if slot + _AHEAD < len(listed):
+            ahead = dense_row_of[listed[slot + _AHEAD]] * width
+            prefetch(flat, ahead)
+            prefetch(flat, ahead + width - 1)
+        partner = listed[slot]
+        chance, row = 0.0, dense_row_of[partner]
+        if row < 0:
+            for at in range(indptr[partner], indptr[partner + 1]):
+                chance += own_shares[environments[at]] * weights[at]
+        else:
+            for environment in own:
+                chance += own_shares[environment] * dense_rows[np.uint32(row), environment]
+        together = totals[partner] * scale
+        totals[partner] = together - chance if abs(together - chance) > _NEGLIGIBLE * together else 0
+        candidates[count] = partner
+        count += together > LEAST_OUTLYING_COUNT
+    return count
+
+
+@kernel
+def _append_rows(
+    moments: Moments, item: int, listed: Array, excess: Array, width: int, keys: Array, row: int, rows: Excess
+) -> None:
+    norms, baskets, pooled = moments.norms, moments.baskets, moments.pooled
+    count = 0
+    for partner in listed:
+        keys[count] = rank_key(abs(excess[partner]) * norms[partner], partner)
+        clear_deficit = excess[partner] ** 2 > _DEFICIT_SIGMAS**2 * pooled[item] * pooled[partner]
+        count += (excess[partner] > 0) | clear_deficit
+    append_strongest(rows.neighbours, row, keys, count, width, excess)
+    floor, own_rank = _MATERIAL / norms[item], rank_key(baskets[item], item)
+    count, material = 0, 0
+    for partner in listed:
+        size, commoner = abs(excess[partner]) * norms[partner], rank_key(baskets[partner], partner) > own_rank
+        keys[count] = rank_key(size, partner)
+        count += commoner
+        material += commoner & (size >= floor)
+    append_strongest(rows.covariances, row, keys, count, max(material, width), excess)
+
+
+@kernel
+def _excess_rows(
+    incidence: Incidence, weights: Array, moments: Moments, widths: Array, most: int, first: int, rows: Excess
+) -> Array:
+    size = len(moments.norms)
+    totals, running, keys = np.zeros(size), np.zeros(size), np.empty(size + 1, np.int64)
+    partners = np.empty(size + 1, np.uint32)
+    shortlist, candidates = np.empty_like(partners), np.empty_like(partners)
+    own_shares, vetoes = np.zeros(len(moments.environment_weights)), [0][:0]
+    for row, width in enumerate(widths):
+        item = first + row
+        own = moments.environments[moments.indptr[item] : moments.indptr[item + 1]]
+        for at in range(moments.indptr[item], moments.indptr[item + 1]):
+            environment = moments.environments[at]
+            own_shares[environment] = moments.weights[at] / moments.environment_weights[environment]
+
+        met = partners[: count_partners(incidence, weights, item, totals, partners)]
+        append_frequent(rows.frequent, row, met, totals, moments.scale, keys)
+        listed = shortlist[: _shortlist(moments, item, met, totals, _SHORTLIST_AT_LEAST * width, most, keys)]
+        for at in range(len(listed)):
+            listed[at] = ranked_index(keys[at])
+        tested = candidates[: _centre(moments, own, own_shares, listed, totals, candidates)]
+        if len(tested) and len(own) > 1:
+            table = count_by_environment(incidence, weights, item, tested, running, len(own))
+            apply_vetoes(moments, item, tested, table, own_shares, totals, vetoes)
+        _append_rows(moments, item, listed, totals, width, keys, row, rows)
+
+        for partner in met:
+            totals[partner] = 0
+        for environment in own:
+            own_shares[environment] = 0
+    return np.array(vetoes).reshape(-1, 3)
+
+
+def excess_rows(incidence: Incidence, span: Span, moments: Moments, neighbours: int) -> Excess:
+    # A rare item's weaker partners are noise, so it keeps one per basket, and at least a third of the full number.
+    widths = np.clip(moments.baskets[slice(*span)], (neighbours + 2) // 3, neighbours).astype(np.int64)
+    most = min(_SHORTLIST_AT_MOST * neighbours, incidence.item_total)
+    rooms = widths, np.full_like(widths, most), np.full_like(widths, FREQUENT_PARTNERS)
+    kept, covariances, frequent = map(empty_rows, rooms)
+    rows = Excess(kept, covariances, frequent, np.zeros((0, 3), np.int64))
+    vetoes = _excess_rows(incidence, incidence.size_weights, moments, widths, most, span[0], rows)
+    return Excess(trimmed(kept), trimmed(covariances), trimmed(frequent), vetoes)

@@ -1,0 +1,121 @@
+"""Baskets indexed by item, and the scans over one item's baskets that every learner is built on."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from stablegraph.data.arrays import Array
+from stablegraph.data.baskets import Baskets
+from stablegraph.runtime.compiled import kernel, prefetch
+
+Span = tuple[int, int]
+# An item's baskets lie all over memory. Asking for them this far ahead hides most of the wait.
+_AHEAD = 8
+
+
+@kernel
+def _baskets_by_item(
+    indptr: Array, indices: Array, order: Array, item_total: int, first: int, stop: int
+) -> tuple[Array, Array]:
+    item_indptr = np.zeros(item_total + 2, np.int64)
+    for item in indices:
+        item_indptr[item + 2] += first <= item < stop
+    for item in range(item_total):
+        item_indptr[item + 2] += item_indptr[item + 1]
+    item_baskets = np.empty(item_indptr[-1], np.uint32)
+    for basket in order:
+        for at in range(indptr[basket], indptr[basket + 1]):
+            item = indices[at]
+            if first <= item < stop:
+                item_baskets[item_indptr[item + 1]] = basket
+                item_indptr[item + 1] += 1
+    return item_indptr[:-1], item_baskets
+
+
+class Incidence(NamedTuple):
+    """Baskets both ways round. Indices are unsigned, which spares kernels the check for negative ones."""
+
+    indptr: Array
+    indices: Array
+    environment_of: Array
+    item_indptr: Array
+    item_baskets: Array  # for each item, the baskets that hold it, in order of environment
+    ones: Array  # one per basket
+    size_weights: Array  # |b|^-1/2, so that one wholesale order does not outvote hundreds of shoppers
+
+    @classmethod
+    def over(cls, indptr: Array, indices: Array, environment_of: Array, item_total: int, span: Span) -> Self:
+        """Index the items in `span` only."""
+        indptr = np.require(indptr, np.int64, ["C", "W"]).view(np.uint64)
+        indices = np.require(indices, np.int32, ["C", "W"]).view(np.uint32)
+        environment_of = np.require(environment_of, np.int32, ["C", "W"])
+        order = np.argsort(environment_of, kind="stable")
+        by_item = _baskets_by_item(indptr, indices, order, item_total, *span)
+        weights = (np.maximum(np.diff(indptr), 1) ** -0.5).astype(np.float32)
+        return cls(indptr, indices, environment_of, *by_item, np.ones_like(weights), weights)
+
+    @classmethod
+    def of(cls, baskets: Baskets) -> Self:
+        total = len(baskets.items)
+        return cls.over(baskets.indptr, baskets.indices, baskets.environment_of, total, (0, total))
+
+    @property
+    def item_total(self) -> int:
+        return len(self.item_indptr) - 1
+
+
+@kernel
+def count_partners(incidence: Incidence, weights: Array, item: int, totals: Array, partners: Array) -> int:
+    """Add up in `totals` the weight of the baskets that each other item shares with this one.
+
+    Those items are listed in `partners`, and their number is returned. The caller zeroes their totals again.
+    """
+    indptr, indices, _, item_indptr, item_baskets = incidence[:5]
+    count = 0
+    totals[item] = 1  # keeps the item off its own list
+    for position in range(item_indptr[item], item_indptr[item + 1]):
+        if position + 2 * _AHEAD < len(item_baskets):
+            later, sooner = item_baskets[position + 2 * _AHEAD], item_baskets[position + _AHEAD]
+            prefetch(indptr, later)
+            prefetch(weights, later)
+            prefetch(indices, indptr[sooner])
+            prefetch(indices, indptr[sooner + 1])
+        basket = item_baskets[position]
+        weight = weights[basket]
+        for at in range(indptr[basket], indptr[basket + 1]):
+            other = indices[at]
+            partners[np.uint64(count)] = other
+            count += totals[other] == 0
+            totals[other] += weight
+    totals[item] = 0
+    return count
+
+
+@kernel
+def count_by_environment(
+    incidence: Incidence, weights: Array, item: int, partners: Array, running: Array, environment_count: int
+) -> Array:
+    """The weight of the baskets shared with each partner, in each of the environments that have the item."""
+    indptr, indices, environment_of, item_indptr, item_baskets = incidence[:5]
+    table = np.empty((len(partners), environment_count), np.float32)
+    for partner in partners:
+        running[partner] = 0
+    place, stop = 0, item_indptr[item + 1]
+    for position in range(item_indptr[item], stop):
+        if position + 2 * _AHEAD < len(item_baskets):
+            later, sooner = item_baskets[position + 2 * _AHEAD], item_baskets[position + _AHEAD]
+            prefetch(indptr, later)
+            prefetch(weights, later)
+            prefetch(environment_of, later)
+            prefetch(indices, indptr[sooner])
+            prefetch(indices, indptr[sooner + 1])
+        basket = item_baskets[position]
+        weight = weights[basket]
+        for at in range(indptr[basket], indptr[basket + 1]):
+            running[indices[at]] += weight
+        if position + 1 == stop or environment_of[item_baskets[position + 1]] != environment_of[basket]:
+            for slot in range(len(partners)):
+                table[slot, place] = running[partners[slot]]
+                running[partners[slot]] = 0
+            place += 1
+    return table

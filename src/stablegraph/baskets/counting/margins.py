@@ -1,0 +1,66 @@
+"""Counts per item and environment. They add up over any split of the baskets."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from stablegraph.baskets.counting.incidence import Incidence
+from stablegraph.data.arrays import Array, SparseRows
+from stablegraph.runtime.compiled import kernel
+
+
+@kernel
+def _by_item(incidence: Incidence, weights: Array, most: int) -> tuple[Array, Array, Array, Array]:
+    item_total = len(incidence.item_indptr) - 1
+    indptr = np.zeros(item_total + 1, np.int64)
+    environments, counts, weighted = np.empty(most, np.int32), np.zeros(most), np.zeros(most)
+    at = -1
+    for item in range(item_total):
+        last = -1
+        for basket in incidence.item_baskets[incidence.item_indptr[item] : incidence.item_indptr[item + 1]]:
+            at += incidence.environment_of[basket] != last
+            last = environments[at] = incidence.environment_of[basket]
+            counts[at] += 1
+            weighted[at] += weights[basket]
+        indptr[item + 1] = at + 1
+    return indptr, environments[: at + 1], counts[: at + 1], weighted[: at + 1]
+
+
+class Margins(NamedTuple):
+    environment_sizes: Array
+    environment_weights: Array
+    item_counts: SparseRows  # items by environments
+    item_weights: Array  # for each entry of item_counts
+
+    @classmethod
+    def of(cls, incidence: Incidence, environment_total: int) -> Self:
+        weights = incidence.size_weights
+        most = int(np.minimum(np.diff(incidence.item_indptr), environment_total).sum())
+        indptr, environments, counts, weighted = _by_item(incidence, weights, most)
+        return cls(
+            np.bincount(incidence.environment_of, minlength=environment_total),
+            np.bincount(incidence.environment_of, weights, environment_total),
+            SparseRows(indptr, environments, counts.astype(np.float32)),
+            weighted,
+        )
+
+    @classmethod
+    def total(cls, parts: Sequence["Margins"]) -> Self:
+        width = len(parts[0].environment_sizes)
+        counts = sum(part.item_counts.to_scipy(width) for part in parts)
+        weighted = sum(part.item_counts._replace(data=part.item_weights).to_scipy(width) for part in parts)
+        return cls(
+            np.sum([part.environment_sizes for part in parts], axis=0),
+            np.sum([part.environment_weights for part in parts], axis=0),
+            SparseRows.from_scipy(counts),
+            weighted.sorted_indices().data,  # type: ignore[union-attr]
+        )
+
+    def item_baskets(self) -> Array:
+        return self.item_counts.row_sums()
+
+    def item_shares(self) -> Array:
+        """For each entry of item_counts, the item's share of the environment's weight."""
+        shares: Array = self.item_weights / self.environment_weights[self.item_counts.indices]
+        return shares.astype(np.float32)

@@ -1,0 +1,86 @@
+"""Step 3 of `stable`: a small ridge regression per item, which keeps direct links and drops the echoes."""
+
+import numpy as np
+
+from stablegraph.data.arrays import Array, SparseRows
+from stablegraph.runtime.compiled import dense_kernel, kernel, prefetch
+
+_TOLERANCE = 1e-3  # of the residual's norm, relative to where it indptr
+_MOST_STEPS = 50
+_LANES = 16  # values in a vector register, and in a line of the cache
+_AHEAD = 4
+
+
+@dense_kernel
+def _solve(matrix: Array, size: int, stride: int, work: Array) -> None:
+    """Conjugate gradients with a diagonal preconditioner. `work[0]` holds the right side, and `work[1]` the result."""
+    residual, solution, direction, product, inverse = work[0], work[1], work[2], work[3], work[4]
+    for at in range(stride):
+        solution[at] = direction[at] = product[at] = 0
+    remaining = np.float32(0)
+    for at in range(size):
+        inverse[at] = np.float32(1) / matrix[at * stride + at]
+        direction[at] = residual[at] * inverse[at]
+        remaining += residual[at] * direction[at]
+    goal = remaining * _TOLERANCE**2
+    for _ in range(_MOST_STEPS):
+        curvature = np.float32(0)
+        for row in range(size):
+            total, start = np.float32(0), np.uint64(row * stride)
+            for at in range(np.uint64(stride)):
+                total += matrix[start + at] * direction[at]
+            product[row] = total
+            curvature += total * direction[row]
+        # Leaving out weak covariances can make the matrix indefinite. The steps so far are still a descent.
+        plain = np.float32(0)
+        for at in range(size):
+            plain += direction[at] * direction[at] / inverse[at]
+        if curvature <= 0.05 * plain:
+            break
+        step, previous, remaining = remaining / curvature, remaining, np.float32(0)
+        for at in range(size):
+            solution[at] += step * direction[at]
+            residual[at] -= step * product[at]
+            remaining += residual[at] * residual[at] * inverse[at]
+        if remaining <= goal:
+            break
+        for at in range(size):
+            direction[at] = residual[at] * inverse[at] + remaining / previous * direction[at]
+
+
+@kernel
+def regress(neighbours: SparseRows, covariances: SparseRows, diagonal: Array, widest: int) -> SparseRows:
+    """For each row, solve (S_NN with the given diagonal)·β = the row's values, over the row's columns N."""
+    coefficients = np.empty(len(neighbours.data), np.float32)
+    room = widest + _LANES
+    matrix, work = np.empty(room * room, np.float32), np.empty((5, room), np.float32)
+    slot_of = np.zeros(len(diagonal), np.uint16)  # counted from 1, with 0 for an item outside N
+    spread = np.zeros(room + 1, np.float32)
+    for row in range(len(neighbours.indptr) - 1):
+        start, size = neighbours.indptr[row], neighbours.indptr[row + 1] - neighbours.indptr[row]
+        stride = (size + _LANES - 1) // _LANES * _LANES
+        chosen = neighbours.indices[start : start + size]
+        for slot, neighbour in enumerate(chosen):
+            slot_of[neighbour] = slot + 1
+            prefetch(covariances.indptr, neighbour)
+        for slot, neighbour in enumerate(chosen):
+            later = chosen[min(slot + _AHEAD, size - 1)]
+            for at in range(covariances.indptr[later], covariances.indptr[later + 1] + _LANES, _LANES):
+                prefetch(covariances.indices, at)
+                prefetch(covariances.data, at)
+            for at in range(np.uint64(covariances.indptr[neighbour]), np.uint64(covariances.indptr[neighbour + 1])):
+                spread[slot_of[np.uint32(covariances.indices[at])]] = covariances.data[at]
+            for at in range(np.uint64(stride)):
+                matrix[np.uint64(slot * stride) + at] = spread[at + np.uint64(1)]
+                spread[at + np.uint64(1)] = 0
+        for slot, neighbour in enumerate(chosen):
+            slot_of[neighbour] = 0
+            for other in range(slot):
+                below, above = np.uint64(slot * stride + other), np.uint64(other * stride + slot)
+                matrix[below] = matrix[above] = matrix[below] + matrix[above]
+            matrix[slot * stride + slot] = diagonal[neighbour]
+            work[0, slot] = neighbours.data[start + slot]
+        _solve(matrix, size, stride, work)
+        for slot in range(size):
+            coefficients[start + slot] = work[1, slot]
+    return SparseRows(neighbours.indptr, neighbours.indices, coefficients)

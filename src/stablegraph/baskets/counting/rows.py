@@ -1,0 +1,63 @@
+"""Building sparse rows inside kernels, one after another."""
+
+import numpy as np
+
+from stablegraph.data.arrays import Array, SparseRows
+from stablegraph.runtime.compiled import kernel, move_largest_first, rank_key, ranked_index
+
+FREQUENT_PARTNERS = 20
+_LEAST_FREQUENT_COUNT = 3
+
+
+def empty_rows(widths: Array) -> SparseRows:
+    """Room for rows of at most these lengths."""
+    room = int(widths.sum())
+    return SparseRows(np.zeros(len(widths) + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
+
+
+def trimmed(rows: SparseRows) -> SparseRows:
+    return SparseRows(rows.indptr, rows.indices[: rows.indptr[-1]].copy(), rows.data[: rows.indptr[-1]].copy())
+
+
+@kernel
+def append_strongest(rows: SparseRows, row: int, keys: Array, count: int, width: int, values: Array) -> None:
+    """Fill the row with the columns of the largest `keys[:count]`, each with its entry of `values`."""
+    start, kept = rows.indptr[row], move_largest_first(keys, count, width)
+    for at in range(kept):
+        column = ranked_index(keys[at])
+        rows.indices[start + at], rows.data[start + at] = column, values[column]
+    rows.indptr[row + 1] = start + kept
+
+
+@kernel
+def append_frequent(rows: SparseRows, row: int, partners: Array, totals: Array, scale: float, keys: Array) -> None:
+    count = 0
+    for partner in partners:
+        if totals[partner] * scale >= _LEAST_FREQUENT_COUNT:
+            keys[count] = rank_key(totals[partner], partner)
+            count += 1
+    append_strongest(rows, row, keys, count, min(FREQUENT_PARTNERS, count), totals)
+
+
+@kernel
+def transposed(rows: SparseRows) -> SparseRows:
+    """The transpose of a square matrix, with rising columns in every row."""
+    size = len(rows.indptr) - 1
+    indptr = np.zeros(size + 2, np.int64)
+    for column in rows.indices:
+        indptr[column + 2] += 1
+    for row in range(size):
+        indptr[row + 2] += indptr[row + 1]
+    columns, values = np.empty(len(rows.indices), np.int32), np.empty(len(rows.indices), np.float32)
+    for row in range(size):
+        for at in range(rows.indptr[row], rows.indptr[row + 1]):
+            place = indptr[rows.indices[at] + 1]
+            indptr[rows.indices[at] + 1] = place + 1
+            columns[place], values[place] = row, rows.data[at]
+    return SparseRows(indptr[:-1], columns, values)
+
+
+def symmetric(rows: SparseRows) -> SparseRows:
+    """Keep a non-negative weight in both directions if either end kept it."""
+    matrix = rows.to_scipy(len(rows.indptr) - 1)
+    return SparseRows.from_scipy(matrix.maximum(matrix.T))

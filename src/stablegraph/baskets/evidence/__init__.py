@@ -1,0 +1,1 @@
+"""What the baskets say about each pair, whatever the learner."""

@@ -1,0 +1,62 @@
+"""Where the pipeline's kernels run. Threads are one executor, and `cluster` has the other."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any, Protocol
+
+import numpy as np
+
+from stablegraph.baskets.counting.incidence import Incidence, Span
+from stablegraph.data.account import Account
+from stablegraph.data.arrays import Array
+from stablegraph.data.baskets import Baskets
+from stablegraph.data.errors import require_type
+from stablegraph.data.vocabulary import Vocabulary
+from stablegraph.runtime.threads import Result, run_on_threads
+
+
+class Executor(Protocol):
+    """Holds the baskets, and runs kernels over them."""
+
+    items: Vocabulary
+    environments: Vocabulary
+    account: Account
+
+    @property
+    def baskets(self) -> Baskets:
+        """All of them at once, which a cluster doesn't have."""
+
+    def total(self, kernel: Callable[..., Result], add: Callable[[list[Result]], Result], *shared: Any) -> Result:
+        """`kernel(incidence, *shared)` on parts that hold every basket once, added up."""
+
+    def scan(self, title: str, kernel: Callable[..., Result], *shared: Any) -> list[Result]:
+        """`kernel(incidence, span, *shared)` for blocks that cover the items in order."""
+
+    def map(
+        self, title: str, function: Callable[[Any, Any], Result], shared: Any, tasks: Sequence[Any]
+    ) -> list[Result]:
+        """`function(shared, task)` for each task."""
+
+
+def even_spans(work: Array, count: int) -> list[Span]:
+    """Cut the items into at most `count` blocks of about equal work."""
+    done = np.cumsum(work, dtype=np.float64)
+    cuts = np.searchsorted(done, np.linspace(0, done[-1], count + 1)[1:-1])
+    return list(pairwise(sorted({0, *cuts.tolist(), len(work)})))
+
+
+class ThreadExecutor:
+    map = staticmethod(run_on_threads)
+
+    def __init__(self, baskets: Baskets) -> None:
+        require_type(baskets, Baskets, "read_baskets")
+        self.baskets, self.incidence = baskets, Incidence.of(baskets)
+        self.items, self.environments, self.account = baskets.items, baskets.environments, baskets.account
+
+    def total(self, kernel: Callable[..., Result], add: Callable[[list[Result]], Result], *shared: Any) -> Result:
+        return kernel(self.incidence, *shared)
+
+    def scan(self, title: str, kernel: Callable[..., Result], *shared: Any) -> list[Result]:
+        blocks = min(max(len(self.incidence.indices) // 20_000, 2), 128)
+        spans = even_spans(np.diff(self.incidence.item_indptr) + 8, blocks)
+        return run_on_threads(title, lambda incidence, span: kernel(incidence, span, *shared), self.incidence, spans)

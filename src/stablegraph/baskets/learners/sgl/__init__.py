@@ -1,0 +1,1 @@
+"""Stable Graph Learning, the only importer of PyTorch."""

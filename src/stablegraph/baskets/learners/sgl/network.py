@@ -1,0 +1,140 @@
+"""The GCN and the element-wise VAE that all environments share, and the losses of Equations 5 to 7."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag, linear
+
+from stablegraph.baskets.learners.sgl.propagation import Propagation
+from stablegraph.baskets.learners.sgl.recipes import Recipe
+from stablegraph.data.arrays import Array, row_indices
+
+
+class SetBatch(NamedTuple):
+    """Sets, and the items that the softmax runs over."""
+
+    items: Tensor
+    stands_for: Tensor  # the items of the catalogue that each one represents: 1, or more for a sampled one
+    starts: Tensor
+    members: Tensor  # positions in `items`
+    set_of: Tensor  # for each member
+
+    @classmethod
+    def over(cls, items: Array, stands_for: Array, starts: Array, members: Array, device: torch.device) -> "SetBatch":
+        """`items` must rise, and hold every member."""
+        indices = items, starts, np.searchsorted(items, members), row_indices(starts)
+        scored, *sets = (torch.as_tensor(array, dtype=torch.int64, device=device) for array in indices)
+        return cls(scored, torch.as_tensor(stands_for, dtype=torch.float32, device=device), *sets)
+
+
+def scored_items(members: Array, size: int, negatives: int, random: np.random.Generator) -> tuple[Array, Array]:
+    """The members and a uniform sample of the other items, weighted so that sums over the catalogue are unbiased."""
+    stands_for = np.zeros(size)
+    stands_for[members] = 1
+    others = np.flatnonzero(stands_for == 0)
+    sample = random.choice(others, min(negatives, len(others)), replace=False)
+    stands_for[sample] = len(others) / max(len(sample), 1)
+    items = np.flatnonzero(stands_for)
+    return items, stands_for[items]
+
+
+def _parameter(values: Array) -> nn.Parameter:
+    return nn.Parameter(torch.as_tensor(values, dtype=torch.float32))
+
+
+class _Linear(nn.Module):
+    """Like `nn.Linear`, but drawn from our generator, so that torch's global one is never touched."""
+
+    def __init__(self, inputs: int, outputs: int, random: np.random.Generator) -> None:
+        super().__init__()
+        self.weight = _parameter(random.uniform(-1, 1, (outputs, inputs)) / inputs**0.5)
+        self.bias = _parameter(np.zeros(outputs))
+
+    def forward(self, values: Tensor) -> Tensor:
+        return linear(values, self.weight, self.bias)
+
+
+class GCN(nn.Module):
+    """Equation 3 with tanh. The input is one-hot, so the first layer's weights are a row for each item."""
+
+    def __init__(self, size: int, width: int, layers: int, random: np.random.Generator) -> None:
+        super().__init__()
+        later = [random.normal(size=(width, width)) / width**0.5 for _ in range(layers - 1)]
+        self.weights = nn.ParameterList(map(_parameter, [random.normal(size=(size, width)), *later]))
+        self.biases = _parameter(np.zeros((layers, width)))
+
+    def forward(self, propagate: Propagation) -> Tensor:
+        embeddings = None
+        for weight, bias in zip(self.weights, self.biases, strict=True):
+            embeddings = torch.tanh(propagate(weight if embeddings is None else embeddings @ weight) + bias)
+        assert embeddings is not None
+        return embeddings
+
+
+class SplitDecoder(nn.Module):
+    """v·relu(W·[z, x_k] + c). Each half of W is applied once, instead of once for every set and item."""
+
+    def __init__(self, latent: int, width: int, hidden: int, random: np.random.Generator) -> None:
+        super().__init__()
+        self.from_latent = _Linear(latent, hidden, random)
+        self.from_item = _parameter(random.uniform(-1, 1, (width, hidden)) / width**0.5)
+        self.output = _parameter(random.uniform(-1, 1, hidden) / hidden**0.5)
+
+    def forward(self, latent: Tensor, embeddings: Tensor) -> Tensor:
+        hidden: Tensor = self.from_latent(latent)[:, None] + embeddings @ self.from_item
+        return hidden.relu_() @ self.output
+
+
+class DotDecoder(nn.Module):
+    """(W·z + c)·x_k."""
+
+    def __init__(self, latent: int, width: int, random: np.random.Generator) -> None:
+        super().__init__()
+        self.from_latent = _Linear(latent, width, random)
+
+    def forward(self, latent: Tensor, embeddings: Tensor) -> Tensor:
+        return linear(self.from_latent(latent), embeddings)
+
+
+class SetAutoencoder(nn.Module):
+    def __init__(self, size: int, recipe: Recipe, random: np.random.Generator) -> None:
+        super().__init__()
+        self.gcn = GCN(size, recipe.width, recipe.layers, random)
+        self.encoder = _Linear(recipe.width, 2 * recipe.latent, random)
+        self.decoder = (
+            DotDecoder(recipe.latent, recipe.width, random)
+            if recipe.decoder_width is None
+            else SplitDecoder(recipe.latent, recipe.width, recipe.decoder_width, random)
+        )
+
+    def _encode(self, scored: Tensor, batch: SetBatch) -> list[Tensor]:
+        pooled = embedding_bag(batch.members, scored, batch.starts, mode="mean", include_last_offset=True)
+        return list(self.encoder(pooled).chunk(2, dim=1))
+
+    def _log_probabilities(self, latent: Tensor, scored: Tensor, batch: SetBatch) -> Tensor:
+        weight = batch.stands_for.log()
+        return torch.log_softmax(self.decoder(latent, scored) + weight, dim=1) - weight
+
+    def probabilities(self, embeddings: Tensor, batch: SetBatch) -> Tensor:
+        """P(item | set) for each set and scored item, decoded from the latent mean."""
+        scored = embeddings.index_select(0, batch.items)
+        return self._log_probabilities(self._encode(scored, batch)[0], scored, batch).exp()
+
+    def generation_losses(self, embeddings: Tensor, batch: SetBatch, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """Equations 5 and 6, as means over the sets. `noise` is standard normal, a row for each set."""
+        scored = embeddings.index_select(0, batch.items)
+        mean, log_variance = self._encode(scored, batch)
+        logs = self._log_probabilities(mean + noise * (0.5 * log_variance).exp(), scored, batch)
+        reconstruction = -logs[batch.set_of, batch.members].sum()
+        divergence = -0.5 * (1 + log_variance - mean**2 - log_variance.exp()).sum()
+        return reconstruction / len(noise), divergence / len(noise)
+
+    def refining_loss(self, embeddings: Tensor, references: list[Tensor], batch: SetBatch) -> Tensor:
+        """Equation 7, as a mean over the sets. Its target, the mean under the `references`, is held fixed."""
+        with torch.no_grad():
+            target = sum(self.probabilities(judge, batch) for judge in references) / len(references)
+        gap = (self.probabilities(embeddings, batch) - target) * batch.stands_for.sqrt()
+        distance: Tensor = torch.linalg.vector_norm(gap, dim=1)
+        return distance.mean()

@@ -1,0 +1,166 @@
+"""Algorithm 1: the networks and G_S, trained together."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache, partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from stablegraph.baskets.learners.sgl import graphs
+from stablegraph.baskets.learners.sgl.environments import prepare
+from stablegraph.baskets.learners.sgl.graphs import Matrix
+from stablegraph.baskets.learners.sgl.network import SetAutoencoder, SetBatch, scored_items
+from stablegraph.baskets.learners.sgl.propagation import TrainableLinks, fixed_propagation
+from stablegraph.baskets.learners.sgl.recipes import Recipe
+from stablegraph.data.arrays import Array
+from stablegraph.data.baskets import Baskets
+from stablegraph.data.errors import InputError
+from stablegraph.runtime import progress
+from stablegraph.runtime.threads import thread_count
+
+STEPS_PER_CHECK = 25
+_LEAST_GAIN = 0.001  # of the held-out loss, to count as better
+_FLOOR = 0.01  # of the mean weight of a pair, so that a link that G_A lacks can still grow
+
+
+def available_device(name: str) -> torch.device:
+    """`name` is cpu, mps, cuda or cuda:N."""
+    kind, _, index = name.partition(":")
+    counts = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
+    if int(index or 0) >= counts[kind]:
+        raise InputError(
+            f"The device '{name}' is not available: torch {torch.__version__} finds {counts[kind]} of that kind here. "
+            "Use `device='cpu'`, or install a build of torch that supports the device."
+        )
+    return torch.device(name)
+
+
+@contextmanager
+def _own_threads() -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(thread_count())
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _worded(losses: Array) -> str:
+    return "reconstruction {:.4g}, KL {:.4g}, refining {:.4g}".format(*losses)
+
+
+class Training:
+    """One run. It starts with G_S at G_A, and `run` trains it."""
+
+    def __init__(self, baskets: Baskets, recipe: Recipe, device: str, seed: int) -> None:
+        self.recipe, self._device, self._size = recipe, available_device(device), len(baskets.items)
+        self._random, self._check_seed = np.random.default_rng(seed), seed
+        self._dense = self._size <= recipe.dense_items
+        most_links = self._size if self._dense else recipe.candidates
+        self.environments = prepare(baskets, recipe.initial, most_links, self._random)
+        self.average = graphs.mean_graph(self.environments.graphs)
+        self._ends = graphs.candidate_links(self.average, None if self._dense else most_links)
+        self._links = TrainableLinks(*self._ends, self._size, self._dense, self._device)
+        self._log_weights = self._tensor(np.log(self._size * self.average[self._ends] + _FLOOR)).requires_grad_()
+        self._network = SetAutoencoder(self._size, recipe, self._random).to(self._device)
+        fixed = partial(fixed_propagation, self_loop=recipe.self_loop, dense=self._dense, device=self._device)
+        own = self.environments.graphs
+        self._fixed, self._own_propagation = fixed, lru_cache(2 * recipe.references)(lambda at: fixed(own[at]))
+
+    def _tensor(self, values: Array) -> Tensor:
+        return torch.as_tensor(values, dtype=torch.float32, device=self._device)
+
+    def _batch(self, rows: Array, random: np.random.Generator) -> SetBatch:
+        starts, members = self.environments.sets(rows)
+        negatives = self._size if self._dense else self.recipe.negatives
+        return SetBatch.over(*scored_items(members, self._size, negatives, random), starts, members, self._device)
+
+    def _losses(self, supplied: dict[int, Array], references: list[int], random: np.random.Generator) -> Tensor:
+        """Equations 5, 6 and 7 on the baskets that some environments supply, as means over those environments."""
+        network, own = self._network, {}
+        for environment in dict.fromkeys([*supplied, *references]):
+            with torch.set_grad_enabled(torch.is_grad_enabled() and environment in supplied):
+                own[environment] = network.gcn(self._own_propagation(environment))
+        stable = network.gcn(self._links.propagation(self._log_weights.exp(), self.recipe.self_loop))
+        losses = []
+        for environment, rows in supplied.items():
+            batch, noise = self._batch(rows, random), random.normal(size=(len(rows), self.recipe.latent))
+            reconstruction, divergence = network.generation_losses(own[environment], batch, self._tensor(noise))
+            with torch.set_grad_enabled(torch.is_grad_enabled() and self.recipe.beta > 0):
+                refining = network.refining_loss(stable, [own[judge] for judge in references], batch)
+            losses.append(torch.stack([reconstruction, divergence, refining]))
+        return torch.stack(losses).mean(dim=0)
+
+    def _step_losses(self) -> Tensor:
+        training, recipe = self.environments.training, self.recipe
+        references = self._random.permutation(len(training))[: recipe.references].tolist()
+        supplied = {at: self._random.choice(training[at], recipe.sets) for at in references[: recipe.suppliers]}
+        return self._losses(supplied, references, self._random)
+
+    @torch.no_grad()
+    def held_out_losses(self) -> Array | None:
+        """The three losses on baskets that neither the graphs nor the steps saw, with the same draws on every call."""
+        supplied = {at: rows for at, rows in enumerate(self.environments.held_out) if len(rows)}
+        if not supplied:
+            return None
+        random = np.random.default_rng(self._check_seed)
+        references = random.permutation(len(self.environments.graphs))[: self.recipe.references].tolist()
+        return self._losses(supplied, references, random).cpu().numpy()
+
+    def run(self) -> tuple[str, str]:
+        """Train, and return one sentence on why training stopped and one on the final losses."""
+        recipe = self.recipe
+        shares = np.array([1, recipe.alpha, recipe.beta])
+        optimiser = torch.optim.Adam(
+            [
+                {"params": self._network.parameters(), "lr": recipe.network_rate},
+                # One link's gradient is tiny, and Adam's usual ε would swamp it.
+                {"params": [self._log_weights], "eps": 1e-12},
+            ],
+            fused=True,
+        )
+        best, best_at = np.inf, 0
+        stopped = f"Training stopped at its step limit of {recipe.steps:,}."
+        with _own_threads(), torch.enable_grad(), progress.step("Training", recipe.steps) as bar:
+            for step in range(1, recipe.steps + 1):
+                optimiser.param_groups[1]["lr"] = recipe.graph_rate * min(1, 2 - 2 * (step - 1) / recipe.steps)
+                optimiser.zero_grad()
+                losses = self._step_losses()
+                (losses @ self._tensor(shares)).backward()
+                optimiser.step()
+                latest = losses.detach().cpu().numpy()
+                if not np.isfinite(latest).all():
+                    raise InputError(f"Training diverged at step {step:,}. Try another `seed`, or `learner=Stable()`.")
+                bar.advance(detail=_worded(latest))
+                if step % STEPS_PER_CHECK or recipe.patience is None or (held := self.held_out_losses()) is None:
+                    continue
+                if held @ shares < best * (1 - _LEAST_GAIN):
+                    best, best_at = held @ shares, step
+                elif step - best_at >= recipe.patience * STEPS_PER_CHECK:
+                    stopped = f"Training stopped at step {step:,}: the held-out loss last fell at step {best_at:,}."
+                    break
+            held = self.held_out_losses()
+        if held is None:
+            return stopped, f"No basket could be spared to hold out. The last step's losses: {_worded(latest)}."
+        count = sum(map(len, self.environments.held_out))
+        return stopped, f"Final losses on {count:,} held-out baskets: {_worded(held)}."
+
+    def stable_graph(self) -> Matrix:
+        """G_S."""
+        return graphs.from_links(*self._ends, self._log_weights.detach().exp().cpu().numpy(), self._size)
+
+    @_own_threads()
+    @torch.no_grad()
+    def embeddings(self, graph: Matrix) -> Array:
+        """What the shared GCN makes of any graph over the same items."""
+        embeddings: Array = self._network.gcn(self._fixed(graph)).cpu().numpy()
+        return embeddings
+
+    @_own_threads()
+    @torch.no_grad()
+    def probabilities(self, embeddings: Array, starts: Array, members: Array) -> Array:
+        """P(item | set), with a row for each set and the exact softmax over all items."""
+        batch = SetBatch.over(np.arange(self._size), np.ones(self._size), starts, members, self._device)
+        return self._network.probabilities(self._tensor(embeddings), batch).cpu().numpy()

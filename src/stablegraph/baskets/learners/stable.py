@@ -1,0 +1,61 @@
+"""The default learner. docs/baskets.md gives its equations."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stablegraph.baskets.counting.excess import excess_rows
+from stablegraph.baskets.counting.margins import Margins
+from stablegraph.baskets.counting.moments import DAMPING, Moments
+from stablegraph.baskets.counting.regression import regress
+from stablegraph.baskets.counting.rows import transposed
+from stablegraph.baskets.executor import Executor
+from stablegraph.baskets.pipeline import PipelineLearner, Weighed
+from stablegraph.data.arrays import Array, SparseRows
+from stablegraph.data.errors import InputError
+from stablegraph.runtime import progress
+
+_MOST_NEIGHBOURS = 2000
+
+
+@dataclass(frozen=True)
+class Stable(PipelineLearner):
+    """Links that hold inside the environments and across them, and that no third item accounts for.
+
+    Parameters
+    ----------
+    neighbours : int
+        The most items that predict one item, up to 2,000.
+    ridge : float
+        How much links shrink, relative to each item's variance.
+    """
+
+    name = "stable"
+    on_cluster = centred = True
+    neighbours: int = 100
+    ridge: float = 0.4
+
+    def __post_init__(self) -> None:
+        self._check_at_least(neighbours=1, ridge=0)
+        if self.neighbours > _MOST_NEIGHBOURS:
+            raise InputError(
+                f"neighbours can be at most {_MOST_NEIGHBOURS:,}, as each item's solve grows with its square."
+            )
+
+    def weigh(self, executor: Executor, margins: Margins) -> Weighed:
+        moments = Moments.of(margins)
+        neighbours, covariances, frequent, vetoes = zip(
+            *executor.scan("Counting pairs", excess_rows, moments, self.neighbours), strict=True
+        )
+        diagonal = (moments.variance * (1 + self.ridge) + DAMPING).astype(np.float32)
+        shared = SparseRows.stack(covariances), diagonal, self.neighbours
+        del covariances
+        coefficients = executor.map("Keeping direct links", _regress_block, shared, neighbours)
+        del neighbours, shared
+        with progress.step("Assembling the graph"):
+            weights = transposed(SparseRows.stack(coefficients))  # item i's coefficients are column i
+        return Weighed(weights, (), SparseRows.stack(frequent), np.concatenate(vetoes))
+
+
+def _regress_block(shared: tuple[SparseRows, Array, int], neighbours: SparseRows) -> SparseRows:
+    return regress(neighbours, *shared)

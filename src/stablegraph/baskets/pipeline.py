@@ -1,0 +1,105 @@
+"""Learning an item graph: count, let the learner weigh the links, and record the evidence."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass, fields
+from numbers import Integral, Real
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from stablegraph.baskets.counting.margins import Margins
+from stablegraph.baskets.counting.similarity import similar_rows
+from stablegraph.baskets.evidence.recording import record_pairs
+from stablegraph.baskets.executor import Executor, ThreadExecutor
+from stablegraph.data.arrays import Array, SparseRows
+from stablegraph.data.baskets import Baskets
+from stablegraph.data.errors import InputError, warn
+from stablegraph.graph import Graph
+from stablegraph.model.baskets import BasketModel
+
+_COUNTS_HINT = "See the plain counts with `learner=Cooccurrence()`."
+
+
+class Weighed(NamedTuple):
+    """A learner's weights, and what it found on the way."""
+
+    weights: SparseRows
+    notes: tuple[str, ...] = ()
+    frequent: SparseRows | None = None  # each item's most frequent partners
+    vetoes: Array | None = None  # rows of item, partner and environment
+
+
+@dataclass(frozen=True)
+class PipelineLearner(ABC):
+    """One of our learners: its fields are its settings, and `weigh` is its mathematics."""
+
+    name: ClassVar[str]
+    on_cluster: ClassVar[bool] = False  # it never asks the executor for all the baskets
+    centred: ClassVar[bool] = False  # its weights predict departures from popularity, so scores add that back
+
+    @abstractmethod
+    def weigh(self, executor: Executor, margins: Margins) -> Weighed: ...
+
+    def fit(self, baskets: Baskets) -> Graph:
+        """Learn an item graph.
+
+        Parameters
+        ----------
+        baskets : Baskets
+            From `read_baskets`.
+        """
+        return run_pipeline(self, ThreadExecutor(baskets))
+
+    def _check_at_least(self, **bounds: float) -> None:
+        for setting in (field for field in fields(self) if field.name in bounds):
+            value, least, whole = getattr(self, setting.name), bounds[setting.name], setting.type is int
+            if not isinstance(value, Integral if whole else Real) or not least <= float(value) < math.inf:
+                kind = "whole number" if whole else "number"
+                raise InputError(f"{setting.name} must be a {kind} of at least {least}, not {value!r}.")
+
+
+def run_pipeline(learner: PipelineLearner, executor: Executor, weighed: Weighed | None = None) -> Graph:
+    """`weighed` is for a learner that has already done its part."""
+    margins = executor.total(Margins.of, Margins.total, len(executor.environments))
+    weights, notes, frequent, vetoes = weighed or learner.weigh(executor, margins)
+    if frequent is None:
+        frequent = SparseRows.stack(
+            [rows for _, rows in executor.scan("Counting pairs", similar_rows, np.ones(len(executor.items)), 0)]
+        )
+    pairs, pair_counts, vetoed = record_pairs(executor, margins, weights, frequent, vetoes)
+    why_empty = "" if weights.data.any() else _why_empty(learner, margins, vetoed)
+    if why_empty:
+        warn(f"The graph has no link. {why_empty}")
+    model = BasketModel(
+        vocabulary=executor.items,
+        weights=weights,
+        environments=executor.environments.ids,
+        environment_sizes=margins.environment_sizes,
+        item_counts=margins.item_counts,
+        item_shares=margins.item_shares() if learner.centred else np.zeros(0, np.float32),
+        pairs=pairs,
+        pair_counts=pair_counts,
+        vetoed=vetoed,
+        method=learner.name,
+        settings=asdict(learner),
+        account=executor.account.extended(*notes),
+        why_empty=why_empty,
+    )
+    return Graph(model)
+
+
+def _why_empty(learner: PipelineLearner, margins: Margins, vetoed: Array) -> str:
+    sizes = margins.environment_sizes
+    if margins.item_baskets().sum() <= sizes.sum():
+        return "Counting found no pair: every basket holds a single item. Check that `basket` names the right column."
+    if len(sizes) > 1 and sizes.max() == 1:
+        return "Centring left no pair: each environment has a single basket. Check that `env` names the right column."
+    if vetoed.any():
+        return "The veto left no pair: those that beat chance did so in only a few environments. See explain."
+    if learner.centred:
+        return (
+            "Centring left no pair: inside their environments, no two items meet more often than chance predicts. "
+            f"Add baskets. {_COUNTS_HINT}"
+        )
+    return f"Items met, but {learner.name} gave no pair a weight. {_COUNTS_HINT}"

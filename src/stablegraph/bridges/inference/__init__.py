@@ -1,0 +1,1 @@
+"""Tests and error rates of links."""

@@ -1,0 +1,1 @@
+"""The partitioned Markov network: objectives, solver and path."""

@@ -1,0 +1,78 @@
+"""From one column to its block of features."""
+
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import numpy as np
+
+from stablegraph.bridges.preprocessing.design import centred
+from stablegraph.bridges.preprocessing.transforms import quantiles
+from stablegraph.data.arrays import Array
+from stablegraph.data.table import Column
+
+# A feature left with less than this share of its spread holds only rounding error.
+_ROUNDING = 1e-7
+
+
+def _expansion(column: Column, curved: bool, environment_of: Array) -> list[Array]:
+    """Raw features on the rows that are not empty, with the linear one first."""
+    seen = ~np.isnan(column.values)
+    values = column.values[seen]
+    if column.levels is not None:
+        levels = sorted(np.unique(values).astype(int), key=column.levels.__getitem__)
+        return [(values == level).astype(float) for level in levels[1:]]
+    if curved and len(np.unique(values)) > 2:
+        ranks = quantiles(values, environment_of[seen]) - 0.5
+        return [ranks, ranks**2]
+    # Shifting and scaling first keeps the squares of any units within floating point.
+    shifted = values - values[0]
+    return [shifted / (np.abs(shifted).max() or 1)]
+
+
+def _orthonormal(raw: Sequence[Array], environment_of: Array, basis: Array) -> list[Array]:
+    """Gram-Schmidt after the environments and the rows of `basis`. Dependent features drop out."""
+    kept: list[Array] = []
+    for feature in raw:
+        rest = centred(feature, environment_of)
+        if len(basis):
+            rest -= (basis @ rest) @ basis
+        for earlier in kept:
+            rest -= (earlier @ rest) * earlier
+        if (size := np.linalg.norm(rest)) > _ROUNDING * np.linalg.norm(feature):
+            kept.append(rest / size)
+    return kept
+
+
+def hidden_variance(column: Column) -> float:
+    """What a normal variable loses, per unit of variance kept, if as many of its lowest values read as zero."""
+    seen = column.values[~np.isnan(column.values)]
+    share = float(np.mean(seen == 0))
+    if column.levels is not None or not share or seen.min() < 0 or len(np.unique(seen)) == 2:
+        return 0
+    limit = NormalDist().inv_cdf(share)
+    density = NormalDist().pdf(limit)
+    lost = share - limit * density - density**2 / share
+    return lost / (1 - lost)
+
+
+def covariate_basis(covariates: Sequence[Column], curved: bool, environment_of: Array) -> Array:
+    """Orthonormal rows that span the covariates, which must have no empty cell."""
+    raw = [feature for column in covariates for feature in _expansion(column, False, environment_of)]
+    if curved:
+        numeric = (column for column in covariates if column.levels is None)
+        raw += [feature for column in numeric for feature in _expansion(column, True, environment_of)]
+    return np.reshape(_orthonormal(raw, environment_of, np.empty(0)), (-1, len(environment_of)))
+
+
+def feature_block(column: Column, curved: bool, environment_of: Array, basis: Array) -> Array:
+    """Features by rows. It has no features if environments and covariates leave the column nothing to vary by."""
+    seen = ~np.isnan(column.values)
+    if len(basis) and not seen.all():
+        basis = np.array(_orthonormal(list(basis[:, seen]), environment_of[seen], np.empty(0)))
+    features = _orthonormal(_expansion(column, curved, environment_of), environment_of[seen], basis)
+    block = np.zeros((len(features), len(seen)), np.float32)
+    if features:
+        # Many levels give chance many ways to look like a link. Smaller features raise their penalty to match.
+        handicap = 1 if column.levels is None else len(features) ** 0.25
+        block[:, seen] = np.array(features) * (np.sqrt(len(seen)) / handicap)
+    return block

@@ -1,0 +1,62 @@
+"""Transforms for skewed and compositional groups. Empty cells stay empty."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from stablegraph.data.arrays import Array
+from stablegraph.data.errors import InputError, listing
+from stablegraph.data.table import Column
+
+TRANSFORMS = ("log", "clr", "rank")
+
+
+def quantiles(values: Array, strata: Array | None = None) -> Array:
+    """Each value's mid-rank inside its stratum, scaled into (0, 1). Ties share a rank."""
+    seen = ~np.isnan(values)
+    stratum = np.zeros(seen.sum(), np.int64) if strata is None else strata[seen].astype(np.int64)
+    level = np.unique(values[seen], return_inverse=True)[1]
+    _, tie, ties = np.unique(stratum * len(values) + level, return_inverse=True, return_counts=True)
+    sizes = np.bincount(stratum)
+    result = np.full(len(values), np.nan)
+    result[seen] = ((ties.cumsum() - ties / 2)[tie] - (sizes.cumsum() - sizes)[stratum]) / sizes[stratum]
+    return result
+
+
+def _normal_scores(values: Array) -> Array:
+    from scipy.special import ndtri
+
+    return np.asarray(ndtri(quantiles(values)))
+
+
+def _logarithm(values: Array) -> Array:
+    return np.log(np.where(values == 0, values[values > 0].min() / 2, values))
+
+
+def _log_ratios(columns: list[Array]) -> list[Array]:
+    # Centring each column first keeps an empty cell from moving its row's mean.
+    logs = np.array([_logarithm(values) for values in columns])
+    logs -= np.nanmean(logs, axis=1, keepdims=True)
+    logs -= np.nansum(logs, axis=0) / np.maximum((~np.isnan(logs)).sum(axis=0), 1)
+    return list(logs)
+
+
+def transformed(group: str, columns: Sequence[Column], transform: str) -> list[Column]:
+    """The group with its numeric columns transformed. None of them may be all zero or all empty."""
+    numeric = {column.name: column.values for column in columns if column.levels is None}
+    if not numeric:
+        raise InputError(f"The group '{group}' has no numeric variable to transform. Leave out its `transform`.")
+    if transform != "rank" and (negative := [name for name, values in numeric.items() if (values < 0).any()]):
+        raise InputError(
+            f"`transform` {group}={transform} takes logarithms, but there are negative values in "
+            f"{listing(negative, 3)}. If the group is already scaled, leave the transform out or use {group}=rank."
+        )
+    if transform == "clr":
+        if len(numeric) == 1:
+            raise InputError(f"clr compares the parts of a whole, but '{group}' has only one. Use {group}=log.")
+        results = _log_ratios(list(numeric.values()))
+    else:
+        results = [(_logarithm if transform == "log" else _normal_scores)(values) for values in numeric.values()]
+    by_name = dict(zip(numeric, results, strict=True))
+    return [replace(column, values=by_name.get(column.name, column.values)) for column in columns]

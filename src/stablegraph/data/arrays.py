@@ -1,0 +1,76 @@
+"""Array types, and a sparse matrix that kernels can take without importing SciPy."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def offsets(lengths: Array) -> Array:
+    """Where each of several runs starts when they are laid end to end, and where the last one stops."""
+    indptr = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=indptr[1:])
+    return indptr
+
+
+def row_indices(indptr: Array) -> Array:
+    """The run that each position belongs to."""
+    return np.repeat(np.arange(len(indptr) - 1, dtype=np.int32), np.diff(indptr))
+
+
+def take_runs(indptr: Array, chosen: Array) -> tuple[Array, Array]:
+    """The offsets of the chosen runs laid end to end, and the positions that they come from."""
+    lengths = indptr[chosen + 1] - indptr[chosen]
+    taken = offsets(lengths)
+    return taken, np.arange(taken[-1]) + np.repeat(indptr[chosen] - taken[:-1], lengths)
+
+
+class SparseRows(NamedTuple):
+    """SciPy's compressed rows as a tuple, which is what a kernel can take: int64, int32 and float32."""
+
+    indptr: Array
+    indices: Array
+    data: Array
+
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> Self:
+        rows = matrix.tocsr().sorted_indices()
+        return cls(rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data.astype(np.float32))
+
+    @classmethod
+    def stack(cls, blocks: Sequence["SparseRows"]) -> Self:
+        indptr, indices, data = zip(*blocks, strict=True)
+        return cls(offsets(np.concatenate(list(map(np.diff, indptr)))), np.concatenate(indices), np.concatenate(data))
+
+    def to_scipy(self, width: int) -> Any:
+        from scipy.sparse import csr_array
+
+        indptr = self.indptr.astype(np.int32) if len(self.indices) < 2**31 else self.indptr
+        return csr_array((self.data, self.indices, indptr), shape=(len(indptr) - 1, width))
+
+    def row(self, index: int) -> tuple[Array, Array]:
+        span = slice(self.indptr[index], self.indptr[index + 1])
+        return self.indices[span], self.data[span]
+
+    def take(self, rows: Array) -> "SparseRows":
+        indptr, positions = take_runs(self.indptr, rows)
+        return SparseRows(indptr, self.indices[positions], self.data[positions])
+
+    def row_sums(self, data: Array | None = None) -> Array:
+        """Of the entries, or of other `data` with a value for each of them."""
+        return np.bincount(row_indices(self.indptr), self.data if data is None else data, len(self.indptr) - 1)
+
+    def positions(self, rows: Array, columns: Array) -> Array:
+        """Where each entry is stored, or -1. It searches all rows at once, and needs their indices to rise."""
+        low, stop = self.indptr[rows], self.indptr[rows + 1]
+        high, last = stop, len(self.indices) - 1
+        if last < 0:
+            return np.full(len(rows), -1)
+        while (searching := low < high).any():
+            middle = (low + high) // 2
+            before = self.indices[np.minimum(middle, last)] < columns
+            low, high = np.where(searching & before, middle + 1, low), np.where(searching & ~before, middle, high)
+        return np.where((low < stop) & (self.indices[np.minimum(low, last)] == columns), low, -1)

@@ -1,0 +1,90 @@
+"""Sets of items, grouped by the environment that they were collected in."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from stablegraph.data.account import Account
+from stablegraph.data.arrays import Array, SparseRows, offsets, row_indices, take_runs
+from stablegraph.data.errors import counted
+from stablegraph.data.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Baskets:
+    """Baskets as `read_baskets` returns them. `len()` counts them, and `account` says what became of each line.
+
+    Items and environments are sorted by id, and baskets by environment, so nothing depends on the order of the lines.
+    Basket b holds `indices[indptr[b]:indptr[b + 1]]`, rising and without repeats.
+    """
+
+    items: Vocabulary
+    environments: Vocabulary
+    indptr: Array  # int64
+    indices: Array  # int32
+    environment_of: Array  # int32, one per basket
+    dated: bool = False  # the environments are periods, so their order is that of time
+    account: Account = field(default_factory=Account)
+    ids: Any = None  # Arrow text, one per basket
+    customers: Vocabulary | None = None
+    customer_of: Array | None = None  # int32, one per basket; -1 for an unknown customer
+    times: Array | None = None  # float64 seconds since 1970, one per basket; NaN for an unknown time
+
+    @classmethod
+    def from_codes(
+        cls, basket: Array, item: Array, environment_of: Array, items: Vocabulary, environments: Vocabulary
+    ) -> "Baskets":
+        """From one (basket, item) pair of indices per line. Baskets must be numbered in order of environment."""
+        width = max(len(items), 1)
+        keys = basket.astype(np.int64)
+        keys *= width
+        keys += item
+        keys.sort()
+        first = np.ones(len(keys), bool)
+        np.not_equal(keys[1:], keys[:-1], out=first[1:])
+        if not first.all():
+            keys = keys[first]
+        indptr = np.searchsorted(keys, np.arange(len(environment_of) + 1) * width)
+        keys %= width
+        return cls(items, environments, indptr, keys.astype(np.int32), environment_of.astype(np.int32))
+
+    def __len__(self) -> int:
+        return len(self.environment_of)
+
+    def __repr__(self) -> str:
+        sizes = counted(len(self), "basket"), counted(len(self.items), "item")
+        return f"<Baskets: {', '.join(sizes)}, {counted(len(self.environments), 'environment')}>"
+
+    @property
+    def item_ids(self) -> tuple[str, ...]:
+        return self.items.ids
+
+    @property
+    def sizes(self) -> Array:
+        return np.diff(self.indptr)
+
+    def take(self, chosen: Array) -> "Baskets":
+        """The baskets that a mask or rising indices pick. All items stay; environments left empty go."""
+        rows = np.arange(len(self))[chosen]
+        indptr, positions = take_runs(self.indptr, rows)
+        present, environment_of = np.unique(self.environment_of[rows], return_inverse=True)
+        return replace(
+            self,
+            environments=self.environments.take(present),
+            indptr=indptr,
+            indices=self.indices[positions],
+            environment_of=environment_of.astype(np.int32),
+        )
+
+    def keep_items(self, kept: Array) -> "Baskets":
+        """The same baskets with only the items that a mask keeps. Baskets left empty go."""
+        stays = kept[self.indices]
+        sizes = np.bincount(row_indices(self.indptr)[stays], minlength=len(self))
+        indices = (np.cumsum(kept, dtype=np.int32) - 1)[self.indices[stays]]
+        narrowed = replace(self, items=self.items.take(np.flatnonzero(kept)), indptr=offsets(sizes), indices=indices)
+        return narrowed.take(sizes > 0)
+
+    def to_scipy(self) -> Any:
+        """Baskets by items, as a sparse array of ones. Its columns are in the order of `item_ids`."""
+        return SparseRows(self.indptr, self.indices, np.ones(len(self.indices), np.float32)).to_scipy(len(self.items))

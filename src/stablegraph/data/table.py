@@ -1,0 +1,29 @@
+"""Observations of variables that fall into groups."""
+
+from dataclasses import dataclass, field
+
+from stablegraph.data.account import Account
+from stablegraph.data.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One value per row, as float64 with NaN for an empty cell. A text column holds indices into `levels`."""
+
+    name: str
+    values: Array
+    levels: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Joined and typed, but not yet transformed. Variable names are distinct across groups."""
+
+    groups: dict[str, tuple[Column, ...]]
+    environments: tuple[str, ...]
+    environment_of: Array  # int32, one per row
+    covariates: tuple[Column, ...] = ()  # to adjust for
+    account: Account = field(default_factory=Account)
+
+    def __len__(self) -> int:
+        return len(self.environment_of)

@@ -1,0 +1,137 @@
+"""The public face of a model."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+from stablegraph.data.account import Account
+from stablegraph.data.errors import counted
+from stablegraph.data.frame import Frame
+from stablegraph.model.base import Model
+from stablegraph.model.file import save_model
+from stablegraph.runtime.files import PathLike
+
+if TYPE_CHECKING:
+    from stablegraph.explain.explanation import Explanation
+    from stablegraph.recommendation.recommender import Recommender
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """Weighted, signed links between items or variables, with the evidence for them."""
+
+    model: Model
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        """The nodes, in the order of `to_scipy`."""
+        return self.model.vocabulary.ids
+
+    @property
+    def method(self) -> str:
+        return self.model.method
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        return self.model.settings
+
+    @property
+    def account(self) -> Account:
+        return self.model.account
+
+    @property
+    def why_empty(self) -> str:
+        return self.model.why_empty
+
+    def links(self, top: int | None = None) -> Frame:
+        """One row per undirected link, strongest first, with its evidence.
+
+        Parameters
+        ----------
+        top : int, optional
+            Only this many of the strongest.
+        """
+        return self.model.links(top)
+
+    def nodes(self) -> Frame:
+        """One row per node, by falling strength: the sum of its links' weights."""
+        return self.model.nodes()
+
+    def penalty_path(self) -> Frame:
+        """For a bridge graph: the links that are active at each penalty, from the highest penalty down."""
+        return self.model.penalty_path()
+
+    @cached_property
+    def recommender(self) -> "Recommender":
+        from stablegraph.recommendation.recommender import recommender_of
+
+        return recommender_of(self.model)
+
+    def recommend(
+        self, items: Iterable[object], k: int = 10, *, in_env: str | None = None, exclude: Iterable[object] = ()
+    ) -> Frame:
+        """The best additions to one basket.
+
+        Parameters
+        ----------
+        items : list
+            The basket, as ids or labels. Unknown ones are named in a warning.
+        k : int
+            How many to recommend.
+        in_env : str, optional
+            Use this environment's popularity instead of the mean.
+        exclude : list
+            Items that are never recommended.
+        """
+        return self.recommender.for_items(items, k, in_env, exclude)
+
+    def explain(self, node: object, other: object = None) -> "Explanation":
+        """A node's links with their evidence, or the verdict on one pair.
+
+        Parameters
+        ----------
+        node : str
+            An id or a label.
+        other : str, optional
+            The pair's second node.
+        """
+        from stablegraph.explain.answers import explain
+
+        return explain(self.model, node, other)
+
+    def to_scipy(self) -> Any:
+        """The signed weights of the links, as a symmetric sparse array."""
+        return self.model.undirected()
+
+    def to_networkx(self, top: int | None = None) -> Any:
+        """The links as a NetworkX graph, with the columns of `links` and `nodes` as attributes.
+
+        Parameters
+        ----------
+        top : int, optional
+            Only this many of the strongest links, and their ends.
+        """
+        from stablegraph.io.export.networks import to_networkx
+
+        return to_networkx(self.links(top), self.nodes(), linked_only=top is not None)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model file.
+
+        Parameters
+        ----------
+        path : str or Path
+            If writing fails, any file already there stays whole.
+        """
+        save_model(self.model, path)
+
+    def __repr__(self) -> str:
+        sizes = counted(len(self.ids), self.model.noun), counted(len(self.model.environments), "environment")
+        return f"<Graph by {self.method}: {', '.join(sizes)}>"
+
+    def _repr_html_(self) -> str:
+        body = escape(self.why_empty) or f"The strongest links:{self.links(10)._repr_html_()}"
+        account = f"<details><summary>The input</summary><pre>{escape(str(self.account))}</pre></details>"
+        return f"<p><b>{escape(repr(self)[1:-1])}</b></p>{body}{account}"

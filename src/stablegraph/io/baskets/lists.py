@@ -1,0 +1,205 @@
+"""Baskets written as one list of items per row."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, dropwhile, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stablegraph.data.errors import InputError, listing, warn
+from stablegraph.data.vocabulary import object_text
+from stablegraph.io.baskets.keys import Keys
+from stablegraph.io.baskets.lines import BasketOptions, Batch
+from stablegraph.io.cells.coded import Coded, as_text, text_array
+from stablegraph.io.formats.inputs import Loaded
+from stablegraph.io.formats.source import HEADER_SEARCH_ROWS, Header, Row, Source, filled_width, folded
+from stablegraph.io.formats.text import SEPARATORS, TextFile
+
+Numbered = tuple[int, Row]
+
+_ROWS_PER_BATCH = 1 << 15
+_PREAMBLE = re.compile(r"sep=.?$|# ")
+_BRACKETED = re.compile(r"\s*(\[[^][]*\]|\{[^{}]*\})\s*")
+_COLUMN_WORD = re.compile(r"(?i)item|product|article|sku|col|field|var|[vx]\d")
+_JSON_OBJECT = re.compile(r"""\{\s*["'][^"']*["']\s*:""")
+_FEWEST_IDS = 20
+_MARKS = SEPARATORS.strip(" ")
+
+
+class _List(NamedTuple):
+    number: int
+    keys: Row
+    items: Row
+
+
+def read_lists(loaded: Loaded, name: str, keys: Keys) -> list[Batch]:
+    """Every cell of a row is an item, except in the columns that a header gives another use."""
+    if isinstance(loaded, Source):
+        return _encoded(_from_columns(loaded, keys), keys)
+    if isinstance(loaded, TextFile) and all(map(_BRACKETED.fullmatch, filter(str.strip, loaded.head))):
+        rows = _whole_lines(loaded)
+    elif isinstance(loaded, TextFile):
+        rows = loaded.records(_separator(loaded))
+    else:
+        rows = ((number, row) for number, row in enumerate(loaded, 1) if filled_width(row))
+    header, rows = _below_header(rows, name, keys)
+    keys.locate(header)
+    others = set(range(len(header.header))).difference(_item_positions(header, keys))
+    lists = (
+        _List(
+            number,
+            [row[at] if at < len(row) else "" for at in keys.positions],
+            [cell for at, cell in enumerate(row) if at not in others and cell.strip()],
+        )
+        for number, row in rows
+    )
+    return _encoded(_checked_for_ids(_unpacked(lists), name), keys)
+
+
+def _whole_lines(file: TextFile) -> Iterator[Numbered]:
+    with file.opened() as text:
+        yield from ((number, [line.strip()]) for number, line in enumerate(text, 1) if line.strip())
+
+
+def _checked_for_ids(lists: Iterator[_List], name: str) -> Iterator[_List]:
+    head = list(islice(lists, HEADER_SEARCH_ROWS))
+    uses = Counter(item for row in head for item in row.items)
+    firsts = [row.items[0] for row in head if row.items]
+    if len(firsts) >= _FEWEST_IDS and all(uses[first] == 1 for first in firsts) and max(uses.values()) > 2:
+        warn(
+            f"Each list in {name} starts with something that never recurs ({listing(firsts, 3)}), which was read as "
+            "an item. If it is the basket's id, give its column a header and name that with `basket`."
+        )
+    return chain(head, lists)
+
+
+def _encoded(lists: Iterator[_List], keys: Keys) -> list[Batch]:
+    batches = []
+    while batch := list(islice(lists, _ROWS_PER_BATCH)):
+        numbers, key_cells, items = zip(*batch, strict=True)
+        columns = [text_array(column) for column in zip(*key_cells, strict=True)]
+        item = Coded.of(text_array(list(chain.from_iterable(items))))
+        owners = np.repeat(np.arange(len(batch)), list(map(len, items)))
+        batches.append(keys.spread(columns, np.array(numbers), owners, item))
+    return batches
+
+
+def _separator(file: TextFile) -> str:
+    """The one that splits the most of the first lines."""
+    splits = {mark: sum(len(row) > 1 for row in file.first_rows(mark)) for mark in _MARKS}
+    if any(splits.values()):
+        return max(splits, key=splits.__getitem__)
+    # Spaces may as well be inside the names of single items, so they count only between codes or words that recur.
+    words = Counter(word for row in set(map(frozenset, file.first_rows(" "))) for word in row if word)
+    return " " if max(words.values(), default=0) > 1 or all(re.search(r"\d", word) for word in words) else ","
+
+
+def _below_header(rows: Iterator[Numbered], name: str, keys: Keys) -> tuple[Header, Iterator[Numbered]]:
+    """The header, which lists need not have, and the rows after it."""
+    rows = dropwhile(lambda numbered: _PREAMBLE.match(numbered[1][0]), rows)
+    head = list(islice(rows, HEADER_SEARCH_ROWS))
+    named = [*keys.columns, keys.options.item]
+    required = [column for column in named if column not in (*BasketOptions.basket, BasketOptions.item)]
+    for at, (_, row) in enumerate(head):
+        header = Header(name, row)
+        if all(map(header.has, required)) if required else _is_header(header, head[at + 1 :]):
+            return header, chain(head[at + 1 :], rows)
+        if not required and filled_width(row) > 1:
+            break  # only titles stand above a header: further down, "basket" is an item
+    return Header(name, head[0][1] if required and head else []), chain(head, rows)
+
+
+def _is_header(first: Header, others: Sequence[Numbered]) -> bool:
+    """Whether the first row is `basket,...` or `item 1,item 2,...`, in words that no later row holds."""
+    titles = {folded(title) for title in first.header if title}
+    if not others or not titles.isdisjoint(folded(cell) for _, row in others for cell in row):
+        return False
+    widest = max(filled_width(row) for _, row in others)
+    if first.has("basket") and len(titles) > 1:
+        return True
+    if not _series(first) or widest > len(first.header):
+        return False
+    numbered = any(cell[-1:].isdigit() for _, row in others for cell in row[_series(first)[0] :])
+    if numbered and len(_series(first)) == len(first.header) and not _COLUMN_WORD.match(first.header[-1]):
+        warn(
+            f"The first row of {first.name} ({listing(first.header, 3)}) was read as a basket. "
+            "If it is a header, delete it."
+        )
+        return False
+    return True
+
+
+def _series(header: Header) -> list[int]:
+    """The columns that count up, such as Item 1, Item 2, Item 3, if the header ends with any."""
+    last = re.fullmatch(r"(.*?)(\d{1,4})", header.header[-1]) if header.header else None
+    if last is None:
+        return []
+    names = [f"{last[1]}{number}" for number in range(int(last[2]) + 1)]
+    names = names if header.has(names[0]) else names[1:]
+    width = len(header.header)
+    return list(range(width - len(names), width)) if len(names) > 1 and header.header[-len(names) :] == names else []
+
+
+def _item_positions(header: Header, keys: Keys) -> list[int]:
+    if keys.options.item != BasketOptions.item or header.has(keys.options.item):
+        first = header.position(keys.options.item, "`item`")
+        return list(range(first, len(header.header))) if first == filled_width(header.header) - 1 else [first]
+    return _series(header) or [at for at in range(header.has_row_names, len(header.header)) if at not in keys.positions]
+
+
+def _from_columns(source: Source, keys: Keys) -> Iterator[_List]:
+    """A frame or Parquet file, whose cells hold an item each or whole lists."""
+    keys.locate(source)
+    positions, width = _item_positions(source, keys), len(keys.positions)
+    nested = False
+
+    def convert(columns: list[Any], start: int) -> list[_List]:
+        nonlocal nested
+        of_lists = [hasattr(column.type, "value_field") for column in columns]
+        nested = any(of_lists)
+        cells = [
+            (column if whole else as_text(column)).to_pylist() for column, whole in zip(columns, of_lists, strict=True)
+        ]
+        return [
+            _List(number, list(row[:width]), [item for cell in row[width:] if cell for item in _as_list(cell)])
+            for number, row in enumerate(zip(*cells, strict=True), start + 1)
+        ]
+
+    lists = chain.from_iterable(source.scan([*keys.positions, *positions], convert))
+    return lists if nested else _unpacked(lists)
+
+
+def _as_list(cell: str | list[Any]) -> Row:
+    return [cell] if isinstance(cell, str) else list(map(object_text, cell))
+
+
+def _unpacked(lists: Iterator[_List]) -> Iterator[_List]:
+    """Where no row has two cells of items, the one cell holds the list: `tea, jam` or `['tea', 'jam']`."""
+    head = list(islice(lists, HEADER_SEARCH_ROWS))
+    cells = [cell for row in head for cell in row.items]
+    mark = max(_MARKS, key=lambda mark: sum(mark in cell for cell in cells))
+    widths = {len(row.items) for row in head}
+    if len(widths) == 1 and widths.pop() > 1 and 2 * sum(mark in row.items[-1] for row in head) > len(head) > 1:
+        raise InputError(
+            f"The last column holds lists, such as '{head[-1].items[-1]}', and the others would be read as items too. "
+            "Name the column of lists with `item`."
+        )
+    if any(len(row.items) > 1 for row in head) or not any(mark in cell or _BRACKETED.fullmatch(cell) for cell in cells):
+        return chain(head, lists)
+    return (
+        row._replace(items=[item for cell in row.items for item in _split(cell, mark)]) for row in chain(head, lists)
+    )
+
+
+def _split(cell: str, mark: str) -> Row:
+    if cell.startswith(("[", "{")) and cell.endswith(("]", "}")):
+        if _JSON_OBJECT.match(cell):
+            raise InputError(f"{cell[:60]} is a JSON object, not a list of items. Load the file as a data frame.")
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+            return list(map(object_text, ast.literal_eval(cell)))
+        cell = cell[1:-1]
+    return [item for item in cell.split(mark) if item.strip()]

@@ -1,0 +1,1 @@
+"""What a cell means: an id, a number or a date."""

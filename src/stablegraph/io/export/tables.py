@@ -1,0 +1,108 @@
+"""Writing an Arrow table as CSV or as a workbook, so that users' text stays text."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from stablegraph.data.errors import InputError, listing, warn
+from stablegraph.runtime import progress
+
+SHEET_ROWS = 1_048_576
+_CELL_CHARACTERS = 32_767
+_FORMULA = r"^[\t\r]|^\s*[=+@-]"
+_NUMBER = r"^[+-]?[0-9]*\.?[0-9]+$"
+_OUTSIDE_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
+
+
+def _distinct_texts(table: Any) -> Iterator[tuple[str, Any]]:
+    for name in table.column_names:
+        if pa.types.is_string(table[name].type):
+            yield name, pc.unique(table[name])
+
+
+def _matching(texts: Any, pattern: str) -> Any:
+    return texts.filter(pc.match_substring_regex(texts, pattern))
+
+
+def check_xml_text(texts: Iterable[str]) -> None:
+    """Refuse characters that XML has no way to write."""
+    for text in _matching(pa.array(texts, pa.string()), _OUTSIDE_XML)[:1].to_pylist():
+        raise InputError(f"{text!r} holds a control character that this format can't store. Write .parquet or .csv.")
+
+
+def _guarded(table: Any) -> Any:
+    changed: set[str] = set()
+    for name, texts in _distinct_texts(table):
+        risky = _matching(texts, _FORMULA)
+        risky = risky.filter(pc.invert(pc.match_substring_regex(risky, _NUMBER)))
+        if len(risky):
+            column = table[name]
+            marked = pc.if_else(pc.is_in(column, risky), pc.binary_join_element_wise("'", column, ""), column)
+            table = table.set_column(table.column_names.index(name), name, marked)
+            changed.update(risky.to_pylist())
+    if changed:
+        warn(
+            f"A spreadsheet would run {listing(sorted(changed), 3)} as a formula, so the CSV puts an apostrophe first. "
+            "For the exact text, pass `verbatim` or write .parquet."
+        )
+    return table
+
+
+def write_csv(table: Any, file: IO[bytes], verbatim: bool) -> None:
+    # Arrow quotes all text or none. Semicolons and tabs count, as some spreadsheets split on them.
+    quoted = any(len(_matching(texts, r'[",;\t\r\n]')) for _, texts in _distinct_texts(table))
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if quoted else "none")
+    body = table if verbatim else _guarded(table)
+    file.write(f"{','.join(table.column_names)}\n".encode())
+    pyarrow.csv.write_csv(body, file, options)
+
+
+def _check_fits_sheet(table: Any) -> None:
+    if len(table) >= SHEET_ROWS:
+        raise InputError(
+            f"A sheet holds {SHEET_ROWS - 1:,} rows under its header, and this table has {len(table):,}. "
+            "Write .csv or .parquet, or ask for fewer rows: export takes `top`."
+        )
+    for _, texts in _distinct_texts(table):
+        check_xml_text(texts)
+        for text in texts.filter(pc.greater(pc.utf8_length(texts), _CELL_CHARACTERS))[:1].to_pylist():
+            raise InputError(
+                f"'{text[:40]}…' is longer than the {_CELL_CHARACTERS:,} characters of a cell. Write .csv or .parquet."
+            )
+
+
+def _write_cell(sheet: Any, row: int, column: int, value: object) -> None:
+    if isinstance(value, str) and value.startswith("<r>"):
+        # XlsxWriter would take this for its own markup, unless it comes in pieces.
+        sheet.write_rich_string(row, column, "<", "r", value[2:])
+    elif isinstance(value, str):
+        sheet.write_string(row, column, value)
+    elif value is not None:
+        sheet.write_number(row, column, value)
+
+
+def write_workbook(table: Any, path: Path) -> None:
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
+
+    _check_fits_sheet(table)
+    book = Workbook(path, {"constant_memory": True, "use_zip64": True})
+    sheet = book.add_worksheet()
+    sheet.write_row(0, 0, table.column_names, book.add_format({"bold": True}))
+    sheet.freeze_panes(1, 0)
+    for place, name in enumerate(table.column_names):
+        sheet.set_column(place, place, 36 if name.endswith("label") else 16)
+    rows = (row for batch in table.to_batches(10_000) for row in batch.to_pylist())
+    with progress.step("Writing the workbook", len(table)) as step:
+        for number, row in enumerate(rows, 1):
+            for place, value in enumerate(row.values()):
+                _write_cell(sheet, number, place, value)
+            step.advance()
+    try:
+        book.close()
+    except FileCreateError as fault:
+        raise OSError(str(fault)) from fault

@@ -1,0 +1,89 @@
+"""Parquet files and data frames, whose columns come typed."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from stablegraph.data.errors import InputError
+from stablegraph.data.vocabulary import object_text
+from stablegraph.io.cells.coded import text_array
+from stablegraph.io.formats.source import Source, rows_per_batch
+
+
+class ParquetSource(Source):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with self._opened() as file:
+            self._stored, metadata = file.schema_arrow.names, file.schema_arrow.metadata or {}
+        # pandas stores its index last, and makes up a name for one that has none.
+        index = json.loads(metadata.get(b"pandas", "{}")).get("index_columns", [])
+        self._stored.sort(key=lambda name: name not in index)
+        super().__init__(
+            str(path),
+            ["" if name.startswith("__index_level_") else name for name in self._stored],
+            any(name in index for name in self._stored),
+        )
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        from pyarrow.parquet import ParquetFile
+
+        try:
+            with self._path.open("rb") as stream, ParquetFile(stream) as file:
+                yield file
+        except (pa.ArrowException, OSError) as fault:
+            raise InputError(f"{self._path} can't be read as Parquet: {fault} Fetch or write it again.") from fault
+
+    def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
+        names = [self._stored[at] for at in positions]
+        with self._opened() as file:
+            batches = file.iter_batches(rows_per_batch(len(names)), columns=list(set(names)), use_threads=False)
+            yield from ([batch.column(name) for name in names] for batch in batches)
+
+
+class ArrowSource(Source):
+    """Anything that offers Arrow's C stream, such as a Polars or DuckDB table."""
+
+    def __init__(self, frame: Any, name: str) -> None:
+        try:
+            self._table = pa.RecordBatchReader.from_stream(frame).read_all()
+        except pa.ArrowException as fault:
+            raise InputError(f"{name} can't be read as a table: {fault}") from fault
+        super().__init__(name, self._table.column_names)
+
+    def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
+        batches = self._table.select(positions).to_batches(rows_per_batch(len(positions)))
+        return (batch.columns for batch in batches)
+
+
+class PandasSource(Source):
+    """A pandas frame, converted column by column: its own stream fails on any column of mixed types, used or not."""
+
+    def __init__(self, frame: Any, name: str) -> None:
+        index = frame.index
+        counts_rows = index.names == [None] and index.dtype.kind in "iu" and np.array_equal(index, range(len(index)))
+        levels = [at for at, title in enumerate(index.names) if not counts_rows and title not in list(frame.columns)]
+        titles = [*(index.names[at] for at in levels), *frame.columns]
+        super().__init__(name, ["" if title is None else str(title) for title in titles], bool(levels))
+        self._columns = [*(index.get_level_values(at) for at in levels), *(column for _, column in frame.items())]
+
+    def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
+        arrays, size = [self._columns[at].array for at in positions], rows_per_batch(len(positions))
+        starts = range(0, len(arrays[0]), size)
+        return ([_from_pandas(array[start : start + size]) for array in arrays] for start in starts)
+
+
+def _from_pandas(values: Any) -> Any:
+    if hasattr(values, "to_dense"):
+        values = values.to_dense()
+    try:
+        column = pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        cells = zip(values, values.isna(), strict=True)
+        return text_array(["" if absent else object_text(value) for value, absent in cells])
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column

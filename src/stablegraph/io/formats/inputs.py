@@ -1,0 +1,153 @@
+"""From what the user names (files, folders, globs, data frames) to sources."""
+
+import glob
+import os
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from stablegraph.data.errors import InputError, listing, unusable, warn
+from stablegraph.io.formats.columnar import ArrowSource, PandasSource, ParquetSource
+from stablegraph.io.formats.source import Row, Source
+from stablegraph.io.formats.text import TextFile, TextSource
+from stablegraph.runtime.files import PathLike
+
+Loaded = Source | TextFile | list[Row]
+
+_SUFFIXES = {
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".tab",
+    ".dat",
+    ".gz",
+    ".parquet",
+    ".pq",
+    ".xlsx",
+    ".xlsm",
+    ".xlsb",
+    ".xls",
+    ".ods",
+}
+_OTHER_PACKING = {b"BZh9": "bzip2", b"\xfd7zX": "xz", b"(\xb5/\xfd": "Zstandard", b"7z\xbc\xaf": "7-Zip"}
+
+
+def is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def list_files(source: PathLike | Iterable[PathLike]) -> list[Path]:
+    """The files that paths, folders and globs stand for, each once."""
+    names = [source] if isinstance(source, str | os.PathLike) else list(source)
+    if not names or not all(is_path(name) and os.fspath(name) for name in names):
+        raise InputError("Give a path, a list of paths or one data frame. Lists of items need layout='list'.")
+    try:
+        return list({file.resolve(): file for name in names for file in _expand(Path(name).expanduser())}.values())
+    except OSError as fault:
+        raise unusable("read", Path(fault.filename or names[0]), fault) from fault
+
+
+def single_file(name: PathLike) -> Path:
+    files = list_files(name)
+    if len(files) > 1:
+        raise InputError(f"{name} stands for {len(files):,} files, where one is needed. Name one file.")
+    return files[0]
+
+
+def _expand(path: Path) -> list[Path]:
+    if path.is_file():
+        return [path]
+    if path.is_dir():
+        return _files_in(path)
+    if path.exists():
+        raise InputError(f"{path} is a pipe or a device, which can be read only once. Save it as a file first.")
+    matches = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    if not matches:
+        raise InputError(f"There is no file {path}. Check the name and the folder.")
+    return [file for match in matches if not match.name.startswith("~$") for file in _expand(match)]
+
+
+def _files_in(folder: Path) -> list[Path]:
+    # Spark's markers start with _, and Excel's lock files with ~$.
+    files = [
+        file
+        for file in sorted(folder.rglob("*"))
+        if file.is_file() and not any(part.startswith((".", "_", "~$")) for part in file.relative_to(folder).parts)
+    ]
+    readable = [file for file in files if file.suffix.lower() in _SUFFIXES or _signature(file) == b"PAR1"]
+    if not readable:
+        raise InputError(f"The folder {folder} holds no CSV, Parquet or workbook file. Name the files themselves.")
+    if len(readable) < len(files):
+        others = sorted(file.name for file in set(files).difference(readable))
+        warn(f"Not read, since their suffix is not that of a data file: {listing(others)} in {folder}.")
+    return readable
+
+
+def stem(path: Path) -> str:
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
+def file_names(files: Sequence[Path]) -> list[str]:
+    """A distinct name for each file: its stem, or its path from the common folder where stems collide."""
+    stems = [stem(file) for file in files]
+    if max(Counter(stems).values()) == 1:
+        return stems
+    root = os.path.commonpath([file.absolute().parent for file in files])
+    return [file.absolute().relative_to(root).as_posix() for file in files]
+
+
+def partition_values(path: Path) -> dict[str, str]:
+    """The columns that folders named `key=value` stand for."""
+    pairs = (folder.split("=", 1) for folder in path.absolute().parent.parts if "=" in folder)
+    return {unquote(key): "" if text == "__HIVE_DEFAULT_PARTITION__" else unquote(text).strip() for key, text in pairs}
+
+
+def _signature(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(4)
+    except OSError as fault:
+        raise unusable("read", path, fault) from fault
+
+
+def load(
+    source: Any, encoding: str, sheet: str | None, name: str = "The data frame", companion: str | None = None
+) -> Loaded:
+    """One file or frame, by its contents. A text file and the rows of a sheet still need their header found.
+
+    A `companion` of the main input, such as its groups, prefers the sheet of that name and need not have `sheet`.
+    """
+    if not is_path(source):
+        if hasattr(source, "iloc") and hasattr(source, "columns") and not hasattr(source, "npartitions"):
+            return PandasSource(source, name)
+        if hasattr(source, "__arrow_c_stream__"):
+            return ArrowSource(source, name)
+        if hasattr(source, "npartitions"):
+            raise InputError("A Dask frame is read by learn_on_cluster. Or call its compute() first.")
+        raise InputError(f"Can't read a {type(source).__name__}. Give a path, or a pandas, Polars or Arrow table.")
+    path = Path(source)
+    signature = _signature(path)
+    if signature == b"PAR1":
+        return ParquetSource(path)
+    if signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        from stablegraph.io.formats.workbook import sheet_rows
+
+        return sheet_rows(path, sheet, companion)
+    if signature in _OTHER_PACKING:
+        raise InputError(f"{path} is packed with {_OTHER_PACKING[signature]}. Unpack it, or pack it with gzip.")
+    return TextFile(path, encoding, zipped=signature.startswith(b"\x1f\x8b"))
+
+
+def with_header(loaded: Loaded, name: str, wanted: Collection[str]) -> Source:
+    """What `load` returned, under the header that holds the wanted names."""
+    if isinstance(loaded, Source):
+        if not loaded.header:
+            raise InputError(f"{loaded.name} has no column.")
+        return loaded
+    if isinstance(loaded, TextFile):
+        return TextSource(loaded, wanted)
+    from stablegraph.io.formats.workbook import SheetSource
+
+    return SheetSource(name, loaded, wanted)

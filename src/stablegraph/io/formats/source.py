@@ -1,0 +1,135 @@
+"""What every kind of input looks like to the readers: a header, and batches of Arrow columns."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Any, TypeVar
+from unicodedata import normalize
+
+import numpy as np
+
+from stablegraph.data.errors import InputError, listing, near_misses
+from stablegraph.io.cells.coded import text_array, to_arrow
+
+Result = TypeVar("Result")
+Row = list[str]
+
+HEADER_SEARCH_ROWS = 200
+_CELLS_PER_BATCH = 1 << 21
+
+
+def folded(name: str) -> str:
+    """A column name without its letter case and outer spaces."""
+    return normalize("NFC", name).strip().casefold()
+
+
+def spelled_alike(names: Collection[str]) -> list[str]:
+    """Those of some distinct names that differ from another only in letter case or in how accents are stored."""
+    plain = list(map(folded, names))
+    spellings = Counter(plain)
+    return [name for _, name in sorted(pair for pair in zip(plain, names, strict=True) if spellings[pair[0]] > 1)]
+
+
+def rows_per_batch(width: int) -> int:
+    return max(_CELLS_PER_BATCH // max(width, 4), 1)
+
+
+class Header:
+    """The columns of a file, sheet or data frame. One without a name is "" in `header`."""
+
+    def __init__(self, name: str, header: Iterable[str], indexed: bool = False) -> None:
+        self.name, self.header = name, [title.strip() for title in header]
+        self.has_row_names = indexed or self.header[:1] == [""]  # in the first column
+
+    @cached_property
+    def _positions_by_name(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for at, title in enumerate(self.header):
+            found.setdefault(folded(title), []).append(at)
+        return found
+
+    def has(self, name: str) -> bool:
+        return folded(name) in self._positions_by_name
+
+    def position(self, name: str, option: str) -> int:
+        """Where a column is. One that is spelled exactly so wins over one that differs in letter case."""
+        alike = self._positions_by_name.get(folded(name), [])
+        found = [at for at in alike if self.header[at] == name.strip()] or alike
+        if len(found) > 1:
+            raise InputError(f"{self.name} has {len(found)} columns named '{name}'. Rename all but one.")
+        if not found:
+            raise self.lacks(name, option)
+        return found[0]
+
+    def lacks(self, name: str, option: str) -> InputError:
+        if option == "`env`" and ":" in name and self.has(name.rpartition(":")[0]):
+            return InputError(f"'{name}' ends in no period. Choose day, week, month, quarter or year.")
+        columns = listing(filter(None, self.header), 20) or "all unnamed"
+        close = near_misses(name, self.header, 1)
+        return InputError(
+            f"{self.name} has no column '{name}'. Its columns are {columns}. "
+            + (f"Did you mean {option} '{close[0]}'?" if close else f"Name one of them with {option}.")
+        )
+
+
+class Source(Header, ABC):
+    @abstractmethod
+    def batches(self, positions: Sequence[int]) -> Iterator[list[Any] | None]:
+        """The columns at `positions`, some rows at a time. None takes back all before it: the rows start over."""
+
+    def scan(self, positions: Sequence[int], convert: Callable[[list[Any], int], Result]) -> list[Result]:
+        """`convert(columns, index of their first row)` for each batch."""
+        results: list[Result] = []
+        start = 0
+        for columns in self.batches(positions):
+            if columns is None:
+                results, start = [], 0
+            elif len(columns[0]):
+                results.append(convert(columns, start))
+                start += len(columns[0])
+        return results
+
+
+def filled_width(row: Row) -> int:
+    """The number of cells up to the last that holds something."""
+    return next((at for at in range(len(row), 0, -1) if row[at - 1].strip()), 0)
+
+
+def find_header(readings: Sequence[Sequence[Row]], wanted: Collection[str]) -> tuple[int, int]:
+    """Among several readings of a file's first rows, one per separator: the right reading, and its header row.
+
+    The header is the first row that holds the most wanted names. Where no row holds enough of them, it is the first
+    that is over half as full as the usual row, which a title is not.
+    """
+    names = set(map(folded, wanted))
+    held = [
+        [len(names.intersection(map(folded, row))) * (filled_width(row) > 1) for row in rows] if names else []
+        for rows in readings
+    ]
+    most = max((count for counts in held for count in counts), default=0)
+    if most >= max(min(2, len(names)), 1):
+        row, _, reading = min(
+            (counts.index(most), -_regularity(readings[at]), at) for at, counts in enumerate(held) if most in counts
+        )
+        return reading, row
+    reading = max(range(len(readings)), key=lambda at: _regularity(readings[at]))
+    filled = [sum(bool(cell.strip()) for cell in row) for row in readings[reading]]
+    usual = np.median([count for count in filled if count] or [0])
+    return reading, next((at for at, count in enumerate(filled) if 2 * count > usual), 0)
+
+
+def _regularity(rows: Sequence[Row]) -> int:
+    """How many rows share the commonest width, if that is more than one column."""
+    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+
+
+def batches_of_rows(rows: Iterable[Row], positions: Sequence[int]) -> Iterator[list[Any]]:
+    """Rows of Python text as Arrow columns."""
+    rows, width = iter(rows), len(positions)
+    size = max(rows_per_batch(width) // 4, 1)  # Python's strings are large
+    while cells := [row[at] for row in islice(rows, size) for at in positions]:
+        length = len(cells) // width
+        by_column = text_array(cells).take(to_arrow(np.arange(len(cells)).reshape(length, width).T.ravel()))
+        yield [by_column.slice(at * length, length) for at in range(width)]

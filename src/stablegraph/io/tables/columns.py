@@ -1,0 +1,125 @@
+"""A table's columns as numbers or as text, and a refusal where they are neither."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from stablegraph.data.arrays import Array
+from stablegraph.data.errors import InputError
+from stablegraph.data.table import Column
+from stablegraph.io.cells.coded import Coded
+from stablegraph.io.cells.numbers import MISSING_TEXT, Kind, parse_columns
+from stablegraph.io.formats.source import Source
+
+# Text that stands for a number: a detection limit, an overflow, a spreadsheet's error, an accountant's minus.
+_FAILED_MEASUREMENT = re.compile(
+    r"[<>≤≥#].*|[-+]?inf(inity)?|n\.?[dq]\.?|b?[lu]?lo[dq]|bdl|[\d.,]+-|\([\d.,]+\)", re.IGNORECASE
+)
+_DECORATED_NUMBER = re.compile(r"([A-Z]{3} |\W{0,2})\d[\d.,]*\s?\D{0,8}")
+_MOST_NUMBERED_LEVELS = 15  # 1st, 2nd or 5 mg, 10 mg may be categories, but not this many
+_COMMAS = Kind.COMMA | Kind.COMMA_OR_THOUSANDS
+
+
+def read_text(source: Source, positions: Sequence[int]) -> list[Coded]:
+    batches = source.scan(positions, lambda columns, _: [Coded.of(column) for column in columns]) if positions else []
+    return [Coded.merge([batch[at] for batch in batches]) for at in range(len(positions))]
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The rows to take from a source, in order, and how a message names the i-th of them."""
+
+    source: Source
+    chosen: Array
+    describe: Callable[[int], str]
+
+    def take(self, kept: Array) -> "Rows":
+        return Rows(self.source, self.chosen[kept], lambda row: self.describe(kept[row]))
+
+    def text(self, positions: Sequence[int]) -> list[Coded]:
+        return [column.take(self.chosen) for column in read_text(self.source, positions)]
+
+    def numbers(self, positions: Sequence[int], examine: bool = False) -> tuple[Array, Array]:
+        values = np.empty((len(positions), len(self.chosen)))
+        kinds = np.empty(values.shape, np.uint8)
+
+        def fill(columns: list[Any], start: int) -> None:
+            batch, spelled = parse_columns(columns, examine)
+            inside = np.flatnonzero((self.chosen >= start) & (self.chosen < start + batch.shape[1]))
+            rows = self.chosen[inside] - start
+            values[:, inside], kinds[:, inside] = batch[:, rows], spelled[:, rows]
+
+        self.source.scan(positions, fill)
+        return values, kinds
+
+    def refuse(self, position: int, cells: Array, complaint: str) -> NoReturn:
+        row = int(np.argmax(cells))
+        text = self.text([position])[0].column()[row].as_py()
+        place = f"{self.source.name}, column '{self.source.header[position]}', {self.describe(row)}"
+        raise InputError(f"{place}: '{text}' {complaint}")
+
+
+def read_columns(rows: Rows, positions: Sequence[int]) -> tuple[list[Column], list[str]]:
+    """The columns at `positions`, and notes on how they were read."""
+    if not positions:
+        return [], []
+    values, kinds = rows.numbers(positions)
+    textual = (np.bitwise_or.reduce(kinds, axis=1) & Kind.TEXT) > 0
+    notes = _settle_notation(rows, positions, values, kinds, np.flatnonzero(~textual))
+    columns = [Column(rows.source.header[position], values[at]) for at, position in enumerate(positions)]
+    worded = np.flatnonzero(textual).tolist()
+    for at, text in zip(worded, rows.text([positions[at] for at in worded]), strict=True):
+        _check_is_text(rows, positions[at], text, kinds[at])
+        answered = ~text.among(MISSING_TEXT)
+        answers = text.take(answered)
+        values[at] = np.nan
+        values[at, answered] = answers.codes
+        columns[at] = Column(columns[at].name, values[at], tuple(answers.names()))
+    return columns, notes
+
+
+def _check_is_text(rows: Rows, position: int, text: Coded, kinds: Array) -> None:
+    words = kinds == Kind.TEXT
+    numbers = np.count_nonzero(kinds) - np.count_nonzero(words)
+    spelled = text.take(words).names()
+    if numbers >= np.count_nonzero(words) or (numbers and all(map(_FAILED_MEASUREMENT.fullmatch, spelled))):
+        rows.refuse(
+            position,
+            words,
+            "is not a finite number, but other cells of the column are. Put a number there, or empty the cell to make "
+            "it missing. If the column holds categories, write them all as words.",
+        )
+    if len(spelled) > _MOST_NUMBERED_LEVELS and all(map(_DECORATED_NUMBER.fullmatch, spelled)):
+        rows.refuse(position, words, "is not a plain number. Take units and other marks out of the cells.")
+
+
+def _settle_notation(rows: Rows, positions: Sequence[int], values: Array, kinds: Array, numeric: Array) -> list[str]:
+    """Read 1,234 and 1.234 by the other numbers of their column, or else by those of the whole file."""
+    seen = np.bitwise_or.reduce(kinds, axis=1)
+    if not (seen[numeric] & _COMMAS).any():
+        return []
+    unexamined = numeric[seen[numeric] & Kind.PLAIN > 0]
+    if len(unexamined):
+        kinds[unexamined] = rows.numbers([positions[at] for at in unexamined], examine=True)[1]
+        seen = np.bitwise_or.reduce(kinds, axis=1)
+    marks = seen & (Kind.POINT | Kind.COMMA)
+    in_file = int(np.bitwise_or.reduce(marks[numeric]))
+    for at in numeric:
+        if marks[at] == Kind.POINT | Kind.COMMA:
+            rarer = min((kinds[at] == Kind.COMMA, kinds[at] == Kind.POINT), key=np.count_nonzero)
+            rows.refuse(positions[at], rarer, "has another decimal mark than the rest. Write them all alike.")
+        mark = marks[at] or in_file
+        if mark in (Kind.POINT, Kind.COMMA):
+            thousands = kinds[at] == (Kind.COMMA_OR_THOUSANDS if mark == Kind.POINT else Kind.POINT_OR_THOUSANDS)
+            values[at, thousands] = np.round(values[at, thousands] * 1000)
+        elif (unsure := kinds[at] & (Kind.COMMA_OR_THOUSANDS | (Kind.POINT_OR_THOUSANDS if mark else 0)) > 0).any():
+            rows.refuse(
+                positions[at],
+                unsure,
+                "may have three decimals or be in the thousands, and the file's other numbers don't settle it. "
+                "Save the file with decimal points and without thousands separators.",
+            )
+    return [f"{rows.source.name} was read with decimal commas."] if in_file & Kind.COMMA else []

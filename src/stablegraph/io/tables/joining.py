@@ -1,0 +1,102 @@
+"""Lining up the rows of several tables."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stablegraph.data.arrays import Array
+from stablegraph.data.errors import InputError, counted, listing, warn
+from stablegraph.io.cells.coded import to_numpy
+from stablegraph.io.tables.columns import Rows
+from stablegraph.io.tables.orientation import Keyed, cell_text
+
+_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
+
+
+def join(tables: Sequence[Keyed], id: str | None, frames: bool) -> tuple[list[Rows], dict[str, int]]:
+    """The rows to take from each table, and the account's counts. Only `frames` may be joined without ids."""
+    without_ids = [table.source for table in tables if table.position is None]
+    if id is None and (len(tables) == 1 or (frames and len(without_ids) == len(tables))):
+        return _in_order(tables)
+    if without_ids and id is None:
+        raise InputError(
+            "Several tables need `id`, the column that names each row. "
+            f"{without_ids[0].name} has the columns {listing(without_ids[0].header)}."
+        )
+    if without_ids:
+        raise without_ids[0].lacks(str(id), "`id`")
+    return _by_id(tables)
+
+
+def _in_order(tables: Sequence[Keyed]) -> tuple[list[Rows], dict[str, int]]:
+    lengths = [len(table.side) for table in tables]
+    if len(set(lengths)) > 1:
+        raise InputError(f"The tables differ in length ({listing(lengths)} rows). Name the column to join on with id.")
+    chosen = np.flatnonzero(np.any([_observations(table) for table in tables], axis=0))
+    if not len(chosen):
+        raise InputError(f"{tables[0].source.name} has no row below its header.")
+    rows = [Rows(table.source, chosen, lambda row: f"row {row + 1:,} below the header") for table in tables]
+    return rows, {"rows read": len(chosen)}
+
+
+def _by_id(tables: Sequence[Keyed]) -> tuple[list[Rows], dict[str, int]]:
+    """The rows that every table has, sorted by id, so that no file's order shows in the result."""
+    found = [_rows_by_id(table) for table in tables]
+    nameless = sum(count for _, count in found)
+    rows_of = {table.source: rows for table, (rows, _) in zip(tables, found, strict=True)}
+    shared = sorted(set.intersection(*map(set, rows_of.values())))
+    if not shared:
+        examples = "; ".join(f"{source.name} has {listing(rows, 3) or 'none'}" for source, rows in rows_of.items())
+        raise InputError(f"No id occurs in every table: {examples}. Ids must match as typed; check `id`.")
+    for source, rows in rows_of.items():
+        if unmatched := sorted(set(rows).difference(shared)):
+            ids = counted(len(unmatched), "id")
+            warn(f"Set aside {ids} of {source.name} that another table lacks: {listing(unmatched, 20)}.")
+    every = len(set[str]().union(*rows_of.values()))
+    counts = {
+        "rows read": every + nameless,
+        "set aside: no id": nameless,
+        "set aside: not in every table": every - len(shared),
+    }
+    return [
+        Rows(source, np.array([rows[name] for name in shared]), lambda row: f"id '{shared[row]}'")
+        for source, rows in rows_of.items()
+    ], counts
+
+
+def _rows_by_id(table: Keyed) -> tuple[dict[str, int], int]:
+    """The row of each id, and the number of rows that have none."""
+    rows = np.flatnonzero(_observations(table)).tolist()
+    uses = Counter(table.side[row] for row in rows)
+    if repeated := [name for name, count in uses.items() if name and count > 1]:
+        raise InputError(
+            f"{table.source.name} has the same id more than once: {listing(repeated)}. "
+            "Each sample needs one row: merge or rename them, or name another column with `id`."
+        )
+    if uses[""]:
+        warn(f"Set aside {counted(uses[''], 'row')} of {table.source.name} with no id.")
+    return {table.side[row]: row for row in rows if table.side[row]}, uses[""]
+
+
+def _observations(table: Keyed) -> Array:
+    """A mask of the rows that hold anything at all, less a last row of totals."""
+    mask = np.ones(len(table.side), bool)
+    if "" in table.side:
+        mask = np.concatenate(table.source.scan(range(len(table.source.header)), _any_cell))
+    for last in np.flatnonzero(mask)[-1:].tolist():
+        if (name := table.side[last]).lower().rstrip(":") in _TOTALS and table.side.count(name) == 1:
+            warn(f"Set aside the last row of {table.source.name}, '{name}', which sums up the others.")
+            mask[last] = False
+    return mask
+
+
+def _any_cell(columns: list[Any], _: int) -> Array:
+    filled = np.zeros(len(columns[0]), bool)
+    for column in columns:
+        if not pa.types.is_nested(column.type):
+            filled |= to_numpy(pc.binary_length(cell_text(column))) > 0
+    return filled

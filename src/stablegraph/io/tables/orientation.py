@@ -1,0 +1,99 @@
+"""Where a table's ids are: down a column, or across its header."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from stablegraph.io.cells.coded import as_text, text_array, to_arrow
+from stablegraph.io.formats.source import Source, folded
+
+
+class Transposed(Source):
+    """A table with a column per sample, turned so that it has a row per sample. Its ids come first, with no name."""
+
+    def __init__(self, source: Source, variables: list[str]) -> None:
+        super().__init__(source.name, ["", *variables])
+        self._source = source
+
+    @cached_property
+    def _cells(self) -> Any:
+        """The source's cells below its header and right of its first column, column after column."""
+        samples = range(1, len(self._source.header))
+        batches = self._source.scan(samples, lambda columns, _: [cell_text(column) for column in columns])
+        return pa.concat_arrays([batch[at] for at in range(len(samples)) for batch in batches])
+
+    def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
+        ids = self._source.header[1:]
+        starts = np.arange(len(ids)) * (len(self.header) - 1)
+        yield [self._cells.take(to_arrow(starts + at - 1)) if at else text_array(ids) for at in positions]
+
+
+def cell_text(column: Any) -> Any:
+    """Like `as_text`, but quick for measurements, whose spelling does not matter."""
+    return as_text(column.cast(pa.string()) if pa.types.is_floating(column.type) else column)
+
+
+@dataclass(frozen=True, eq=False)
+class Keyed:
+    """A table, and where its ids are: in the column `id`, or else in an unnamed first column."""
+
+    source: Source
+    id: str | None
+
+    @property
+    def names_id(self) -> bool:
+        return self.id is not None and self.source.has(self.id)
+
+    @cached_property
+    def position(self) -> int | None:
+        if self.id is not None and self.names_id:
+            return self.source.position(self.id, "`id`")
+        return 0 if self.source.has_row_names else None
+
+    @cached_property
+    def side(self) -> list[str]:
+        """The ids, or the first column if there are none."""
+        spell = cell_text if self.position is None else as_text
+        batches = self.source.scan([self.position or 0], lambda columns, _: spell(columns[0]).to_pylist())
+        return [text for batch in batches for text in batch]
+
+    @property
+    def down(self) -> set[str]:
+        return set() if self.position is None else set(self.side) - {""}
+
+    @property
+    def across(self) -> set[str]:
+        return set() if self.position else set(self.source.header[1:]) - {""}
+
+    def turned(self) -> "Keyed":
+        return Keyed(Transposed(self.source, self.side), None)
+
+
+def upright(tables: Sequence[Keyed], variables: Collection[str]) -> list[Keyed]:
+    """Turn each table whose header holds the ids of the others, or whose first column holds the known variables."""
+    known = set(map(folded, variables))
+
+    def lists_variables(table: Keyed) -> bool:
+        in_header = len(known.intersection(map(folded, table.source.header)))
+        return (
+            2 * in_header < len(known)
+            and not table.position
+            and len(known.intersection(map(folded, table.side))) > in_header
+        )
+
+    tables = [table.turned() if lists_variables(table) else table for table in tables]
+    if len(tables) == 1:
+        return tables
+    anchor = max(tables, key=lambda table: (isinstance(table.source, Transposed), table.names_id, bool(table.down)))
+    others = [table for table in tables if table is not anchor]
+    ids, turn = anchor.down, set()
+    if not any(ids & table.down or ids & table.across for table in others) and any(
+        anchor.across & table.down or (anchor.across & table.across and not anchor.names_id) for table in others
+    ):
+        ids, turn = anchor.across, {anchor}
+    turn |= {table for table in others if len(ids & table.across) > len(ids & table.down)}
+    return [table.turned() if table in turn else table for table in tables]

@@ -1,0 +1,1 @@
+"""What a learner found, as plain records, and the file that holds them."""

@@ -1,0 +1,83 @@
+"""The model file: a zip of one JSON manifest and NumPy arrays."""
+
+import json
+import zipfile
+import zlib
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+
+from stablegraph.data import limits
+from stablegraph.data.arrays import Array
+from stablegraph.data.errors import InputError, unusable
+from stablegraph.model.base import Model
+from stablegraph.model.schema import baskets, bridges
+from stablegraph.model.schema.common import FORMAT_VERSION
+from stablegraph.runtime.files import PathLike, replacing
+
+_MANIFEST = "manifest.json"
+_SCHEMAS = {"baskets": baskets.SCHEMA, "bridges": bridges.SCHEMA}
+# All that zipfile, json and NumPy raise on bytes that are not what they expect.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError)
+
+
+def save_model(model: Model, path: PathLike) -> None:
+    [kind] = (name for name, schema in _SCHEMAS.items() if schema.kind is type(model))
+    contents = {"format": "stablegraph", "version": FORMAT_VERSION, "kind": kind, **_SCHEMAS[kind].write("", model)}
+    arrays = {name: contents.pop(name) for name in list(contents) if isinstance(contents[name], np.ndarray)}
+    manifest = json.dumps(contents, default=np.generic.item)
+    _check_size(len(manifest) + sum(array.nbytes for array in arrays.values()), Path(path))
+    # A bare ZipInfo has a fixed date, so the same graph always gives the same bytes.
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest)
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def load_model(path: PathLike) -> Model:
+    source = Path(path)
+    try:
+        file = source.open("rb")
+    except OSError as fault:
+        raise unusable("read", source, fault) from fault
+    try:
+        with file, zipfile.ZipFile(file) as archive:
+            return _read_model(archive, source)
+    except InputError:
+        raise
+    except (*_DAMAGE, AttributeError) as fault:
+        raise InputError(f"{source} is damaged, or is no stablegraph model. Copy or learn it again.") from fault
+
+
+def _read_model(archive: zipfile.ZipFile, source: Path) -> Model:
+    _check_size(sum(member.file_size for member in archive.infolist()), source)
+    contents = json.loads(archive.read(_MANIFEST))
+    if contents["version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{source} has model format {contents['version']}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade stablegraph to open it."
+        )
+    contents |= {name[:-4]: _array(archive.read(name)) for name in archive.namelist() if name.endswith(".npy")}
+    schema = _SCHEMAS[contents["kind"]]
+    for version in range(contents["version"], FORMAT_VERSION):
+        contents |= schema.migrations[version](contents)
+    model: Model = schema.read("", contents, {})
+    return model
+
+
+def _check_size(size: int, path: Path) -> None:
+    if size > limits.MODEL_BYTES:
+        raise InputError(
+            f"{path} comes to {size / 2**30:,.1f} GiB unpacked, past the limit of {limits.MODEL_BYTES / 2**30:g} GiB "
+            "for a model. Learn it with fewer items or neighbours."
+        )
+
+
+def _array(content: bytes) -> Array:
+    # The member was read whole, so its CRC is checked before its header is believed.
+    header = BytesIO(content)
+    np.lib.format.read_magic(header)
+    shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(header)
+    return np.frombuffer(content, dtype, offset=header.tell()).reshape(shape, order="F" if fortran_order else "C")

@@ -1,0 +1,129 @@
+"""The kinds of member that a schema is written in. Each checks what it reads, as kernels check no bounds."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from stablegraph.data.arrays import Array, SparseRows
+
+# The keys of the manifest and the arrays, side by side.
+Contents = dict[str, Any]
+# The length of each named axis. The first member that has an axis sets it, and the others must agree.
+Sizes = dict[str, int]
+
+
+class Member(Protocol):
+    def write(self, name: str, value: Any) -> Contents: ...
+
+    def read(self, name: str, contents: Contents, sizes: Sizes) -> Any: ...
+
+
+def _require(holds: object, name: str) -> None:
+    if not holds:
+        raise ValueError(f"{name} does not fit the rest of the model")
+
+
+@dataclass(frozen=True)
+class Plain:
+    """A key of the manifest."""
+
+    kind: type
+
+    def write(self, name: str, value: Any) -> Contents:
+        return {name: self.kind(value)}
+
+    def read(self, name: str, contents: Contents, sizes: Sizes) -> Any:
+        _require(isinstance(contents[name], self.kind), name)
+        return contents[name]
+
+
+@dataclass(frozen=True)
+class Names:
+    """A list of text in the manifest."""
+
+    axis: str
+
+    def write(self, name: str, value: Any) -> Contents:
+        return {name: list(value)}
+
+    def read(self, name: str, contents: Contents, sizes: Sizes) -> tuple[str, ...]:
+        names = contents[name]
+        _require(isinstance(names, list) and set(map(type, names)) <= {str}, name)
+        _require(sizes.setdefault(self.axis, len(names)) == len(names), name)
+        return tuple(names)
+
+
+@dataclass(frozen=True)
+class Dense:
+    """An array. Its entries may be indices `into` an axis. One that `may_be_empty` has all its entries or none."""
+
+    dtype: type
+    axes: str  # separated by spaces
+    into: str | None = None
+    may_be_empty: bool = False
+
+    def write(self, name: str, value: Any) -> Contents:
+        return {name: np.asarray(value, self.dtype)}
+
+    def read(self, name: str, contents: Contents, sizes: Sizes) -> Array:
+        array: Array = contents[name].astype(self.dtype, casting="same_kind", copy=False)
+        if array.size or not self.may_be_empty:
+            for axis, length in zip(self.axes.split(), array.shape, strict=True):
+                _require(sizes.setdefault(axis, length) == length, name)
+        if self.into and array.size:
+            _require(0 <= array.min() <= array.max() < sizes[self.into], name)
+        return array
+
+
+@dataclass(frozen=True)
+class Sparse:
+    """Compressed rows, as three arrays. Their entries make an axis, `NAME.entries`."""
+
+    rows: str
+    columns: str
+
+    def write(self, name: str, value: SparseRows) -> Contents:
+        return {f"{name}.starts": value.indptr, f"{name}.columns": value.indices, f"{name}.values": value.data}
+
+    def read(self, name: str, contents: Contents, sizes: Sizes) -> SparseRows:
+        indptr = Dense(np.int64, f"{name}.starts").read(f"{name}.starts", contents, sizes)
+        indices = Dense(np.int32, f"{name}.entries", self.columns).read(f"{name}.columns", contents, sizes)
+        data = Dense(np.float32, f"{name}.entries").read(f"{name}.values", contents, sizes)
+        _require(sizes.setdefault(self.rows, len(indptr) - 1) == len(indptr) - 1, name)
+        _require(indptr[0] == 0 and indptr[-1] == len(data) and (np.diff(indptr) >= 0).all(), name)
+        return SparseRows(indptr, indices, data)
+
+
+@dataclass(frozen=True)
+class Record:
+    """An object whose attributes are members: {name in the file: (attribute, member)}.
+
+    An `optional` one has a key in the manifest that says whether it is there, and its members are `NAME.member`.
+    """
+
+    kind: Callable[..., Any]
+    members: Mapping[str, tuple[str, Member]]
+    optional: bool = False
+
+    def write(self, name: str, value: Any) -> Contents:
+        contents: Contents = {name: value is not None} if self.optional else {}
+        for key, (attribute, member) in self.members.items() if value is not None else ():
+            contents |= member.write(self._key(name, key), getattr(value, attribute))
+        return contents
+
+    def read(self, name: str, contents: Contents, sizes: Sizes) -> Any:
+        if self.optional and not contents[name]:
+            return None
+        return self.kind(**{a: m.read(self._key(name, key), contents, sizes) for key, (a, m) in self.members.items()})
+
+    def _key(self, name: str, key: str) -> str:
+        return f"{name}.{key}" if self.optional else key
+
+
+@dataclass(frozen=True)
+class Schema(Record):
+    """A kind of model. `migrations[n]` gives what contents of format n need to become those of format n + 1."""
+
+    migrations: Mapping[int, Callable[[Contents], Contents]] = field(default_factory=dict)

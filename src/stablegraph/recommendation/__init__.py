@@ -1,0 +1,1 @@
+"""Scoring, ranking and feeds. A package named `recommend` would shadow the function."""

@@ -1,0 +1,1 @@
+"""Threads, compilation, progress and atomic writes."""

@@ -1,0 +1,108 @@
+"""The one way that kernels are compiled, and the small kernels that several others use."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+from numba.extending import intrinsic
+
+from stablegraph.data.arrays import Array
+from stablegraph.runtime import progress
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Loads machine code without first importing Numba's whole compiler and SciPy, a third of a short run's time."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+def _compiled(function: Function, **options: Any) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    with suppress(RuntimeError):  # with no folder to write to, every run compiles
+        compiled._cache = _QuickCache(function)  # what cache=True does, with the class above
+    return cast(Function, compiled)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, keep the result on disk, and let other threads run meanwhile."""
+    return _compiled(function, fastmath=False)
+
+
+def dense_kernel(function: Function) -> Function:
+    """A kernel whose sums may be reordered to use vector instructions. That would slow down sums over sparse rows."""
+    return _compiled(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and str(started.data["dispatcher"].py_func.__module__).startswith("stablegraph."):
+            self.given = True
+            progress.logger.warning("Compiling kernels for this machine. This happens once, and takes some seconds.")
+
+    def on_end(self, ended: Any) -> None:
+        """Numba requires the method."""
+
+
+event.register("numba:compile", _CompileNotice())
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Start fetching `array[index]` into the cache. An index past the end is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        read_data_and_keep = [cgutils.int32_t(flag) for flag in (0, 3, 1)]
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), *read_data_and_keep])
+
+    return numba.void(array, numba.int64), generate
+
+
+_LOW_BITS = 0xFFFFFFFF
+
+
+@kernel
+def rank_key(size: float, index: int) -> int:
+    """An integer that orders by a non-negative size, and equal sizes by falling index."""
+    return (np.int64(np.float32(size).view(np.int32)) << 32) | (_LOW_BITS - index)  # type: ignore[return-value]
+
+
+@kernel
+def ranked_index(key: int) -> int:
+    return _LOW_BITS - (key & _LOW_BITS)
+
+
+@kernel
+def move_largest_first(keys: Array, count: int, wanted: int) -> int:
+    """Reorder the distinct `keys[:count]` so that the `wanted` largest lead. Return how many lead."""
+    low, high = 0, count
+    while low < wanted < high:
+        first, middle, last = keys[low], keys[(low + high) // 2], keys[high - 1]
+        pivot = max(min(first, middle), min(max(first, middle), last)) if high - low > 2 else min(first, last)
+        split = low
+        for at in range(low, high):
+            # Swapping every time is faster than a branch that can't be predicted.
+            key = keys[at]
+            keys[at] = keys[split]
+            keys[split] = key
+            split += key > pivot
+        if split <= wanted:
+            low = split
+        else:
+            high = split
+    return min(count, wanted)

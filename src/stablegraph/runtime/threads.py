@@ -1,0 +1,58 @@
+"""Running independent tasks on a bounded number of threads."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Protocol, TypeVar
+
+from stablegraph.data.errors import InputError
+from stablegraph.runtime import progress
+
+Result = TypeVar("Result")
+_limit: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def thread_count() -> int:
+    return _limit.get() or core_count()
+
+
+@contextmanager
+def thread_limit(count: int | None) -> Iterator[None]:
+    """Hold `thread_count` at `count`. None leaves it as it is."""
+    if count is not None and count < 1:
+        raise InputError(f"`threads` must be at least 1, not {count}.")
+    token = _limit.set(count or _limit.get())
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+class Runner(Protocol):
+    """Calls `function(shared, task)` for each task, on threads or on a cluster, and keeps their order."""
+
+    def __call__(
+        self, title: str, function: Callable[[Any, Any], Result], shared: Any, tasks: Sequence[Any]
+    ) -> list[Result]: ...
+
+
+def run_on_threads(
+    title: str, function: Callable[[Any, Any], Result], shared: Any, tasks: Sequence[Any]
+) -> list[Result]:
+    pool = ThreadPoolExecutor(thread_count())
+    try:
+        with progress.step(title, len(tasks)) as step:
+            results = []
+            for future in [pool.submit(function, shared, task) for task in tasks]:
+                results.append(future.result())
+                step.advance()
+            return results
+    finally:
+        # After Ctrl-C or a failure, tasks that have not begun never do.
+        pool.shutdown(cancel_futures=True)
