@@ -33,15 +33,43 @@ def bridge(
     threads: int | None = None,
     cluster: Any = None,
 ) -> Graph:
-    """Find the direct links between groups of variables. The keywords are the flags of `stablegraph bridge`.
+    """Find the direct links between groups of variables.
 
-    `tables` is a path or a data frame, a list of paths, or a mapping of group name to either. `groups` is a
-    variable,group file or frame, or a mapping of variable to group or of group to variables. `transform` maps a
-    group to "log", "clr" or "rank". At most one of `fdr`, `links` and `penalty` chooses the links; with none of
-    them, `fdr` is 0.1. `cluster` is a Dask scheduler's address, a Dask client or "local".
+    Parameters
+    ----------
+    tables : path, data frame, list of paths, or mapping of group name to path or frame
+        A row for each observation.
+    groups : path, data frame or mapping, optional
+        A variable,group table, or a mapping of variable to group or of group to variables. By default, each table.
+    id : str, optional
+        The column that joins the tables.
+    covariates : path or data frame, optional
+        A further table with the `env` and `adjust` columns.
+    env : str, optional
+        A column of sites or batches. Rows are compared only inside one.
+    adjust : str or list of str
+        Columns to regress out.
+    transform : mapping, optional
+        From a group to "log", "clr" or "rank".
+    min_present : float
+        Keep only variables that are non-zero in this share of the rows.
+    features : {"linear", "curved"}
+        "curved" also finds U-shaped links.
+    objective : {"profile", "paper"}
+        "paper" is the estimator as published.
+    fdr, links, penalty : optional
+        At most one chooses the links: the share of false ones to allow (0.1 by default), a count, or a penalty.
+    encoding, sheet, date_format : str
+        How to read the files.
+    seed : int
+        Draws the halves of the rows.
+    threads : int, optional
+        By default, one for each core.
+    cluster : str or Dask client, optional
+        A scheduler's address, or "local". It runs the refits.
     """
     if not isinstance(transform, Mapping | None):
-        raise InputError(f'transform must map groups to transforms, as in {{"genes": "log"}}, not {transform!r}.')
+        raise InputError(f'`transform` must map groups to transforms, as in {{"genes": "log"}}, not {transform!r}.')
     learner = Bridges(dict(transform or {}), min_present, features, objective, fdr, links, penalty, seed)
     with thread_limit(threads), ExitStack() as stack:
         runner: Runner = run_on_threads

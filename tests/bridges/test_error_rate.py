@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from stablegraph.bridges.inference.error_rate import benjamini_hochberg, judge, p_value, q_values
+from stablegraph.bridges.inference.error_rate import benjamini_hochberg, error_rates, p_value, q_values
 from stablegraph.bridges.inference.partial import Partials
 from stablegraph.bridges.network.path import Network, Path
 from tests.bridges.tables import design_of, linked, table_of, text
@@ -14,7 +14,7 @@ NONE = np.zeros(0, int)
 
 def rates(table):
     design = design_of(table)
-    found = judge(Path(Network(design, "profile", np.arange(len(design.values))))).q_values
+    found = error_rates(Path(Network(design, "profile", np.arange(len(design.values))))).q_values
     return {(design.names[u], design.names[v]): rate for (u, v), rate in found.items()}
 
 
@@ -23,7 +23,7 @@ def reported(table, level=0.1):
 
 
 @given(st.lists(st.floats(0, 1), min_size=1), st.integers(0, 50))
-def test_without_rivals_the_q_values_are_benjamini_hochberg(p_values, untested):
+def test_without_look_alikes_the_q_values_are_benjamini_hochberg(p_values, untested):
     expected = stats.false_discovery_control(p_values + [1] * untested)[: len(p_values)]
     p_values, tests = np.array(p_values), len(p_values) + untested
     np.testing.assert_allclose(benjamini_hochberg(p_values, tests), expected, atol=1e-12)
@@ -39,12 +39,12 @@ def test_the_test_is_the_t_test_of_a_regression():
     first, second = np.random.default_rng(4).uniform(size=(2, 50, 3))
     second[:, 0] += 0.5 * first[:, 0]
     partials = Partials(design_of(table_of(first, second)), [(0, 3), (1, 4)])
-    blockers = np.array([1, 4])
-    assert partials.dispersion(partials.association((0, 3), blockers), blockers) == 1
+    given = np.array([1, 4])
+    assert partials.dispersion(partials.association((0, 3), given), given) == 1
     regressors = np.column_stack([first[:, 0], first[:, 1], second[:, 1], np.ones(50)])
     slopes, (squares,), *_ = np.linalg.lstsq(regressors, second[:, 0])
     t = slopes[0] / np.sqrt(squares / 46 * np.linalg.inv(regressors.T @ regressors)[0, 0])
-    assert p_value(partials, (0, 3), blockers) == pytest.approx(2 * stats.t.sf(abs(t), 46), rel=0.02)
+    assert p_value(partials, (0, 3), given) == pytest.approx(2 * stats.t.sf(abs(t), 46), rel=0.02)
 
 
 def test_a_text_variable_is_tested_as_in_the_analysis_of_variance():
@@ -56,11 +56,11 @@ def test_a_text_variable_is_tested_as_in_the_analysis_of_variance():
     assert p_value(Partials(design, [(1, 2)]), (1, 2), NONE) == pytest.approx(expected, rel=0.02)
 
 
-def test_blockers_cover_every_other_link_and_spare_the_pair():
+def test_the_conditioning_set_covers_every_other_link_and_spares_the_pair():
     links = [(0, 6), (0, 7), (1, 6), (2, 8), (3, 9)]
-    blockers = set(Partials(design_of(table_of(*linked())), links).blockers((0, 6), links))
-    assert not blockers & {0, 6}
-    assert all(blockers & set(link) for link in links[1:])
+    given = set(Partials(design_of(table_of(*linked())), links).conditioning_set((0, 6), links))
+    assert not given & {0, 6}
+    assert all(given & set(link) for link in links[1:])
 
 
 def test_one_wild_row_makes_no_link():

@@ -1,5 +1,5 @@
 import pickle
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -143,15 +143,15 @@ def test_the_path_is_kept_in_the_model(tmp_path):
     graph = Bridges(penalty=0.2).fit(table_of(*linked()))
     graph.save(tmp_path / "model.sg")
     evidence = load(tmp_path / "model.sg").model
-    for field in fields(evidence):
-        np.testing.assert_array_equal(getattr(evidence, field.name), getattr(graph.model, field.name))
+    np.testing.assert_array_equal(evidence.path, graph.model.path)
+    np.testing.assert_array_equal(evidence.penalties, graph.model.penalties)
     assert evidence.penalties[-1] == 0.2
     weights = evidence.path[recorded(graph, "a2", "b2")]
     assert weights[0] == 0
     assert weights[-1] == weights_of(graph)["a2", "b2"]
 
 
-@pytest.mark.parametrize(("rule", "reason"), [({"fdr": 1e-60}, "`fdr` 1e-60"), ({"penalty": 2}, "`penalty` 2")])
+@pytest.mark.parametrize(("rule", "reason"), [({"fdr": 1e-60}, "`fdr=1e-60`"), ({"penalty": 2}, "`penalty=2`")])
 def test_an_empty_result_says_why_and_names_the_nearest_miss(rule, reason):
     graph = Bridges(**rule).fit(table_of(*linked()))
     assert len(graph.links()) == 0
@@ -178,7 +178,7 @@ def test_a_link_with_two_possible_ends_is_named_in_the_account():
         ({"STEPS": 1}, {"links": 3}, (200, 6), "did not converge at 3 of"),
         ({"COEFFICIENTS": 5}, {"links": 9}, (200, 6), "coefficients"),
         ({}, {"objective": "paper", "penalty": 0.01}, (15, 12), "has no minimum"),
-        ({}, {"links": 10}, (200, 3), "fewer than `links` 10"),
+        ({}, {"links": 10}, (200, 3), "fewer than `links=10`"),
     ],
 )
 def test_a_fit_that_falls_short_says_so(monkeypatch, limits, settings, shape, message):

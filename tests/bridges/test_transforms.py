@@ -47,7 +47,7 @@ def test_text_passes_through():
 
 @pytest.mark.parametrize("transform", ["log", "clr"])
 def test_negative_values_are_refused_by_name(transform):
-    with pytest.raises(InputError, match=r"negative values in 'v1'.*g=rank"):
+    with pytest.raises(InputError, match=r"negative values in 'v1'.*use rank"):
         applied(transform, [1, 2], [1, -2])
 
 

@@ -44,7 +44,7 @@ def test_an_empty_result_is_saved_and_explained(run, planted, model):
     outcome = run("bridge", *planted, "--penalty", 3, "--quiet", "-o", model)
     assert (outcome.code, outcome.err) == (0, "")
     assert "nearest misses" in outcome.out
-    assert outcome.out.strip() == sg.load(model).why_empty.replace("`penalty`", "--penalty")
+    assert outcome.out.strip() == sg.load(model).why_empty.replace("`penalty=3`", "--penalty 3")
 
 
 @pytest.mark.parametrize(

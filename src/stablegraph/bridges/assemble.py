@@ -70,7 +70,7 @@ def _scores(design: Design, pairs: list[Pair], blocked: list[Pair], weights: Wei
         return scores
     partials = Partials(design, pairs)
     for score, pair in zip(scores, pairs, strict=True):
-        found = partials.association(pair, partials.blockers(pair, blocked))
+        found = partials.association(pair, partials.conditioning_set(pair, blocked))
         if found is None:
             continue
         environment_of = design.environment_of[found.rows]

@@ -104,7 +104,7 @@ class Bridges:
     def _troubles(self, path: Path, links: int, unsettled: int) -> Iterator[str]:
         where = f"The path stopped at penalty {path.penalties[-1]:.3g}"
         if path.obstacle is Outcome.UNBOUNDED:
-            yield f"{where}: below it, `objective` paper has no minimum. The default objective always has one."
+            yield f"{where}: below it, `objective='paper'` has no minimum. The default objective always has one."
         if path.obstacle is Outcome.TOO_LARGE:
             yield f"{where}: below it, the fit needs over {COEFFICIENTS:,} coefficients. Weaker links are not covered."
         if path.obstacle is Outcome.UNCONVERGED:
@@ -113,12 +113,12 @@ class Bridges:
             yield (
                 f"The solver did not converge at {len(path.unconverged)} of {len(path.penalties)} penalties, from "
                 f"{path.unconverged[0]:.3g} down, so weights there are rough. The usual causes are a tiny "
-                "`penalty` and extreme values, which `transform` GROUP=rank removes."
+                "`penalty` and extreme values, which a `transform` to ranks removes."
             )
         if unsettled:
             yield f"The solver did not converge in {unsettled} of {RESAMPLES} refits, so the frequencies are rough."
         if self.links and 0 < links < self.links:
-            yield f"The path holds only {counted(links, 'link')}, fewer than `links` {self.links}."
+            yield f"The path holds only {counted(links, 'link')}, fewer than `links={self.links}`."
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Verdicts on pairs of variables, in plain words."""
+"""What is known of a pair of variables, in plain words."""
 
 import numpy as np
 

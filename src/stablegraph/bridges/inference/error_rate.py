@@ -2,7 +2,7 @@
 
 A link can be false in two ways. It can be chance, which a test with the other links blocked and the
 Benjamini-Hochberg rule account for. Or it can stand in for a true link between similar variables, and that risk
-is the share of the likelihood that those rivals hold.
+is the share of the likelihood that those look-alikes hold.
 """
 
 from dataclasses import dataclass
@@ -21,34 +21,34 @@ _TOSS_UP = 0.49  # just under the risk that an exact copy of a variable brings
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class ErrorRates:
     q_values: dict[Pair, float]
     blocked: list[Pair]  # the links that the tests held fixed
-    rivals: dict[Pair, tuple[float, Pair]]  # of contested links: the q-value by chance alone, and the likeliest rival
+    look_alikes: dict[Pair, tuple[float, Pair]]  # the q-value by chance alone, and the likeliest other pair
 
 
-def judge(path: Path) -> Verdicts:
-    """Follow the path until most of its links fail their test, and judge the links active there."""
+def error_rates(path: Path) -> ErrorRates:
+    """Follow the path until most of its links fail their test, and test the links active there."""
     design, wanted = path.network.design, _FIRST_CANDIDATES
     blocked: list[Pair] = []
     while True:
         more = path.reach(wanted, path.noise)
         candidates = list(path.weights[-1])
         if not candidates:
-            return Verdicts({}, [], {})
+            return ErrorRates({}, [], {})
         partials = Partials(design, candidates)
         blocked, p_values = _settle(partials, candidates, [pair for pair in blocked if pair in path.weights[-1]])
         if not more or 2 * len(blocked) <= len(candidates):
             break
         wanted = max(len(candidates) + 1, 5 * len(blocked) // 2)
     chance = benjamini_hochberg(p_values, design.pair_count)
-    risks, rivals = np.zeros(len(candidates)), {}
+    risks, look_alikes = np.zeros(len(candidates)), {}
     for at in np.flatnonzero(chance < 1):
-        risks[at], rival = _stand_in_risk(design, partials, candidates[at], blocked)
+        risks[at], other = _stand_in_risk(design, partials, candidates[at], blocked)
         if risks[at] > _TOSS_UP / 2:
-            rivals[candidates[at]] = float(chance[at]), rival
+            look_alikes[candidates[at]] = float(chance[at]), other
     rates = q_values(p_values, risks, design.pair_count)
-    return Verdicts(dict(zip(candidates, rates.tolist(), strict=True)), blocked, rivals)
+    return ErrorRates(dict(zip(candidates, rates.tolist(), strict=True)), blocked, look_alikes)
 
 
 def _settle(partials: Partials, candidates: list[Pair], start: list[Pair]) -> tuple[list[Pair], Array]:
@@ -58,10 +58,10 @@ def _settle(partials: Partials, candidates: list[Pair], start: list[Pair]) -> tu
     for _ in range(_SWEEPS):
         before = set(accepted)
         for at, pair in enumerate(candidates):
-            blockers = partials.blockers(pair, accepted)
-            key = pair, blockers.tobytes()
+            given = partials.conditioning_set(pair, accepted)
+            key = pair, given.tobytes()
             if key not in known:
-                known[key] = p_value(partials, pair, blockers)
+                known[key] = p_value(partials, pair, given)
             p_values[at] = known[key]
             accepted.pop(pair, None)
             # The bar is Benjamini-Hochberg's at level 1: a link left open would make its neighbours look linked.
@@ -72,33 +72,33 @@ def _settle(partials: Partials, candidates: list[Pair], start: list[Pair]) -> tu
     return list(accepted), p_values
 
 
-def _statistic(partials: Partials, pair: Pair, blockers: Array, found: Association) -> float:
+def _statistic(partials: Partials, pair: Pair, given: Array, found: Association) -> float:
     """Wilks' likelihood ratio with Bartlett's correction, on correlations discounted for leaks and dispersion."""
-    correlations = np.maximum(found.correlations - max(found.sign * partials.leak(pair, blockers), 0), 0)
-    shared = np.minimum(correlations**2 / partials.dispersion(found, blockers), 1 - 1e-12)
+    correlations = np.maximum(found.correlations - max(found.sign * partials.leak(pair, given), 0), 0)
+    shared = np.minimum(correlations**2 / partials.dispersion(found, given), 1 - 1e-12)
     return float(-(found.free - (sum(found.widths) + 1) / 2) * np.log1p(-shared).sum())
 
 
-def p_value(partials: Partials, pair: Pair, blockers: Array) -> float:
+def p_value(partials: Partials, pair: Pair, given: Array) -> float:
     from scipy.special import chdtrc
 
-    found = partials.association(pair, blockers)
+    found = partials.association(pair, given)
     if found is None:
         return 1.0
-    return float(chdtrc(found.widths[0] * found.widths[1], _statistic(partials, pair, blockers, found)))
+    return float(chdtrc(found.widths[0] * found.widths[1], _statistic(partials, pair, given, found)))
 
 
 def _stand_in_risk(design: Design, partials: Partials, pair: Pair, blocked: list[Pair]) -> tuple[float, Pair]:
     """The probability that the link belongs to a similar pair instead, and the likeliest such pair."""
-    blockers = partials.blockers(pair, blocked)
-    found = partials.association(pair, blockers)
+    given = partials.conditioning_set(pair, blocked)
+    found = partials.association(pair, given)
     if found is None:
         return 1.0, pair
-    first, second, information = partials.rivals(pair, blockers, found.rows)
+    first, second, information = partials.look_alikes(pair, given, found.rows)
     own = np.searchsorted(first, pair[0]), np.searchsorted(second, pair[1])
     widths = np.diff(design.starts)
     # On the scale of the link's own test, and charged for each coefficient as Akaike's criterion does.
-    scale = _statistic(partials, pair, blockers, found) / 2 / information[own]
+    scale = _statistic(partials, pair, given, found) / 2 / information[own]
     evidence = scale * information - np.outer(widths[first], widths[second])
     likelihoods = np.exp(evidence - evidence.max())
     risk = 1 - likelihoods[own] / likelihoods.sum()

@@ -12,11 +12,11 @@ from stablegraph.data.arrays import Array, offsets, row_indices
 _RIDGE = 1e-6
 # A feature with less of its variance left than this is a copy of what it was regressed on.
 _SPENT = 1e-4
-# How much bias, in standard errors, the empty cells of the blocking variables may leave in a test.
+# How much bias, in standard errors, the empty cells of the conditioning set may leave in a test.
 _LEAK = 0.3
-# The rivals of a variable are the closest of those that correlate with it at least this much.
+# The look-alikes of a variable are the closest of those that correlate with it at least this much.
 _ALIKE = 0.3
-_RIVALS = 300
+_LOOK_ALIKES = 300
 
 
 class Association(NamedTuple):
@@ -46,7 +46,7 @@ class Partials:
         overlap = np.add.reduceat(np.add.reduceat(self._gram**2, starts, axis=0), starts, axis=1)
         self._overlap = overlap * (design.group_of[ends, None] == design.group_of[ends])
 
-    def blockers(self, pair: Pair, links: Iterable[Pair]) -> Array:
+    def conditioning_set(self, pair: Pair, links: Iterable[Pair]) -> Array:
         """One end of each other link, which cuts every indirect route between the pair's variables.
 
         Either end would do. The one less like the pair's own variables leaves more of them to test.
@@ -56,15 +56,15 @@ class Partials:
         likeness[(ends == pair[0]) | (ends == pair[1])] = np.inf
         return np.unique(ends[np.arange(len(ends)), likeness.argmin(axis=1)])
 
-    def association(self, pair: Pair, blockers: Array) -> Association | None:
-        """None if too few rows are left, or the blockers leave nothing of one of the variables."""
-        rows = self._rows_for(pair, blockers)
+    def association(self, pair: Pair, given: Array) -> Association | None:
+        """None if too few rows are left, or the conditioning set leaves nothing of one of the variables."""
+        rows = self._rows_for(pair, given)
         environments = np.count_nonzero(np.bincount(self.design.environment_of[rows]))
-        free = int(rows.sum() - environments - self.design.adjusted - np.diff(self.design.starts)[blockers].sum())
+        free = int(rows.sum() - environments - self.design.adjusted - np.diff(self.design.starts)[given].sum())
         first_width, second_width = np.diff(self.design.starts)[list(pair)]
         if free <= first_width + second_width:
             return None
-        residuals = self._residuals(np.array(pair), blockers, rows).astype(float)
+        residuals = self._residuals(np.array(pair), given, rows).astype(float)
         first, second = _whitened(residuals[:first_width]), _whitened(residuals[first_width:])
         if not len(first) or not len(second):
             return None
@@ -73,23 +73,23 @@ class Partials:
         widths, sign = (len(first), len(second)), np.sign(residuals[0] @ residuals[first_width])
         return Association(np.minimum(correlations, 1), first_side, second_side, rows, free, widths, sign)
 
-    def dispersion(self, found: Association, blockers: Array) -> float:
+    def dispersion(self, found: Association, given: Array) -> float:
         """How much more the residuals' products vary than those of normal variables: large when few rows make the link.
 
-        A row that is extreme in the blockers pulls the regression to itself, so its residuals are scaled back up.
+        A row that is extreme in the conditioning set pulls the regression to itself, so its residuals are scaled up.
         """
-        regressors, gram = self._regressors(blockers, found.rows)
+        regressors, gram = self._regressors(given, found.rows)
         leverage = np.einsum("fr,fr->r", np.linalg.inv(gram).astype(regressors.dtype) @ regressors, regressors)
         slack = np.maximum(1 - leverage / len(leverage), 0.01)
         products = found.first * found.second * slack.mean() / slack
         return max(1.0, float(np.mean(products**2) / (1 + 2 * found.correlations[0] ** 2)))
 
-    def leak(self, pair: Pair, blockers: Array) -> float:
-        """The correlation that would get past the blockers, if their zeros were amounts below a detection limit."""
-        hidden = self.design.hidden[blockers]
-        return float(self._routes(pair, blockers) @ hidden) if hidden.any() else 0
+    def leak(self, pair: Pair, given: Array) -> float:
+        """The correlation that would get past the conditioning set, were its zeros amounts below a detection limit."""
+        hidden = self.design.hidden[given]
+        return float(self._routes(pair, given) @ hidden) if hidden.any() else 0
 
-    def rivals(self, pair: Pair, blockers: Array, rows: Array) -> tuple[Array, Array, Array]:
+    def look_alikes(self, pair: Pair, given: Array, rows: Array) -> tuple[Array, Array, Array]:
         """The variables that resemble each end, itself included, and the information that each two of them share."""
         design = self.design
         sides = []
@@ -97,10 +97,10 @@ class Partials:
             own = self._columns[design.starts[end] : design.starts[end + 1]]
             shared = np.add.reduceat(((self._columns @ own.T / len(rows)) ** 2).sum(axis=1), design.starts[:-1])
             alike = (shared >= _ALIKE**2 * shared[end] / len(own)) & (design.group_of != design.group_of[other])
-            alike[blockers] = False
-            closest = np.flatnonzero(alike)[np.argsort(-shared[alike], kind="stable")[:_RIVALS]]
+            alike[given] = False
+            closest = np.flatnonzero(alike)[np.argsort(-shared[alike], kind="stable")[:_LOOK_ALIKES]]
             sides.append(np.union1d(closest, [end]))
-        first, second = (_scaled(self._residuals(side, blockers, rows)) for side in sides)
+        first, second = (_scaled(self._residuals(side, given, rows)) for side in sides)
         information = -np.log1p(-np.minimum(_products(first, second) ** 2, 1 - _SPENT)) / 2
         for axis, side in enumerate(sides):
             information = np.add.reduceat(information, offsets(np.diff(design.starts)[side])[:-1], axis=axis)
@@ -110,15 +110,15 @@ class Partials:
     def _gram_of(self, features: Array, others: Array) -> Array:
         return self._gram[np.searchsorted(self._features, features)[:, None], np.searchsorted(self._features, others)]
 
-    def _regressors(self, blockers: Array, rows: Array) -> tuple[Array, Array]:
-        given = self.design.features_of(blockers)
-        regressors = self._centred_on(self._columns[given], rows)
-        gram = self._gram_of(given, given) if rows.all() else _products(regressors, regressors)
+    def _regressors(self, given: Array, rows: Array) -> tuple[Array, Array]:
+        features = self.design.features_of(given)
+        regressors = self._centred_on(self._columns[features], rows)
+        gram = self._gram_of(features, features) if rows.all() else _products(regressors, regressors)
         return regressors, gram + _RIDGE * np.eye(len(gram))
 
-    def _residuals(self, variables: Array, blockers: Array, rows: Array) -> Array:
+    def _residuals(self, variables: Array, given: Array, rows: Array) -> Array:
         targets = self._centred_on(self._columns[self.design.features_of(variables)], rows)
-        regressors, gram = self._regressors(blockers, rows)
+        regressors, gram = self._regressors(given, rows)
         slopes = np.linalg.solve(gram, _products(regressors, targets))
         return np.asarray(targets - slopes.T.astype(targets.dtype) @ regressors)
 
@@ -132,31 +132,31 @@ class Partials:
             column[:] = centred(column, environment_of)
         return kept
 
-    def _routes(self, pair: Pair, blockers: Array) -> Array:
-        """About how much correlation each blocker takes out of the pair, with the sign of the linear parts."""
+    def _routes(self, pair: Pair, given: Array) -> Array:
+        """About how much correlation each given variable takes out of the pair, with the sign of the linear parts."""
         design = self.design
-        given, own = design.features_of(blockers), design.features_of(np.array(pair))
-        precision = np.linalg.inv(self._gram_of(given, given) + _RIDGE * np.eye(len(given)))
-        shared = self._gram_of(given, own)
+        features, own = design.features_of(given), design.features_of(np.array(pair))
+        precision = np.linalg.inv(self._gram_of(features, features) + _RIDGE * np.eye(len(features)))
+        shared = self._gram_of(features, own)
         slopes = precision @ shared
         left = np.maximum(self._gram_of(own, own).diagonal() - (shared * slopes).sum(axis=0), _SPENT)
         first, second = np.split(slopes / np.sqrt(left), [design.starts[pair[0] + 1] - design.starts[pair[0]]], axis=1)
         sizes = np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1) / precision.diagonal()
-        starts = offsets(np.diff(design.starts)[blockers])
+        starts = offsets(np.diff(design.starts)[given])
         signs = np.sign(first[:, 0] * second[:, 0])[starts[:-1]]
-        return np.asarray(signs * np.bincount(row_indices(starts), sizes, len(blockers)))
+        return np.asarray(signs * np.bincount(row_indices(starts), sizes, len(given)))
 
-    def _rows_for(self, pair: Pair, blockers: Array) -> Array:
-        """The rows that hold both variables, and those blockers that matter to both.
+    def _rows_for(self, pair: Pair, given: Array) -> Array:
+        """The rows that hold both variables, and those given variables that matter to both.
 
-        A blocker blocks nothing where its cell is empty. To ask for all of them would leave too few rows.
+        An empty cell blocks no route. To ask for the whole conditioning set would leave too few rows.
         """
         design, size = self.design, len(self.design.values)
         if design.empty is None:
             return np.ones(size, bool)
-        routes = np.abs(self._routes(pair, blockers))
-        leaks = routes * design.empty[blockers].mean(axis=1) * np.sqrt(size)
-        return np.asarray(~design.empty[[*pair, *blockers[leaks > _LEAK]]].any(axis=0))
+        routes = np.abs(self._routes(pair, given))
+        leaks = routes * design.empty[given].mean(axis=1) * np.sqrt(size)
+        return np.asarray(~design.empty[[*pair, *given[leaks > _LEAK]]].any(axis=0))
 
 
 def _products(first: Array, second: Array) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from stablegraph.bridges.inference.error_rate import judge
+from stablegraph.bridges.inference.error_rate import error_rates
 from stablegraph.bridges.network.path import Pair, Path, Weights
 from stablegraph.data.errors import counted
 
@@ -36,27 +36,27 @@ def by_penalty(path: Path, penalty: float) -> Selection:
         pass
     links = path.weights[-1]
     misses = _misses(path, links)
-    reason = f"No link survives `penalty` {penalty:g}: the first one enters below {path.penalties[0]:.3g}."
+    reason = f"No link survives `penalty={penalty:g}`: the first one enters below {path.penalties[0]:.3g}."
     return Selection(links, misses, list(links), _why_empty(path, links, misses, reason))
 
 
 def by_error_rate(path: Path, level: float) -> Selection:
-    verdicts = judge(path)
-    rates = verdicts.q_values
+    tested = error_rates(path)
+    rates = tested.q_values
     links = {pair: weight for pair, weight in path.weights[-1].items() if rates[pair] <= level}
     misses = sorted(_misses(path, links), key=lambda pair: rates.get(pair, 2))
-    reason = f"No link can be told from chance or from a similar pair at `fdr` {level:g}."
+    reason = f"No link can be told from chance or from a similar pair at `fdr={level:g}`."
     why_empty = _why_empty(path, links, misses, reason, rates)
     if why_empty:
-        why_empty += " More rows or a higher `fdr` may show some; `links` N lists the strongest with no error rate."
+        why_empty += " More rows or a higher `fdr` may show some; `links` lists the strongest, with no error rate."
     unplaced = [
-        f"{_named(path, pair)}, or else {_named(path, rival)}"
-        for pair, (chance, rival) in verdicts.rivals.items()
+        f"{_named(path, pair)}, or else {_named(path, other)}"
+        for pair, (chance, other) in tested.look_alikes.items()
         if chance <= level < rates[pair]
     ]
     note = f"Left out {counted(len(unplaced), 'link')} that chance can't explain but a similar pair could: "
     notes = (f"{note}{'; '.join(unplaced[:_NAMED])}{'; …' if unplaced[_NAMED:] else '.'}",) if unplaced else ()
-    return Selection(links, misses, verdicts.blocked, why_empty, rates, notes)
+    return Selection(links, misses, tested.blocked, why_empty, rates, notes)
 
 
 def _misses(path: Path, links: Weights) -> list[Pair]:

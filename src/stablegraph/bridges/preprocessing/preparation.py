@@ -126,7 +126,7 @@ def _adjustment(covariates: Sequence[Column], curved: bool, environment_of: Arra
     for column in covariates:
         if (levels := _level_count(column)) > COVARIATE_LEVELS:
             raise InputError(
-                f"`adjust` '{column.name}' is text with {levels:,} levels, past the limit of {COVARIATE_LEVELS}. "
+                f"The covariate '{column.name}' is text with {levels:,} levels, past the limit of {COVARIATE_LEVELS}. "
                 "Give it as `env`, or merge levels."
             )
     basis = covariate_basis(covariates, curved, environment_of)

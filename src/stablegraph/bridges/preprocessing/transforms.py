@@ -49,12 +49,12 @@ def transformed(group: str, columns: Sequence[Column], transform: str) -> list[C
         raise InputError(f"The group '{group}' has no numeric variable to transform. Leave out its `transform`.")
     if transform != "rank" and (negative := [name for name, values in numeric.items() if (values < 0).any()]):
         raise InputError(
-            f"`transform` {group}={transform} takes logarithms, but there are negative values in "
-            f"{listing(negative, 3)}. If the group is already scaled, leave the transform out or use {group}=rank."
+            f"The {transform} `transform` of '{group}' takes logarithms, but there are negative values in "
+            f"{listing(negative, 3)}. If the group is already scaled, leave the transform out or use rank."
         )
     if transform == "clr":
         if len(numeric) == 1:
-            raise InputError(f"clr compares the parts of a whole, but '{group}' has only one. Use {group}=log.")
+            raise InputError(f"clr compares the parts of a whole, but '{group}' has only one. Use log.")
         results = _log_ratios(list(numeric.values()))
     else:
         results = [(_logarithm if transform == "log" else _normal_scores)(values) for values in numeric.values()]
