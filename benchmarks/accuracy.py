@@ -9,13 +9,13 @@ import stablegraph as sg
 from stablegraph.data.arrays import offsets
 
 RIDGES = (30, 100, 300, 1000)
-QUESTIONS, TOP_LINKS, STORES = 20_000, 1000, 6
+QUERIES, TOP_LINKS, STORES = 20_000, 1000, 6
 
 
 def hit_rate(graph, test):
     """hit@10 over the same draws of baskets and hidden items for every graph."""
     random = np.random.default_rng(0)
-    asked = test.take(np.sort(random.choice(np.flatnonzero(test.sizes > 1), QUESTIONS)))
+    asked = test.take(np.sort(random.choice(np.flatnonzero(test.sizes > 1), QUERIES)))
     hidden = asked.indptr[:-1] + random.integers(asked.sizes)
     best, _ = graph.recommender.top(offsets(asked.sizes - 1), np.delete(asked.indices, hidden), 10)
     return (best == asked.indices[hidden, None]).any(axis=1).mean()

@@ -13,7 +13,7 @@ import numpy as np
 import orders
 from processes import stablegraph
 from pyarrow.csv import write_csv
-from sgl_protocol import Questions, by_cosine, by_probability, by_recommendation, by_weights, refining_loss
+from sgl_protocol import Queries, by_cosine, by_probability, by_recommendation, by_weights, refining_loss
 from sgl_tables import bars, header, row
 
 import stablegraph as sg
@@ -22,12 +22,12 @@ from stablegraph.baskets.learners.sgl.learner import recipe_of
 from stablegraph.baskets.learners.sgl.training import Training
 from stablegraph.runtime.threads import thread_limit
 
-TOP, QUESTIONS = 10, 20_000
+TOP, QUERIES = 10, 20_000
 
 
 def hit_rates(baskets, seed):
     earlier, test = orders.split_months(baskets, -2)
-    questions = Questions(test, 0, -(-QUESTIONS // np.sum(test.sizes > 1)))
+    queries = Queries(test, 0, -(-QUERIES // np.sum(test.sizes > 1)))
     learner = sg.SGL(seed=seed)
     training = Training(earlier, recipe_of(learner), "cpu", seed)
     counts = Training(earlier, replace(training.recipe, initial="cooccurrence"), "cpu", seed)
@@ -39,7 +39,7 @@ def hit_rates(baskets, seed):
     scorers = {m.name: by_recommendation(sg.learn(earlier, m), TOP) for m in (sg.Cosine(), sg.Stable())}
     scorers["untrained, from co-occurrence"] = as_exported(counts)
     scorers["untrained, from centred graphs"] = as_exported(training)
-    start, sets = training.stable_graph(), questions.whole[:: len(questions.hidden) // 1000]
+    start, sets = training.stable_graph(), queries.whole[:: len(queries.hidden) // 1000]
     print(earlier, *training.run())
     losses = (refining_loss(training, graph, sets) for graph in (start, training.stable_graph()))
     print("Equation 7 in the test months: {:.4f} for the untrained graph, {:.4f} for G_S.".format(*losses), flush=True)
@@ -47,7 +47,7 @@ def hit_rates(baskets, seed):
     scorers["sgl"] = as_exported(training)
     scorers["sgl's P(item given set)"] = by_probability(training, embeddings)
     scorers["cosine of sgl's embeddings"] = by_cosine(embeddings)
-    return {name: 100 * questions.hits(score, TOP).mean() for name, score in scorers.items()}
+    return {name: 100 * queries.hits(score, TOP).mean() for name, score in scorers.items()}
 
 
 def retail_cases():

@@ -23,7 +23,7 @@ def place_in_environment(baskets):
     return np.arange(len(baskets)) - np.searchsorted(baskets.environment_of, baskets.environment_of)
 
 
-class Questions:
+class Queries:
     """Every test set of two or more items, `draws` times over, with one item hidden."""
 
     def __init__(self, baskets, seed, draws=1):

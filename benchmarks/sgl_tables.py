@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import sgl_public
 from sgl_protocol import (
-    Questions,
+    Queries,
     baselines,
     by_cosine,
     by_probability,
@@ -42,11 +42,11 @@ TOP = 30
 
 @cache
 def walks(group, seed):
-    """Walks to train on, as many as any part needs, and the questions from the others."""
+    """Walks to train on, as many as any part needs, and the queries from the others."""
     lines = simulate_walks(*group, max(UNEQUAL_WALKS) + TEST_WALKS, seed)
     baskets = from_lines(*(np.array(lines[name].tolist()) for name in lines.columns))
     tested = place_in_environment(baskets) >= max(UNEQUAL_WALKS)
-    return baskets.take(~tested), Questions(baskets.take(tested), seed)
+    return baskets.take(~tested), Queries(baskets.take(tested), seed)
 
 
 def training_walks(group, seed, counts=(TRAINING_WALKS, TRAINING_WALKS)):
@@ -66,13 +66,13 @@ def paper_run(group, seed):
     return trained(training_walks(group, seed), PAPER, seed)
 
 
-def embedded(training, graphs, questions):
+def embedded(training, graphs, queries):
     """Each graph's accuracy in the eleven mixes, by the paper's protocol."""
-    return {name: questions.over_mixes(by_cosine(training.embeddings(graph)), TOP) for name, graph in graphs.items()}
+    return {name: queries.over_mixes(by_cosine(training.embeddings(graph)), TOP) for name, graph in graphs.items()}
 
 
-def direct(learner, baskets, questions):
-    return questions.over_mixes(by_recommendation(sg.learn(baskets, learner), TOP), TOP)
+def direct(learner, baskets, queries):
+    return queries.over_mixes(by_recommendation(sg.learn(baskets, learner), TOP), TOP)
 
 
 def summary(runs):
@@ -108,8 +108,8 @@ def bars(checks):
 def refining_losses(group, seed):
     """Equation 7 for G_A and G_S, on 2,000 test sets."""
     training, graphs = paper_run(group, seed)
-    questions = walks(group, seed)[1]
-    sets = questions.whole[:: len(questions.hidden) // 2000]
+    queries = walks(group, seed)[1]
+    sets = queries.whole[:: len(queries.hidden) // 2000]
     return [refining_loss(training, graphs[name], sets) for name in ("G_A", "G_S")]
 
 
@@ -146,18 +146,18 @@ def table2(options):
 
 
 def other_protocols(group, seed):
-    (training, graphs), baskets, questions = paper_run(group, seed), training_walks(group, seed), walks(group, seed)[1]
+    (training, graphs), baskets, queries = paper_run(group, seed), training_walks(group, seed), walks(group, seed)[1]
     independent, _ = trained(baskets, replace(PAPER, beta=0), seed + 1000)
     return {
-        "shared GCN, no self-loop": embedded(training, graphs, questions),
-        "shared GCN, self-loop of 0.3": embedded(*trained(baskets, replace(PAPER, self_loop=0.3), seed), questions),
-        "a GCN trained without G_S": embedded(independent, graphs, questions),
+        "shared GCN, no self-loop": embedded(training, graphs, queries),
+        "shared GCN, self-loop of 0.3": embedded(*trained(baskets, replace(PAPER, self_loop=0.3), seed), queries),
+        "a GCN trained without G_S": embedded(independent, graphs, queries),
         "the E-VAE's probabilities": {
-            name: questions.over_mixes(by_probability(training, training.embeddings(graph)), TOP)
+            name: queries.over_mixes(by_probability(training, training.embeddings(graph)), TOP)
             for name, graph in graphs.items()
         },
         "edge weights, no embedding": {
-            name: questions.over_mixes(by_weights(graph), TOP) for name, graph in graphs.items()
+            name: queries.over_mixes(by_weights(graph), TOP) for name, graph in graphs.items()
         },
     }
 
@@ -207,11 +207,11 @@ def public_table(title, baskets, published, draws, seeds):
     runs, weights, stable = [], [], []
     for seed in seeds:
         trains = np.random.default_rng(seed).random(len(baskets)) < 0.6
-        questions = Questions(baskets.take(~trains), seed, draws)
+        queries = Queries(baskets.take(~trains), seed, draws)
         training, graphs = trained(baskets.take(trains), replace(PAPER, initial="swing"), seed)
-        runs.append(embedded(training, graphs, questions))
-        weights.append({name: questions.over_mixes(by_weights(graph), TOP) for name, graph in graphs.items()})
-        stable.append({"stable": direct(sg.Stable(), baskets.take(trains), questions)})
+        runs.append(embedded(training, graphs, queries))
+        weights.append({name: queries.over_mixes(by_weights(graph), TOP) for name, graph in graphs.items()})
+        stable.append({"stable": direct(sg.Stable(), baskets.take(trains), queries)})
     first, second = np.bincount(baskets.environment_of)
     header(f"{title}: {len(baskets.items):,} items, {first:,} and {second:,} sets", GRAPHS)
     row("shared GCN", summary(runs))

@@ -39,8 +39,8 @@ def test_an_unseen_item_never_matches_the_end_of_a_short_list():
 @given(st.lists(st.sets(st.integers(0, 7)), min_size=1, max_size=6), st.integers(1, 10))
 def test_popularity_lists_the_best_sellers_that_a_basket_lacks(baskets, k):
     counts = np.array([3, 9, 1, 9, 5, 7, 2, 4])
-    members = np.array([item for basket in baskets for item in sorted(basket)], np.int32)
-    queries = Queries(offsets(np.array(list(map(len, baskets)))), members, np.zeros(len(baskets)))
+    indices = np.array([item for basket in baskets for item in sorted(basket)], np.int32)
+    queries = Queries(offsets(np.array(list(map(len, baskets)))), indices, np.zeros(len(baskets)))
     for basket, row in zip(baskets, metrics.most_popular(counts, queries, k)[0].tolist(), strict=True):
         assert row == ([item for item in (1, 3, 5, 4, 7, 0, 6, 2) if item not in basket] + [-1] * k)[:k]
 

@@ -23,8 +23,8 @@ def shop(*sizes):
     return sg.read_baskets(orders(sizes), env="env")
 
 
-def contents(items, starts, members):
-    return [{items.ids[item] for item in members[start:stop]} for start, stop in pairwise(starts)]
+def contents(items, indptr, indices):
+    return [{items.ids[item] for item in indices[start:stop]} for start, stop in pairwise(indptr)]
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_no_test_basket_reaches_training(monkeypatch, split, dated, tested):
         assert not dated or held == {"store 6", "store 7"}
 
 
-def test_a_question_is_its_basket_less_one_item():
+def test_a_query_is_its_basket_less_one_item():
     baskets = shop(40)
     queries = run_module.hold_out(baskets, np.arange(40), np.ones(len(baskets.items), bool), np.random.default_rng(0))
     given = contents(baskets.items, queries.indptr, queries.indices)
@@ -118,7 +118,7 @@ def test_small_environments_are_pooled():
 def test_one_environment_is_split_within_unless_unseen_is_demanded():
     baskets = sg.read_baskets(orders([200]))
     assert "none can be held out" in str(sg.evaluate(baskets, [sg.Cosine()]).account)
-    with pytest.raises(sg.InputError, match="`split` within"):
+    with pytest.raises(sg.InputError, match="`split='within'`"):
         sg.evaluate(baskets, split="unseen")
 
 
@@ -144,7 +144,7 @@ def test_a_list_longer_than_the_catalogue_and_a_sample_of_the_baskets(monkeypatc
         ({"learners": ["cosine"]}, "list of learners"),
         ({"learners": []}, "list of learners"),
         ({"split": "latest"}, "'unseen' or 'within'"),
-        ({"k": 0}, "-k must be"),
+        ({"k": 0}, "`k` must be"),
     ],
 )
 def test_mistakes_are_refused(options, message):
@@ -176,3 +176,14 @@ def test_the_output_may_not_be_a_file_that_a_glob_reads(run, tmp_path):
     outcome = run("evaluate", tmp_path / "*.csv", "-o", tmp_path / "orders.csv")
     assert outcome.code == 2
     assert "also an input" in outcome.err
+
+
+def test_a_learner_of_ones_own_is_scored_like_ours():
+    class Counts:
+        def fit(self, baskets):
+            matrix = baskets.to_scipy()
+            return matrix.T @ matrix
+
+    card = sg.evaluate(shop(200, 200), [Counts(), sg.Cooccurrence()])
+    assert card.summary["method"].tolist() == ["Counts", "cooccurrence", "popularity"]
+    assert card.summary["hit"][0] == card.summary["hit"][1] > card.summary["hit"][2]

@@ -24,8 +24,8 @@ def baskets_of():
     """Baskets from one list of sets of item numbers for each environment."""
 
     def baskets_of(*environments):
-        sets = [members for environment in environments for members in environment]
-        basket, item = np.repeat(range(len(sets)), [len(members) for members in sets]), np.concatenate(sets)
+        sets = [items for environment in environments for items in environment]
+        basket, item = np.repeat(range(len(sets)), [len(items) for items in sets]), np.concatenate(sets)
         environment_of = np.repeat(range(len(environments)), [len(environment) for environment in environments])
         items = Vocabulary(f"i{number}" for number in range(item.max() + 1))
         names = Vocabulary(f"e{number}" for number in range(len(environments)))

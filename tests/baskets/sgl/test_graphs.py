@@ -15,7 +15,7 @@ PAIRS = list(permutations(range(7), 2))
 def literal_graph(kind):
     graph = np.zeros((7, 7))
     for i, j in PAIRS:
-        both = [set(members) for members in SETS if i in members and j in members]
+        both = [set(items) for items in SETS if i in items and j in items]
         graph[i, j] = {
             "cooccurrence": len(both),
             "swing": sum(1 / (1 + len(u & v)) for u in both for v in both),

@@ -18,8 +18,8 @@ from stablegraph.baskets.learners.sgl.recipes import RECIPES  # noqa: E402
 CPU = torch.device("cpu")
 SIZE = 12
 SETS = [[0, 3, 4], [1, 2], [3, 5, 7, 8]]
-STARTS, MEMBERS = np.array([0, 3, 5, 9]), np.concatenate(SETS)
-WHOLE = SetBatch.over(np.arange(SIZE), np.ones(SIZE), STARTS, MEMBERS, CPU)
+starts, MEMBERS = np.array([0, 3, 5, 9]), np.concatenate(SETS)
+WHOLE = SetBatch.over(np.arange(SIZE), np.ones(SIZE), starts, MEMBERS, CPU)
 
 
 @pytest.fixture
@@ -94,9 +94,9 @@ def network(request, random):
     return disturbed(SetAutoencoder(SIZE, replace(RECIPES[request.param], width=4, latent=3), random), random)
 
 
-def literal_pass(network, embeddings, members, noise):
+def literal_pass(network, embeddings, items, noise):
     """P(item | set), μ and φ for one set."""
-    mean, log_variance = np.split(array(network.encoder(embeddings[members].mean(dim=0))), 2)
+    mean, log_variance = np.split(array(network.encoder(embeddings[items].mean(dim=0))), 2)
     variance = np.exp(log_variance)
     latent = torch.tensor(mean + noise * np.sqrt(variance))[None]
     return softmax(array(network.decoder(latent, embeddings))[0]), mean, variance
@@ -104,9 +104,9 @@ def literal_pass(network, embeddings, members, noise):
 
 def test_generation_losses_are_equations_5_and_6(network, random):
     embeddings, noise, literal = normal(random, SIZE, 4), normal(random, 3, 3), []
-    for members, draw in zip(SETS, array(noise), strict=True):
-        chances, mean, variance = literal_pass(network, embeddings, members, draw)
-        literal.append([-np.log(chances[members]).sum(), np.sum(-0.5 * (1 + np.log(variance) - mean**2 - variance))])
+    for items, draw in zip(SETS, array(noise), strict=True):
+        chances, mean, variance = literal_pass(network, embeddings, items, draw)
+        literal.append([-np.log(chances[items]).sum(), np.sum(-0.5 * (1 + np.log(variance) - mean**2 - variance))])
     ours = [loss.item() for loss in network.generation_losses(embeddings, WHOLE, noise)]
     assert ours == pytest.approx(np.mean(literal, axis=0), rel=1e-4)
 
@@ -114,8 +114,8 @@ def test_generation_losses_are_equations_5_and_6(network, random):
 def test_refining_loss_is_equation_7_with_a_fixed_target(network, random):
     stable, *references = (normal(random, SIZE, 4).requires_grad_() for _ in range(4))
     distances = []
-    for members in SETS:
-        own, *others = (literal_pass(network, embeddings, members, 0)[0] for embeddings in (stable, *references))
+    for items in SETS:
+        own, *others = (literal_pass(network, embeddings, items, 0)[0] for embeddings in (stable, *references))
         distances.append(np.linalg.norm(own - np.mean(others, axis=0)))
     loss = network.refining_loss(stable, references, WHOLE)
     assert loss.item() == pytest.approx(np.mean(distances), rel=1e-4)
@@ -130,7 +130,7 @@ def test_sampled_softmax_estimates_the_exact_losses(network, random):
     (stable, judge), noise = normal(random, 2, size, 4), normal(random, 3, 3)
 
     def losses(negatives):
-        batch = SetBatch.over(*scored_items(MEMBERS, size, negatives, random), STARTS, MEMBERS, CPU)
+        batch = SetBatch.over(*scored_items(MEMBERS, size, negatives, random), starts, MEMBERS, CPU)
         assert len(batch.items) == min(size, len(set(MEMBERS)) + negatives)
         return network.generation_losses(stable, batch, noise)[0], network.refining_loss(stable, [judge], batch)
 

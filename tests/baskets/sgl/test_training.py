@@ -106,7 +106,7 @@ def test_torch_is_left_as_it_was_found(walks, monkeypatch):
 
 
 def test_an_absent_device_is_refused(walks):
-    with pytest.raises(InputError, match=r"'cuda:99' is not available.*`device` cpu"):
+    with pytest.raises(InputError, match=r"'cuda:99' is not available.*`device='cpu'`"):
         SGL(device="cuda:99").fit(walks)
 
 

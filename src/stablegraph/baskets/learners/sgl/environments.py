@@ -26,7 +26,7 @@ class EnvironmentGraphs:
     notes: tuple[str, ...]
 
     def sets(self, rows: Array) -> tuple[Array, Array]:
-        """The starts and the members of some baskets."""
+        """Some baskets as compressed rows."""
         indptr, positions = take_runs(self.baskets.indptr, rows)
         return indptr, self.baskets.indices[positions]
 

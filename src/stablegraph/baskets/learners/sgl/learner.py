@@ -39,10 +39,10 @@ class TrainedSGL:
             The set, as ids or labels.
         """
         vocabulary = self.graph.model.vocabulary
-        members = np.unique([vocabulary.find(item, "item") for item in id_texts(items)])
-        if not len(members):
+        indices = np.unique([vocabulary.find(item, "item") for item in id_texts(items)])
+        if not len(indices):
             raise InputError("The set is empty. Give at least one item.")
-        chances = self._training.probabilities(self.embeddings, np.array([0, len(members)]), members)[0]
+        chances = self._training.probabilities(self.embeddings, np.array([0, len(indices)]), indices)[0]
         order = np.argsort(-chances, kind="stable")
         labels = vocabulary.label_columns(label=order)
         return Frame({"item": vocabulary.id_column(order), "probability": chances[order], **labels})

@@ -17,22 +17,22 @@ class SetBatch(NamedTuple):
 
     items: Tensor
     stands_for: Tensor  # the items of the catalogue that each one represents: 1, or more for a sampled one
-    starts: Tensor
-    members: Tensor  # positions in `items`
-    set_of: Tensor  # for each member
+    indptr: Tensor
+    indices: Tensor  # positions in `items`
+    set_of: Tensor  # for each of `indices`
 
     @classmethod
-    def over(cls, items: Array, stands_for: Array, starts: Array, members: Array, device: torch.device) -> "SetBatch":
-        """`items` must rise, and hold every member."""
-        indices = items, starts, np.searchsorted(items, members), row_indices(starts)
-        scored, *sets = (torch.as_tensor(array, dtype=torch.int64, device=device) for array in indices)
+    def over(cls, items: Array, stands_for: Array, indptr: Array, indices: Array, device: torch.device) -> "SetBatch":
+        """`items` must rise, and hold every item of the sets."""
+        arrays = items, indptr, np.searchsorted(items, indices), row_indices(indptr)
+        scored, *sets = (torch.as_tensor(array, dtype=torch.int64, device=device) for array in arrays)
         return cls(scored, torch.as_tensor(stands_for, dtype=torch.float32, device=device), *sets)
 
 
-def scored_items(members: Array, size: int, negatives: int, random: np.random.Generator) -> tuple[Array, Array]:
-    """The members and a uniform sample of the other items, weighted so that sums over the catalogue are unbiased."""
+def scored_items(indices: Array, size: int, negatives: int, random: np.random.Generator) -> tuple[Array, Array]:
+    """The sets' items and a uniform sample of the others, weighted so that sums over the catalogue are unbiased."""
     stands_for = np.zeros(size)
-    stands_for[members] = 1
+    stands_for[indices] = 1
     others = np.flatnonzero(stands_for == 0)
     sample = random.choice(others, min(negatives, len(others)), replace=False)
     stands_for[sample] = len(others) / max(len(sample), 1)
@@ -110,7 +110,7 @@ class SetAutoencoder(nn.Module):
         )
 
     def _encode(self, scored: Tensor, batch: SetBatch) -> list[Tensor]:
-        pooled = embedding_bag(batch.members, scored, batch.starts, mode="mean", include_last_offset=True)
+        pooled = embedding_bag(batch.indices, scored, batch.indptr, mode="mean", include_last_offset=True)
         return list(self.encoder(pooled).chunk(2, dim=1))
 
     def _log_probabilities(self, latent: Tensor, scored: Tensor, batch: SetBatch) -> Tensor:
@@ -127,7 +127,7 @@ class SetAutoencoder(nn.Module):
         scored = embeddings.index_select(0, batch.items)
         mean, log_variance = self._encode(scored, batch)
         logs = self._log_probabilities(mean + noise * (0.5 * log_variance).exp(), scored, batch)
-        reconstruction = -logs[batch.set_of, batch.members].sum()
+        reconstruction = -logs[batch.set_of, batch.indices].sum()
         divergence = -0.5 * (1 + log_variance - mean**2 - log_variance.exp()).sum()
         return reconstruction / len(noise), divergence / len(noise)
 

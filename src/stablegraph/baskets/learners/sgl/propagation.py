@@ -39,7 +39,7 @@ class TrainableLinks:
         rows, columns = np.concatenate([lower, higher]), np.concatenate([higher, lower])
         order = np.argsort(rows, kind="stable")
         self._size, self._dense = size, dense
-        self._link_of, self._rows, self._columns, self._starts = (
+        self._link_of, self._rows, self._columns, self._indptr = (
             torch.as_tensor(array, dtype=torch.int64, device=device)
             for array in (
                 order % max(len(lower), 1),
@@ -71,7 +71,7 @@ class TrainableLinks:
         def multiply(features: Tensor) -> Tensor:
             # A weighted bag of rows is a sparse product, and is three times as fast as torch's sparse tensors.
             return embedding_bag(
-                self._columns, features, self._starts, mode="sum", per_sample_weights=entries, include_last_offset=True
+                self._columns, features, self._indptr, mode="sum", per_sample_weights=entries, include_last_offset=True
             )
 
         attach: Callable[..., Tensor] = _SymmetricGradient.apply

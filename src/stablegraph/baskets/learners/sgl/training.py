@@ -73,9 +73,9 @@ class Training:
         return torch.as_tensor(values, dtype=torch.float32, device=self._device)
 
     def _batch(self, rows: Array, random: np.random.Generator) -> SetBatch:
-        starts, members = self.environments.sets(rows)
+        indptr, indices = self.environments.sets(rows)
         negatives = self._size if self._dense else self.recipe.negatives
-        return SetBatch.over(*scored_items(members, self._size, negatives, random), starts, members, self._device)
+        return SetBatch.over(*scored_items(indices, self._size, negatives, random), indptr, indices, self._device)
 
     def _losses(self, supplied: dict[int, Array], references: list[int], random: np.random.Generator) -> Tensor:
         """Equations 5, 6 and 7 on the baskets that some environments supply, as means over those environments."""
@@ -160,7 +160,7 @@ class Training:
 
     @_own_threads()
     @torch.no_grad()
-    def probabilities(self, embeddings: Array, starts: Array, members: Array) -> Array:
+    def probabilities(self, embeddings: Array, indptr: Array, indices: Array) -> Array:
         """P(item | set), with a row for each set and the exact softmax over all items."""
-        batch = SetBatch.over(np.arange(self._size), np.ones(self._size), starts, members, self._device)
+        batch = SetBatch.over(np.arange(self._size), np.ones(self._size), indptr, indices, self._device)
         return self._network.probabilities(self._tensor(embeddings), batch).cpu().numpy()
