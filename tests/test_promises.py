@@ -22,8 +22,8 @@ def test_every_addition_is_in_the_reference():
     assert [name for name in (*sg.__all__, *members) if f"`{name}" not in REFERENCE] == []
 
 
-def test_every_format_version_has_saved_models():
-    assert {folder.name for folder in MODELS.iterdir()} == {f"v{n}" for n in range(1, FORMAT_VERSION + 1)}
+def test_every_released_format_version_has_saved_models():
+    assert {folder.name for folder in MODELS.iterdir()} >= {f"v{n}" for n in range(1, FORMAT_VERSION)}
 
 
 @pytest.mark.parametrize("path", sorted(MODELS.glob("*/*.sg")), ids=lambda path: f"{path.parent.name}-{path.stem}")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from stablegraph.data.errors import InputError, require_type
+from stablegraph.data.errors import require_type
 from stablegraph.data.frame import Frame
 from stablegraph.graph import Graph
 from stablegraph.model.file import load_model
@@ -108,9 +108,16 @@ def load(path: PathLike) -> Graph:
 
 
 def export(
-    graph: Graph, path: PathLike | None, *, top: int | None = None, per_item: int | None = None, verbatim: bool = False
+    graph: Graph,
+    path: PathLike | None,
+    *,
+    what: str = "links",
+    fdr: float | None = None,
+    top: int | None = None,
+    per_item: int | None = None,
+    verbatim: bool = False,
 ) -> None:
-    """Write a graph's links.
+    """Write a graph's links, or another of its tables.
 
     Parameters
     ----------
@@ -118,8 +125,12 @@ def export(
         From `learn`, `bridge` or `load`.
     path : str, Path or None
         A .csv, .parquet, .xlsx, .graphml or .gexf file. None writes CSV to standard output.
+    what : str
+        The table: links, nodes, campaigns, changes or misses.
+    fdr : float, optional
+        Only the links or changes whose q-value is at most this.
     top : int, optional
-        Only this many of the strongest links.
+        Only this many of the strongest links, or of the first rows of another table.
     per_item : int, optional
         Write a feed instead, with up to this many partners for each node.
     verbatim : bool
@@ -128,6 +139,4 @@ def export(
     from stablegraph.io.export.models import export_model
 
     require_type(graph, Graph, "learn, bridge or load")
-    if top is not None and per_item is not None:
-        raise InputError("`top` picks links and `per_item` writes a feed. Give only one of them.")
-    export_model(graph.model, path, top, per_item, verbatim)
+    export_model(graph.model, path, what, fdr, top, per_item, verbatim)

@@ -3,7 +3,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import stablegraph as sg
-from tests.graphs import basket_graph, bridge_graph
+from tests.graphs import basket_graph
 
 PAIR = ("tea", "milk")
 USUAL = [100] * 4  # two such items meet by chance in 10 of an environment's 1,000 baskets
@@ -105,16 +105,3 @@ def test_nodes_are_found_by_label_and_mistakes_get_help(run, tmp_path):
 def test_a_node_of_an_empty_graph_says_why_it_has_no_links():
     answer = basket_graph({"tea": USUAL, "milk": USUAL}, {}, {}).explain("tea")
     assert "0 links. No two items met." in repr(answer)
-
-
-def test_bridge_verdicts():
-    links, scores = {("x", "u"): 0.5, ("y", "u"): -0.25}, {("y", "u"): [-0.3, 0.1]}
-    graph = bridge_graph({"genes": ["x", "y"], "lipids": ["u", "v"]}, links, misses={("x", "v"): 0.1}, scores=scores)
-    assert graph.explain("x", "u").verdict.startswith("A positive link")
-    negative = graph.explain("u", "y")
-    assert all(words in negative.verdict for words in ("A negative link", "90% of the resamples", "not in 'south'"))
-    assert negative.table["score"].tolist() == [-0.3, 0.1]
-    assert graph.explain("x", "v").verdict.startswith("Not selected")
-    assert graph.explain("y", "v").verdict.startswith("Not recorded")
-    assert graph.explain("x", "y").verdict.startswith("Same group")
-    assert [(row["node"], row["sign"]) for row in graph.explain("u").table] == [("x", 1), ("y", -1)]

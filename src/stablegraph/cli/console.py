@@ -22,11 +22,14 @@ if TYPE_CHECKING:
 _CONTROL_CHARACTERS = dict.fromkeys((*range(9), *range(11, 32), *range(127, 160)), "�")
 
 # How the library's messages name a keyword: `env`, `layout='list'`, `links=5` or `learner=Stable()`.
-_KEYWORD = re.compile(r"`([a-z_]+)(?:=(?:'([^`]*)'|(\w+)\(\)|([^`]+)))?`")
+# Users' text stands in quotes, and is passed over.
+_KEYWORD = re.compile(r"(?<!\w)'[^'\n]*'(?!\w)|`([a-z_]+)(?:=(?:'([^`]*)'|(\w+)\(\)|([^`]+)))?`")
 
 
 def _flag(keyword: re.Match[str]) -> str:
     name, text, learner, number = keyword.groups()
+    if name is None:
+        return keyword[0]
     flag = {"k": "-k", "learner": "--method", "learners": "--method"}.get(name, f"--{name.replace('_', '-')}")
     value = learner.lower() if learner else text or number
     return f"{flag} {shlex.quote(value)}" if value else flag

@@ -1,7 +1,7 @@
 """What the two kinds of model have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -9,11 +9,18 @@ import numpy as np
 
 from stablegraph.data.account import Account
 from stablegraph.data.arrays import Array, SparseRows
-from stablegraph.data.errors import InputError
+from stablegraph.data.errors import InputError, listing
 from stablegraph.data.frame import Frame
 from stablegraph.data.pairs import locate, pair_keys
 from stablegraph.data.vocabulary import Vocabulary
 from stablegraph.model.links import strongest_links
+
+
+def check_choice(top: int | None, fdr: float | None) -> None:
+    if top is not None and top < 1:
+        raise InputError(f"`top` must be at least 1, not {top}.")
+    if fdr is not None and not 0 < fdr < 1:
+        raise InputError(f"`fdr` must be a share above 0 and below 1, such as 0.05, not {fdr}.")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,10 +38,28 @@ class Model(ABC):
     settings: Mapping[str, Any]
     account: Account
     why_empty: str = ""
+    source_name: str = ""  # of the data set, from its files
+    environment_noun: str = ""  # "month" or "store", where that is known
 
     @abstractmethod
     def link_columns(self, source: Array, target: Array) -> dict[str, Array]:
         """The evidence that goes beside these links in a table."""
+
+    def passing(self, source: Array, target: Array, fdr: float) -> Array:
+        """A mask of the links whose q-value is at most `fdr`."""
+        raise InputError("This model has no q-values, so `fdr` can't choose its links. Learn it again.")
+
+    def tables(self) -> dict[str, Callable[[float | None], Frame]]:
+        """What `export` can write, by name. Each takes the false discovery rate that was asked for, if any."""
+        return {"links": lambda fdr: self.links(None, fdr), "nodes": self.nodes}
+
+    def table(self, what: str, top: int | None = None, fdr: float | None = None) -> Frame:
+        if what not in (tables := self.tables()):
+            raise InputError(f"A graph of {self.noun}s has no table '{what}'. Give `what` one of {listing(tables)}.")
+        check_choice(top, fdr)
+        if what == "links":
+            return self.links(top, fdr)
+        return tables[what](fdr) if top is None else tables[what](fdr).head(top)
 
     def node_columns(self, nodes: Array) -> dict[str, Array]:
         return {}
@@ -58,11 +83,18 @@ class Model(ABC):
         undirected.sort_indices()
         return undirected
 
-    def strongest(self, top: int | None = None) -> tuple[Array, Array, Array]:
+    def strongest(self, top: int | None = None, fdr: float | None = None) -> tuple[Array, Array, Array]:
         """Each link's lower node, higher node and signed weight, strongest first."""
-        if top is not None and top < 1:
-            raise InputError(f"`top` must be at least 1, not {top}.")
-        return strongest_links(self.weights, top)
+        check_choice(top, fdr)
+        if fdr is None:
+            return strongest_links(self.weights, top)
+        # The links that pass are mostly among the strongest, so a longer list is rarely needed.
+        for listed in (None,) if top is None else (4 * top, 100 * top, None):
+            source, target, signed = strongest_links(self.weights, listed)
+            kept = np.flatnonzero(self.passing(source, target, fdr))[:top]
+            if len(kept) == top:
+                break
+        return source[kept], target[kept], signed[kept]
 
     def pair_columns(self, source: Array, target: Array, signed: Array) -> dict[str, Array]:
         return {
@@ -72,13 +104,13 @@ class Model(ABC):
             "sign": np.sign(signed).astype(np.int64),
         }
 
-    def links(self, top: int | None = None) -> Frame:
-        source, target, signed = self.strongest(top)
+    def links(self, top: int | None = None, fdr: float | None = None) -> Frame:
+        source, target, signed = self.strongest(top, fdr)
         labels = self.vocabulary.label_columns(source_label=source, target_label=target)
         return Frame(self.pair_columns(source, target, signed) | self.link_columns(source, target) | labels)
 
-    def nodes(self) -> Frame:
-        source, target, signed = self.strongest()
+    def nodes(self, fdr: float | None = None) -> Frame:
+        source, target, signed = self.strongest(None, fdr)
         ends, size = np.concatenate([source, target]), len(self.vocabulary)
         strength = np.bincount(ends, np.tile(np.abs(signed), 2), size).astype(np.float32)
         order = np.argsort(-strength, kind="stable")

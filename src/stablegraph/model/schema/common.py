@@ -8,7 +8,9 @@ from stablegraph.data.account import Account
 from stablegraph.data.vocabulary import Vocabulary
 from stablegraph.model.schema.members import Contents, Dense, Member, Names, Plain, Record, Sizes, Sparse
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# What the common members of format n need, to become those of format n + 1.
+MIGRATIONS: dict[int, Contents] = {1: {"source_name": "", "environment_noun": ""}}
 
 
 class _Nodes:
@@ -35,6 +37,8 @@ COMMON: dict[str, tuple[str, Member]] = {
     "settings": ("settings", Plain(dict)),
     "account": ("account", _Account()),
     "why_empty": ("why_empty", Plain(str)),
+    "source_name": ("source_name", Plain(str)),
+    "environment_noun": ("environment_noun", Plain(str)),
     "ids": ("vocabulary", _Nodes()),
     "environments": ("environments", Names("environments")),
     "environment_sizes": ("environment_sizes", Dense(np.int64, "environments")),
