@@ -54,7 +54,7 @@ def test_renaming_environments_only_renames_them(rows, new):
 def test_many_batches_give_the_same_baskets(tmp_path, monkeypatch):
     rows = [(str(b), str(i), str(e)) for b, i, e in np.random.default_rng(0).integers(0, (400, 300, 3), (9000, 3))]
     (tmp_path / "a.csv").write_text(csv_text([("basket", "item", "env"), *rows]))
-    monkeypatch.setattr("stablegraph.io.formats.source._CELLS_PER_BATCH", 4000)
+    monkeypatch.setattr("stablegraph.io.formats.delimited._BLOCK_BYTES", 4000)
     assert contents(read_baskets(tmp_path / "a.csv", env="env")) == by_definition(rows)
 
 
@@ -130,7 +130,7 @@ def test_an_exclusion_that_matches_nothing_is_named():
         ("basket,item,n\n1,a,0\n", {"quantity": "n"}, "quantity at zero or below: 1"),
         ("basket,sku,qty\n1,a,0\n", {}, "no column 'item'.*'basket', 'sku', 'qty'"),
         ("basket,item,item\n1,a,b\n", {}, "2 columns named 'item'"),
-        ("milk,tea\nmilk\n", {}, "`layout` list"),
+        ("milk,tea\nmilk\n", {}, "`layout='list'`"),
         ("basket,item\n1,a\n", {"item": "basket"}, "both name"),
         ("basket,item\n1,a\n", {"layout": "tall"}, "no layout"),
         ("basket,item,day\n1,a,x\n", {"env": "day:months"}, "day, week, month, quarter or year"),
@@ -173,15 +173,15 @@ def test_queries_keep_their_order_and_stay_distinguishable():
     rows = table("basket item env", [("9", "b", "y"), ("1", "c", "x"), ("9", "a", "y"), ("9", "c", "x")])
     with warnings.catch_warnings(action="error"):
         queries = read_queries(rows, env="env")
-    assert queries.ids == ("y|9", "x|1", "x|9")
+    assert queries.ids.to_pylist() == ["y|9", "x|1", "x|9"]
     assert [queries.items.ids[at] for at in queries.indices] == ["a", "b", "c", "c"]
     assert queries.indptr.tolist() == [0, 2, 3, 4]
-    assert read_queries(rows).ids == ("9", "1")
+    assert read_queries(rows).ids.to_pylist() == ["9", "1"]
 
 
 def test_a_basket_to_score_is_not_dropped_in_silence():
     with pytest.warns(InputWarning, match="no item"):
-        assert read_queries(table("basket item", [("1", "a"), ("2", "")])).ids == ("1",)
+        assert read_queries(table("basket item", [("1", "a"), ("2", "")])).ids.to_pylist() == ["1"]
 
 
 def test_files_are_read_without_pandas_or_scipy(saved):

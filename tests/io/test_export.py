@@ -9,7 +9,7 @@ import pytest
 
 import stablegraph as sg
 from stablegraph.data.frame import Frame
-from stablegraph.io.export import frames as export_module
+from stablegraph.io.export import networks
 from stablegraph.io.export import tables as export_tables
 from stablegraph.io.export.frames import write_frame
 from tests.graphs import basket_graph, bridge_graph
@@ -75,7 +75,7 @@ def test_characters_outside_xml_are_refused_and_the_old_file_stays(tmp_path, suf
 @pytest.mark.parametrize("suffix", ["xlsx", "gexf"])
 def test_too_many_links_for_a_format_are_refused(tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(export_tables, "SHEET_ROWS", 9)
-    monkeypatch.setattr(export_module, "_NETWORK_LINKS", 8)
+    monkeypatch.setattr(networks, "_MOST_LINKS", 8)
     with pytest.raises(sg.InputError, match="`top`"):
         sg.export(shop(), tmp_path / f"links.{suffix}")
     sg.export(shop(), tmp_path / f"links.{suffix}", top=8)
@@ -139,8 +139,7 @@ def test_mistakes_are_refused(run, tmp_path, monkeypatch, arguments, remedy):
 
 
 @pytest.mark.parametrize("learner", [sg.Stable(), sg.Cosine()])
-def test_the_feed_is_what_recommend_gives_for_each_item(tmp_path, monkeypatch, learner):
-    monkeypatch.setattr(export_module, "_SCORES_PER_BATCH", 40)
+def test_the_feed_is_what_recommend_gives_for_each_item(tmp_path, learner):
     random = np.random.default_rng(0)
     lines = pd.DataFrame({"basket": np.arange(120) // 2, "item": random.integers(30, size=120)})
     graph = sg.learn(sg.read_baskets(lines), learner)

@@ -64,7 +64,7 @@ def test_lists_in_python_and_in_frames():
 
 def test_rows_of_different_files_are_different_baskets(saved):
     paths = [saved("tea,jam\n\njam\n", "a.txt"), saved("tea,jam\n", "b.txt")]
-    assert read_queries(paths, layout="list").ids == ("a:1", "a:3", "b:1")
+    assert read_queries(paths, layout="list").ids.to_pylist() == ["a:1", "a:3", "b:1"]
 
 
 @given(st.lists(st.sets(st.sampled_from("abcde"), min_size=1).map(sorted), min_size=1), st.randoms())

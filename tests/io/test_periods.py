@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stablegraph.data.errors import InputError
-from stablegraph.io.cells.coded import text_array
 from stablegraph.io.cells.periods import PERIODS, name_periods
+from stablegraph.io.cells.text import text_array
 
 
 def named(texts, period="day", date_format=None):
@@ -62,5 +62,5 @@ def test_an_order_that_the_column_cannot_settle():
     ],
 )
 def test_one_format_must_fit_the_whole_column(texts, date_format, culprit):
-    with pytest.raises(InputError, match=f"'{culprit}'.*`date_format`"):
+    with pytest.raises(InputError, match=f"'{culprit}'.*`date_format"):
         named(texts, "month", date_format)

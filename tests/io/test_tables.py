@@ -90,7 +90,7 @@ def test_any_number_is_read_back_exactly(numbers, mark):
 
 
 def test_the_notation_is_settled_across_batches(column, monkeypatch):
-    monkeypatch.setattr("stablegraph.io.formats.source._CELLS_PER_BATCH", 4 * 2048)
+    monkeypatch.setattr("stablegraph.io.formats.delimited._BLOCK_BYTES", 4 * 2048)
     assert column(["1.000"] * 5000 + ["0,5"]).values.tolist() == [1000] * 5000 + [0.5]
 
 

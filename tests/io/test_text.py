@@ -1,9 +1,14 @@
 import gzip
+from unittest.mock import patch
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from stablegraph.data.errors import InputError
-from stablegraph.io.baskets.reader import read_baskets
+from stablegraph.data import limits
+from stablegraph.data.errors import InputError, InputWarning
+from stablegraph.io.baskets.reader import read_baskets, read_queries
+from stablegraph.io.formats import delimited
 from tests.io.reading import contents
 
 PLAIN = "basket,item\n1,crème\n1,green tea\n2,jam\n"
@@ -30,6 +35,9 @@ FORMS = {
     "write.csv": '"","basket","item"\n"1",1,"crème"\n"2",1,"green tea"\n"3",2,"jam"\n',
     "row names without a title": "basket,item\n0,1,crème\n1,1,green tea\n2,2,jam\n",
     "write.table": '"basket" "item"\n"1" 1 "crème"\n"2" 1 "green tea"\n"3" 2 "jam"\n',
+    "aligned with spaces": 'basket  item\n     1  crème\n     1  "green tea" \n     2  jam\n',
+    "a wrapped header cell": 'basket,item,"Unit\nprice"\r\n1,crème,2\r\n1,green tea,3\r\n2,jam,4\r\n',
+    "title with a quoted word": 'Sales, "North" store\n' + PLAIN,
     "decimal commas": "basket;item;price\n1;crème;1,5\n1;green tea;2,5\n2;jam;3,5\n",
     "line breaks in a cell": 'basket,item,to\n1,crème,"1 Hill St, Flat 2\nLeeds, UK"\n1,green tea,\n2,jam,"a\nb"\n',
     "gzip": gzip.compress(PLAIN.encode()),
@@ -81,6 +89,7 @@ def test_a_late_quote_or_a_late_oddity_loses_no_line(saved):
         (b'Sales\nbasket,item,"note\n1,a,\n2,b,12"\n3,c,\n', {}, "line 2: a quote"),
         (LONG.encode() + b"2,cr\xe8me,\n", {}, "`encoding`"),
         (gzip.compress(LONG.encode())[:-20], {}, "cut short"),
+        (gzip.compress(LONG.encode())[:-8] + bytes(8), {}, "damaged"),
         (b"BZh91AY", {}, "bzip2"),
         (b"PK\x03\x04 and no more", {}, "workbook"),
         (b"PAR1 and no more", {}, "Parquet"),
@@ -105,3 +114,54 @@ def test_odd_file_names_mean_only_themselves(saved, name):
 def test_odd_column_names(saved):
     path = saved(PLAIN.replace("basket,item", '"a""); DROP \'x\'",time:stamp'))
     assert contents(read_baskets(path, basket="a\"); DROP 'x'", item="time:stamp")) == CLEAN
+
+
+def test_a_file_with_no_row_is_named(saved):
+    with pytest.warns(InputWarning, match=r"feb\.csv holds no purchase"):
+        assert contents(read_baskets([saved(PLAIN, "jan.csv"), saved("basket,item\n", "feb.csv")])) == CLEAN
+
+
+def test_a_long_cell_is_read_up_to_the_limit(saved, monkeypatch):
+    path = saved(LONG + "2,b," + "x" * 9_000_000)
+    assert contents(read_baskets(path)) == [("all", ["a"]), ("all", ["b"])]
+    monkeypatch.setattr(limits, "LINE_BYTES", 2**20)
+    with pytest.raises(InputError, match=r"line 30006: too long.*1 MiB"):
+        read_baskets(path)
+
+
+endings = st.sampled_from(["\n", "\r\n", "\r", "\n\n", ",\n", "\n,,,,\r\n"])
+texts = st.text('ab ,;"\r\né', max_size=6)
+
+
+@st.composite
+def cells(draw, stray):
+    """A cell as it is written, and what it holds."""
+    text = draw(texts)
+    if draw(st.booleans()):
+        return draw(st.sampled_from(["", " "])) + '"x' + text.replace('"', '""') + '"', ("x" + text).strip()
+    text = draw(st.sampled_from(["x", '"x'] if stray else ["x"])) + "".join(c for c in text if c not in ",\r\n")
+    return text, None if text.startswith('"') else text.strip()
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.data(), texts, st.booleans(), st.integers(1, 200))
+def test_every_line_is_read_or_the_file_is_refused(tmp_path_factory, data, title, stray, block):
+    rows = data.draw(st.lists(st.tuples(cells(stray), cells(stray), endings), min_size=1, max_size=8))
+    header = data.draw(st.sampled_from(["basket,item,note", '"basket","item","a\nnote"']))
+    body = "".join(f"{at},{item},{note}{end}" for at, ((item, _), (note, _), end) in enumerate(rows))
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    path.write_bytes(f"{title}\n{header}{data.draw(endings)}{body}".encode())
+    try:
+        with patch.object(delimited, "_BLOCK_BYTES", block):
+            baskets = read_queries(path)
+    except InputError:
+        # Only a stray quote, or a quoted cell that looks like whole lines between two of them, is a reason.
+        assert (
+            stray
+            or '"' in title
+            or any({"\r", "\n"} & set(cell) and "," in cell for row in rows for cell, _ in row[:2])
+        )
+        return
+    assert baskets.ids.to_pylist() == list(map(str, range(len(rows))))
+    for (_, [item]), ((_, expected), (_, note), _) in zip(contents(baskets), rows, strict=True):
+        assert item == expected or None in (expected, note)

@@ -13,10 +13,11 @@ from stablegraph.data.account import Account
 from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError, holding_warnings, warn
 from stablegraph.data.vocabulary import Vocabulary
-from stablegraph.io.baskets.building import account_for, build_baskets, line_counts, with_labels
+from stablegraph.io.baskets.building import account_for, build_baskets, captioned_counts, with_labels
 from stablegraph.io.baskets.layouts import named_files, read_lines
-from stablegraph.io.baskets.lines import BasketOptions, Lines, Tally, merge_batches
-from stablegraph.io.cells.coded import Coded, text_array, to_numpy
+from stablegraph.io.baskets.lines import BasketOptions, LineCounts, Lines, merge_batches
+from stablegraph.io.cells.dictionary import DictionaryArray, codes, encode, from_codes, select, unify
+from stablegraph.io.cells.text import text_array, to_numpy
 from stablegraph.io.formats.inputs import is_path
 
 _LINES_PER_SHARD = 2_000_000
@@ -45,21 +46,21 @@ class _Seen(NamedTuple):
 
     items: Any
     environments: Any
-    tally: Tally
+    line_counts: LineCounts
     warnings: set[str]
 
 
 def _read(part: Any, options: BasketOptions, name: str) -> tuple[Lines, _Seen]:
     with holding_warnings() as warnings:
         batches = read_lines(part, options, name)
-    lines, tally = merge_batches(batches)
-    return lines, _Seen(lines.item.values, lines.environment.values, tally, set(warnings))
+    lines, line_counts = merge_batches(batches)
+    return lines, _Seen(lines["item"].dictionary, lines["environment"].dictionary, line_counts, set(warnings))
 
 
 def _all_seen(parts: list[_Seen]) -> _Seen:
-    items, environments, tallies, warnings = zip(*parts, strict=True)
+    items, environments, line_counts, warnings = zip(*parts, strict=True)
     distinct = [pa.concat_arrays(values).unique().sort() for values in (items, environments)]
-    return _Seen(distinct[0], distinct[1], Tally.total(tallies), set().union(*warnings))
+    return _Seen(distinct[0], distinct[1], LineCounts.total(line_counts), set().union(*warnings))
 
 
 def _positions(values: Any, among: Any) -> Array:
@@ -72,12 +73,14 @@ def _frame(basket: Any, item: Array, environment: Array) -> Any:
     return pd.DataFrame({"basket": pd.arrays.ArrowStringArray(basket), "item": item, "environment": environment})
 
 
-def _encode(read: tuple[Lines, _Seen], seen: _Seen, named: Coded) -> Any:
+def _encode(read: tuple[Lines, _Seen], seen: _Seen, named: DictionaryArray) -> Any:
     """The lines as they travel, with items and environments numbered over the whole input."""
     lines = read[0]
-    item = _positions(lines.item.values, seen.items)[lines.item.codes]
-    environment = named.codes[_positions(lines.environment.values, seen.environments)][lines.environment.codes]
-    return _frame(lines.basket.column(), item, environment)
+    item = _positions(lines["item"].dictionary, seen.items)[codes(lines["item"])]
+    environment = codes(named)[_positions(lines["environment"].dictionary, seen.environments)][
+        codes(lines["environment"])
+    ]
+    return _frame(lines["basket"].dictionary_decode(), item, environment)
 
 
 class _Kept(NamedTuple):
@@ -85,26 +88,28 @@ class _Kept(NamedTuple):
 
     item_counts: Array
     environment_sizes: Array
-    tally: Tally
+    line_counts: LineCounts
 
 
-def _build(frame: Any, seen: _Seen, named: Coded, options: BasketOptions) -> tuple[Shard, _Kept]:
-    every = np.ones(len(frame), bool)
-    lines = Lines(
-        Coded.merge([Coded.of(pa.table(frame[["basket"]])["basket"].combine_chunks())]),
-        Coded(frame["item"].to_numpy(), seen.items).take(every),
-        Coded(frame["environment"].to_numpy(), named.values).take(every),
-    )
-    baskets, tally = build_baskets(lines, options)
+def _build(frame: Any, seen: _Seen, named: DictionaryArray, options: BasketOptions) -> tuple[Shard, _Kept]:
+    lines = {
+        "basket": unify([encode(pa.table(frame[["basket"]])["basket"].combine_chunks())]),
+        "item": select(from_codes(frame["item"].to_numpy(), seen.items)),
+        "environment": select(from_codes(frame["environment"].to_numpy(), named.dictionary)),
+    }
+    baskets, line_counts = build_baskets(lines, options)
     indices = _positions(text_array(baskets.items.ids), seen.items)[baskets.indices]
-    environment_of = _positions(text_array(baskets.environments.ids), named.values)[baskets.environment_of]
-    counts = np.bincount(indices, minlength=len(seen.items)), np.bincount(environment_of, minlength=len(named.values))
-    return Shard(baskets.indptr, indices, environment_of), _Kept(*counts, tally)
+    environment_of = _positions(text_array(baskets.environments.ids), named.dictionary)[baskets.environment_of]
+    counts = (
+        np.bincount(indices, minlength=len(seen.items)),
+        np.bincount(environment_of, minlength=len(named.dictionary)),
+    )
+    return Shard(baskets.indptr, indices, environment_of), _Kept(*counts, line_counts)
 
 
 def _all_kept(parts: list[_Kept]) -> _Kept:
-    counts, sizes, tallies = zip(*parts, strict=True)
-    return _Kept(np.sum(counts, axis=0), np.sum(sizes, axis=0), Tally.total(tallies))
+    counts, sizes, line_counts = zip(*parts, strict=True)
+    return _Kept(np.sum(counts, axis=0), np.sum(sizes, axis=0), LineCounts.total(line_counts))
 
 
 def _renumber(built: tuple[Shard, _Kept], kept: _Kept) -> Shard:
@@ -142,21 +147,21 @@ def read_shards(tasks: Tasks, source: Any, options: BasketOptions) -> Shards:
     seen = all_seen.result()
     for message in sorted(seen.warnings):
         warn(message)
-    line_counts(seen.tally, options)
-    named = options.environments.named(Coded(np.arange(len(seen.environments), dtype=np.int32), seen.environments))
+    captioned_counts(seen.line_counts, options)
+    named = options.environments.named(from_codes(np.arange(len(seen.environments), dtype=np.int32), seen.environments))
 
     numbering = all_seen, tasks.share(named)
-    count = max(tasks.threads, 2, seen.tally.read // _LINES_PER_SHARD)
+    count = max(tasks.threads, 2, seen.line_counts.read // _LINES_PER_SHARD)
     frames = [tasks.submit(_encode, file, *numbering) for file in files]
     built = tasks.after(_shuffled(tasks, frames, count), _build, *numbering, options)
     del parts, files, frames  # Dask frees a result once no future refers to it
     tasks.each("Shuffling lines into baskets", lambda future: future, built)
 
     all_kept = tasks.total(_all_kept, [tasks.submit(itemgetter(1), shard) for shard in built])
-    counts, sizes, tally = all_kept.result()
-    tally = Tally.total([seen.tally, tally])
+    counts, sizes, line_counts = all_kept.result()
+    line_counts = LineCounts.total([seen.line_counts, line_counts])
     items = Vocabulary(seen.items.to_pylist()).take(np.flatnonzero(counts))
-    environments = Vocabulary(named.names()).take(np.flatnonzero(sizes))
-    account = account_for(tally, options, items, environments, sizes[sizes > 0])
+    environments = Vocabulary(named.dictionary.to_pylist()).take(np.flatnonzero(sizes))
+    account = account_for(line_counts, options, items, environments, sizes[sizes > 0])
     shards = [tasks.submit(_renumber, shard, all_kept) for shard in built]
-    return Shards(shards, with_labels(items, tally, options), environments, account)
+    return Shards(shards, with_labels(items, line_counts, options), environments, account)

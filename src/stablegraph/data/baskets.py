@@ -10,6 +10,8 @@ from stablegraph.data.arrays import Array, SparseRows, offsets, row_indices, tak
 from stablegraph.data.errors import counted
 from stablegraph.data.vocabulary import Vocabulary
 
+_PER_BASKET = ("customer_of", "times")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Baskets:
@@ -36,17 +38,15 @@ class Baskets:
         cls, basket: Array, item: Array, environment_of: Array, items: Vocabulary, environments: Vocabulary
     ) -> "Baskets":
         """From one (basket, item) pair of indices per line. Baskets must be numbered in order of environment."""
-        width = max(len(items), 1)
         keys = basket.astype(np.int64)
-        keys *= width
+        keys <<= 32
         keys += item
         keys.sort()
         first = np.ones(len(keys), bool)
         np.not_equal(keys[1:], keys[:-1], out=first[1:])
         if not first.all():
             keys = keys[first]
-        indptr = np.searchsorted(keys, np.arange(len(environment_of) + 1) * width)
-        keys %= width
+        indptr = np.searchsorted(keys, np.arange(len(environment_of) + 1) << 32)
         return cls(items, environments, indptr, keys.astype(np.int32), environment_of.astype(np.int32))
 
     def __len__(self) -> int:
@@ -65,7 +65,7 @@ class Baskets:
         return np.diff(self.indptr)
 
     def take(self, chosen: Array) -> "Baskets":
-        """The baskets that a mask or rising indices pick. All items stay; environments left empty go."""
+        """The baskets that a mask or indices pick. All items stay; environments left empty go."""
         rows = np.arange(len(self))[chosen]
         indptr, positions = take_runs(self.indptr, rows)
         present, environment_of = np.unique(self.environment_of[rows], return_inverse=True)
@@ -75,6 +75,8 @@ class Baskets:
             indptr=indptr,
             indices=self.indices[positions],
             environment_of=environment_of.astype(np.int32),
+            ids=None if self.ids is None else _take_text(self.ids, rows),
+            **{name: values[rows] for name in _PER_BASKET if (values := getattr(self, name)) is not None},
         )
 
     def keep_items(self, kept: Array) -> "Baskets":
@@ -88,3 +90,10 @@ class Baskets:
     def to_scipy(self) -> Any:
         """Baskets by items, as a sparse array of ones. Its columns are in the order of `item_ids`."""
         return SparseRows(self.indptr, self.indices, np.ones(len(self.indices), np.float32)).to_scipy(len(self.items))
+
+
+def _take_text(texts: Any, rows: Array) -> Any:
+    import pyarrow as pa
+
+    # Given a NumPy array, Arrow would import pandas.
+    return texts.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows.astype(np.int64))]))

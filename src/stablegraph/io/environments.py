@@ -1,4 +1,4 @@
-"""What `--env` means, for baskets and tables alike."""
+"""What `env` means, for baskets and tables alike."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,9 +8,10 @@ import numpy as np
 from stablegraph.data import limits
 from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError, counted, listing, warn
-from stablegraph.io.cells.coded import Coded, text_array
+from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, from_codes, unify
 from stablegraph.io.cells.numbers import MISSING_NUMBER
 from stablegraph.io.cells.periods import PERIODS, name_periods
+from stablegraph.io.cells.text import text_array
 from stablegraph.io.formats.source import spelled_alike
 
 ONLY_ENVIRONMENT = "all"
@@ -19,7 +20,7 @@ _SMALL = 5
 
 
 @dataclass(frozen=True)
-class Environments:
+class EnvironmentColumn:
     """A column, perhaps with a period: `store` or `InvoiceDate:month`. Any other colon is part of the name."""
 
     env: str | None = None
@@ -27,7 +28,7 @@ class Environments:
 
     def __post_init__(self) -> None:
         if self.date_format and not self.period:
-            raise InputError("`date_format` applies to dates in `env`. Add a period, as in `env` COL:month.")
+            raise InputError("`date_format` applies to dates in `env`. Add a period, as in `env='COL:month'`.")
 
     @property
     def period(self) -> str | None:
@@ -38,19 +39,19 @@ class Environments:
     def column(self) -> str | None:
         return self.env.rpartition(":")[0] if self.env and self.period else self.env
 
-    def missing(self, values: Coded) -> Array:
+    def missing(self, values: DictionaryArray) -> Array:
         """A mask of the lines with no environment. NA may be a place, but it is no date."""
-        return values.among(MISSING_NUMBER if self.period else [""])
+        return among(values, MISSING_NUMBER if self.period else [""])
 
-    def named(self, values: Coded) -> Coded:
+    def named(self, values: DictionaryArray) -> DictionaryArray:
         """Each line's environment. It takes the whole column, merged, to tell days from months."""
         if self.period and len(values):
-            names = name_periods(values.values, self.period, self.date_format, str(self.column))
-            values = Coded.merge([Coded(values.codes, text_array(names))])
-        if len(values.values) > limits.ENVIRONMENTS:
+            names = name_periods(values.dictionary, self.period, self.date_format, str(self.column))
+            values = unify([from_codes(codes(values), text_array(names))])
+        if len(values.dictionary) > limits.ENVIRONMENTS:
             raise InputError(
-                f"`env` {self.env} gives {len(values.values):,} environments, and the limit is "
-                f"{limits.ENVIRONMENTS:,}. Name a column with fewer values, or group dates with `env` COL:month."
+                f"`env='{self.env}'` gives {len(values.dictionary):,} environments, and the limit is "
+                f"{limits.ENVIRONMENTS:,}. Name a column with fewer values, or group dates with `env='COL:month'`."
             )
         return values
 
@@ -60,8 +61,8 @@ class Environments:
         small = sizes < _SMALL
         if len(sizes) > 1 and 2 * sizes[small].sum() > sizes.sum():
             warn(
-                f"`env` {self.env} gives {len(sizes):,} environments for {counted(int(sizes.sum()), unit)}, too few "
-                f"in each to compare them. Name a column that many {unit}s share, or group dates with `env` COL:month."
+                f"`env='{self.env}'` gives {len(sizes):,} environments for {counted(int(sizes.sum()), unit)}, too few "
+                f"in each to compare them. Name a column that many {unit}s share, or use `env='COL:month'` for dates."
             )
         elif len(sizes) > 1 and small.any():
             tiny = listing(names[at] for at in np.flatnonzero(small).tolist())

@@ -1,16 +1,18 @@
 """Running independent tasks on a bounded number of threads."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Any, Protocol, TypeVar
 
 from stablegraph.data.errors import InputError
 from stablegraph.runtime import progress
 
 Result = TypeVar("Result")
+_MOST_AHEAD = 8  # each holds a block of the input in memory
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
@@ -56,3 +58,17 @@ def run_on_threads(
     finally:
         # After Ctrl-C or a failure, tasks that have not begun never do.
         pool.shutdown(cancel_futures=True)
+
+
+def map_ahead(function: Callable[[Any], Result], tasks: Iterable[Any]) -> Iterator[Result]:
+    """Like `map`, but on threads that keep a few tasks ahead of the caller. The tasks may be a long stream."""
+    if thread_count() == 1:
+        yield from map(function, tasks)
+        return
+    with ThreadPoolExecutor(ahead := min(thread_count(), _MOST_AHEAD)) as pool:
+        running: deque[Future[Result]] = deque()
+        for task in tasks:
+            running.append(pool.submit(copy_context().run, function, task))
+            if len(running) > ahead:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)

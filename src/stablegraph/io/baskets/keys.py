@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from stablegraph.data.arrays import Array
-from stablegraph.io.baskets.lines import BasketOptions, Batch, Lines, clean, composite_key
-from stablegraph.io.cells.coded import Coded, as_text, text_scalar, to_arrow
+from stablegraph.io.baskets.lines import BasketOptions, CountedLines, clean, composite_key
+from stablegraph.io.cells.dictionary import DictionaryArray, constant, encode, from_codes, select
+from stablegraph.io.cells.text import as_text, text_scalar, to_arrow
 from stablegraph.io.environments import ONLY_ENVIRONMENT
 from stablegraph.io.formats.source import Header, folded
 
@@ -45,20 +46,21 @@ class Keys:
             return self._constants[folded(column)]
         return source.position(column, option)
 
-    def of(self, columns: Sequence[Any], length: int) -> tuple[Coded | None, Coded]:
+    def of(self, columns: Sequence[Any], length: int) -> tuple[DictionaryArray | None, DictionaryArray]:
         """The basket and environment of each row, from the columns at `positions`. The basket may have no column."""
         given = iter(columns)
         *basket, environment = (
-            Coded.of(next(given)) if isinstance(origin, int) else Coded.constant(origin, length)
+            encode(next(given)) if isinstance(origin, int) else constant(origin, length)
             for origin in (*self._basket, self._environment)
         )
         return (composite_key(basket) if basket else None), environment
 
-    def spread(self, columns: Sequence[Any], numbers: Array, rows: Array, item: Coded) -> Batch:
+    def spread(self, columns: Sequence[Any], numbers: Array, rows: Array, item: DictionaryArray) -> CountedLines:
         """Lines for items that lie in the given rows. Rows without a basket column go by their numbers."""
         basket, environment = self.of(columns, len(numbers))
         if basket is None:
             prefix = text_scalar(f"{self.name}:" if self.name else "")
             keys = pc.binary_join_element_wise(prefix, as_text(to_arrow(numbers)), text_scalar(""))
-            basket = Coded(np.arange(len(numbers), dtype=np.int32), keys)
-        return clean(Lines(basket.take(rows), item.take(np.arange(len(item))), environment.take(rows)), self.options)
+            basket = from_codes(np.arange(len(numbers), dtype=np.int32), keys)
+        lines = {"basket": select(basket, rows), "item": select(item), "environment": select(environment, rows)}
+        return clean(lines, self.options)

@@ -12,9 +12,11 @@ import pyarrow.compute as pc
 from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError
 from stablegraph.data.vocabulary import id_texts
-from stablegraph.io.cells.coded import Coded, text_scalar
+from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, constant, encode, from_codes, select, unify
 from stablegraph.io.cells.numbers import MISSING_NUMBER
-from stablegraph.io.environments import Environments
+from stablegraph.io.cells.text import text_scalar
+from stablegraph.io.environments import EnvironmentColumn
+from stablegraph.runtime.threads import map_ahead
 
 _LAYOUTS = ("lines", "list", "wide")
 _QUANTITY = re.compile(r"(?P<before>[-−–(+]?)\s*(?P<digits>[.,]?\d[\d.,'’\s]*)(?:e[-+]?\d+)?\s*(?P<after>[-)]?)", re.I)
@@ -26,7 +28,7 @@ class BasketOptions:
 
     basket: tuple[str, ...] = ("basket",)
     item: str = "item"
-    environments: Environments = field(default_factory=Environments)
+    environments: EnvironmentColumn = field(default_factory=EnvironmentColumn)
     quantity: str | None = None
     label: str | None = None
     exclude: tuple[str, ...] = ()
@@ -49,7 +51,7 @@ class BasketOptions:
         return cls(
             id_texts(basket) or cls.basket,
             cls.item if item is None else str(item),
-            Environments(None if env is None else str(env), date_format),
+            EnvironmentColumn(None if env is None else str(env), date_format),
             exclude=id_texts(exclude),
             **others,
         )
@@ -58,12 +60,12 @@ class BasketOptions:
         if self.layout not in _LAYOUTS:
             raise InputError(f"There is no layout '{self.layout}'. Choose lines, list or wide.")
         if self.layout != "lines" and (self.quantity or self.label):
-            raise InputError(f"`layout` {self.layout} has no column for `quantity` or `label`. Leave them out.")
+            raise InputError(f"`layout='{self.layout}'` has no column for `quantity` or `label`. Leave them out.")
 
 
 @dataclass(frozen=True)
-class Tally:
-    """What reading has seen so far. The tallies of parts add up to that of the whole."""
+class LineCounts:
+    """What reading has seen so far. The counts of parts add up to that of the whole."""
 
     read: int = 0
     merged: int = 0
@@ -74,7 +76,7 @@ class Tally:
     counted_columns: frozenset[str] = frozenset()  # the columns of a 0/1 table that hold other numbers
 
     @classmethod
-    def total(cls, parts: Sequence["Tally"]) -> "Tally":
+    def total(cls, parts: Sequence["LineCounts"]) -> "LineCounts":
         set_aside: Counter[str] = Counter()
         labels: Counter[tuple[str, str]] = Counter()
         for part in parts:
@@ -91,58 +93,40 @@ class Tally:
         )
 
 
-@dataclass(frozen=True, eq=False)
-class Lines:
-    """One purchase per line."""
-
-    basket: Coded
-    item: Coded
-    environment: Coded
-
-    @classmethod
-    def merge(cls, parts: Sequence["Lines"]) -> "Lines":
-        """The parts end to end, each column over distinct values in sorted order."""
-        return cls(
-            Coded.merge([part.basket for part in parts]),
-            Coded.merge([part.item for part in parts]),
-            Coded.merge([part.environment for part in parts]),
-        )
-
-    def __len__(self) -> int:
-        return len(self.item)
-
-    def take(self, chosen: Array) -> "Lines":
-        return Lines(self.basket.take(chosen), self.item.take(chosen), self.environment.take(chosen))
+Lines = dict[str, DictionaryArray]  # the columns basket, item and environment, with one purchase per line
+CountedLines = tuple[Lines, LineCounts]
 
 
-Batch = tuple[Lines, Tally]
+def merge_batches(batches: Sequence[CountedLines]) -> CountedLines:
+    """The batches end to end, each column over distinct values in sorted order."""
+    names = ("basket", "item", "environment")
+    columns = map_ahead(lambda name: unify([lines[name] for lines, _ in batches]), names)
+    return dict(zip(names, columns, strict=True)), LineCounts.total([counts for _, counts in batches])
 
 
-def merge_batches(batches: Sequence[Batch]) -> Batch:
-    return Lines.merge([lines for lines, _ in batches]), Tally.total([tally for _, tally in batches])
-
-
-def composite_key(parts: Sequence[Coded]) -> Coded:
+def composite_key(parts: Sequence[DictionaryArray]) -> DictionaryArray:
     """Several columns as one, joined by |. Distinct keys stay distinct, and a key with an empty part is empty."""
     if len(parts) == 1:
         return parts[0]
-    escaped = [Coded(part.codes, pc.replace_substring_regex(part.values, r"[|\\]", r"\\\0")) for part in parts]
-    key = Coded.of(pc.binary_join_element_wise(*(part.column() for part in escaped), text_scalar("|")))
-    incomplete = np.logical_or.reduce([part.among([""]) for part in parts])
+    escaped = [
+        from_codes(codes(part), pc.replace_substring_regex(part.dictionary, r"[|\\]", r"\\\0")) for part in parts
+    ]
+    key = encode(pc.binary_join_element_wise(*(part.dictionary_decode() for part in escaped), text_scalar("|")))
+    incomplete = np.logical_or.reduce([among(part, [""]) for part in parts])
     if incomplete.any():
-        return Coded.merge([key, Coded.constant("", 1)]).take(np.where(incomplete, len(key), np.arange(len(key))))
+        return select(unify([key, constant("", 1)]), np.where(incomplete, len(key), np.arange(len(key))))
     return key
 
 
 def clean(
     lines: Lines,
     options: BasketOptions,
-    quantity: Coded | None = None,
-    label: Coded | None = None,
+    quantity: DictionaryArray | None = None,
+    label: DictionaryArray | None = None,
     headers: Array | None = None,
-) -> Batch:
+) -> CountedLines:
     """Set aside the lines that are no purchase, each for the first reason that applies."""
-    kept, set_aside = np.ones(len(lines), bool), Counter[str]()
+    kept, set_aside = np.ones(len(lines["item"]), bool), Counter[str]()
 
     def drop(reason: str, mask: Array) -> None:
         set_aside[reason] = int(np.count_nonzero(kept & mask))
@@ -150,37 +134,37 @@ def clean(
 
     if headers is not None:
         drop("the header again", headers)
-    drop("no item", lines.item.among([""]))
-    drop("no basket", lines.basket.among([""]))
-    drop("no environment", options.environments.missing(lines.environment))
+    drop("no item", among(lines["item"], [""]))
+    drop("no basket", among(lines["basket"], [""]))
+    drop("no environment", options.environments.missing(lines["environment"]))
     if quantity is not None:
         signs = _signs(quantity, kept, str(options.quantity))
         drop("no quantity", np.isnan(signs))
         drop("quantity at zero or below", signs <= 0)
     met: frozenset[str] = frozenset()
     if options.exclude:
-        drop("excluded item", lines.item.among(options.exclude))
-        met = frozenset(options.exclude).intersection(lines.item.names())
-    labels = Counter[tuple[str, str]]() if label is None else _count_labels(lines.item, label, kept)
-    tally = Tally(len(lines), set_aside=set_aside, excluded=met, labels=labels)
-    return (lines if kept.all() else lines.take(kept)), tally
+        drop("excluded item", among(lines["item"], options.exclude))
+        met = frozenset(options.exclude).intersection(lines["item"].dictionary.to_pylist())
+    labels = Counter[tuple[str, str]]() if label is None else _count_labels(lines["item"], label, kept)
+    line_counts = LineCounts(len(kept), set_aside=set_aside, excluded=met, labels=labels)
+    return (lines if kept.all() else {name: select(column, kept) for name, column in lines.items()}), line_counts
 
 
-def _signs(quantity: Coded, kept: Array, column: str) -> Array:
+def _signs(quantity: DictionaryArray, kept: Array, column: str) -> Array:
     """The sign of each line's quantity, or NaN. No more is needed, so 1,234 is not ambiguous here."""
-    signs = np.full(len(quantity.values), np.nan, np.float32)
-    for code, text in enumerate(quantity.names()):
+    signs = np.full(len(quantity.dictionary), np.nan, np.float32)
+    for code, text in enumerate(quantity.dictionary.to_pylist()):
         if number := _QUANTITY.fullmatch(text):
             size = any(digit in "123456789" for digit in number["digits"])
             signs[code] = -size if number["before"] not in ("", "+") or number["after"] else size
-        elif text not in MISSING_NUMBER and kept[quantity.codes == code].any():
+        elif text not in MISSING_NUMBER and kept[codes(quantity) == code].any():
             raise InputError(f"'{text}' in the column '{column}' is not a quantity. Mend it, or leave out `quantity`.")
-    return signs[quantity.codes]
+    return signs[codes(quantity)]
 
 
-def _count_labels(item: Coded, label: Coded, kept: Array) -> Counter[tuple[str, str]]:
-    items, labels = item.names(), label.names()
-    pairs, counts = np.unique(item.codes[kept].astype(np.int64) * len(labels) + label.codes[kept], return_counts=True)
+def _count_labels(item: DictionaryArray, label: DictionaryArray, kept: Array) -> Counter[tuple[str, str]]:
+    items, labels = item.dictionary.to_pylist(), label.dictionary.to_pylist()
+    pairs, counts = np.unique(codes(item)[kept].astype(np.int64) * len(labels) + codes(label)[kept], return_counts=True)
     found: Counter[tuple[str, str]] = Counter()
     for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
         if text := labels[pair % len(labels)]:

@@ -13,8 +13,9 @@ import numpy as np
 from stablegraph.data.errors import InputError, listing, warn
 from stablegraph.data.vocabulary import object_text
 from stablegraph.io.baskets.keys import Keys
-from stablegraph.io.baskets.lines import BasketOptions, Batch
-from stablegraph.io.cells.coded import Coded, as_text, text_array
+from stablegraph.io.baskets.lines import BasketOptions, CountedLines
+from stablegraph.io.cells.dictionary import encode
+from stablegraph.io.cells.text import as_text, text_array
 from stablegraph.io.formats.inputs import Loaded
 from stablegraph.io.formats.source import HEADER_SEARCH_ROWS, Header, Row, Source, filled_width, folded
 from stablegraph.io.formats.text import SEPARATORS, TextFile
@@ -36,14 +37,14 @@ class _List(NamedTuple):
     items: Row
 
 
-def read_lists(loaded: Loaded, name: str, keys: Keys) -> list[Batch]:
+def read_lists(loaded: Loaded, name: str, keys: Keys) -> list[CountedLines]:
     """Every cell of a row is an item, except in the columns that a header gives another use."""
     if isinstance(loaded, Source):
         return _encoded(_from_columns(loaded, keys), keys)
     if isinstance(loaded, TextFile) and all(map(_BRACKETED.fullmatch, filter(str.strip, loaded.head))):
         rows = _whole_lines(loaded)
     elif isinstance(loaded, TextFile):
-        rows = loaded.records(_separator(loaded))
+        rows = loaded.ragged_rows(_separator(loaded))
     else:
         rows = ((number, row) for number, row in enumerate(loaded, 1) if filled_width(row))
     header, rows = _below_header(rows, name, keys)
@@ -77,12 +78,12 @@ def _checked_for_ids(lists: Iterator[_List], name: str) -> Iterator[_List]:
     return chain(head, lists)
 
 
-def _encoded(lists: Iterator[_List], keys: Keys) -> list[Batch]:
+def _encoded(lists: Iterator[_List], keys: Keys) -> list[CountedLines]:
     batches = []
     while batch := list(islice(lists, _ROWS_PER_BATCH)):
         numbers, key_cells, items = zip(*batch, strict=True)
         columns = [text_array(column) for column in zip(*key_cells, strict=True)]
-        item = Coded.of(text_array(list(chain.from_iterable(items))))
+        item = encode(text_array(list(chain.from_iterable(items))))
         owners = np.repeat(np.arange(len(batch)), list(map(len, items)))
         batches.append(keys.spread(columns, np.array(numbers), owners, item))
     return batches
@@ -90,11 +91,11 @@ def _encoded(lists: Iterator[_List], keys: Keys) -> list[Batch]:
 
 def _separator(file: TextFile) -> str:
     """The one that splits the most of the first lines."""
-    splits = {mark: sum(len(row) > 1 for row in file.first_rows(mark)) for mark in _MARKS}
+    splits = {mark: sum(len(row) > 1 for row in file.first_rows(mark).values()) for mark in _MARKS}
     if any(splits.values()):
         return max(splits, key=splits.__getitem__)
     # Spaces may as well be inside the names of single items, so they count only between codes or words that recur.
-    words = Counter(word for row in set(map(frozenset, file.first_rows(" "))) for word in row if word)
+    words = Counter(word for row in set(map(frozenset, file.first_rows(" ").values())) for word in row if word)
     return " " if max(words.values(), default=0) > 1 or all(re.search(r"\d", word) for word in words) else ","
 
 

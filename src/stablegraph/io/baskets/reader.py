@@ -1,7 +1,7 @@
 """Reading baskets, to learn from or to score.
 
 The stages are separate functions, so that a cluster can run the same ones on parts of the input: `named_files`,
-`read_lines`, `merge_batches` and `Environments.named`, `build_baskets`, then `with_labels` and `account_for`.
+`read_lines`, `merge_batches` and `EnvironmentColumn.named`, `build_baskets`, then `with_labels` and `account_for`.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,15 +11,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stablegraph.data.arrays import take_runs
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError, listing, warn
-from stablegraph.data.vocabulary import Vocabulary
-from stablegraph.io.baskets.building import account_for, build_baskets, line_counts, number_baskets, with_labels
+from stablegraph.io.baskets.building import account_for, build_baskets, captioned_counts, group_lines, with_labels
 from stablegraph.io.baskets.layouts import named_files, read_lines
-from stablegraph.io.baskets.lines import BasketOptions, Batch, Tally, composite_key, merge_batches
+from stablegraph.io.baskets.lines import BasketOptions, CountedLines, LineCounts, merge_batches
 from stablegraph.io.baskets.sparse import sparse_lines
-from stablegraph.io.cells.coded import Coded
 from stablegraph.io.formats.inputs import is_path
 from stablegraph.runtime import progress
 
@@ -38,13 +35,33 @@ def read_baskets(
     sheet: str | None = None,
     date_format: str | None = None,
 ) -> Baskets:
-    """Read baskets from a path, glob or folder, a list of them, a data frame or a SciPy sparse matrix.
+    """Read baskets from files or from data in memory.
 
-    `basket`, `item`, `env`, `quantity` and `label` name columns; several `basket` columns form one key. `env` may end
-    in `:day`, `:week`, `:month`, `:quarter` or `:year`, and `"@file"` makes each file an environment. `layout` is
-    `"lines"` (a line per item), `"list"` (a line per basket) or `"wide"` (a 0/1 table).
-
-    A sparse matrix has a row per basket. There, `item` holds the columns' ids and `env` one name per row.
+    Parameters
+    ----------
+    source : path, list of paths, data frame, list of lists or SciPy sparse matrix
+        A path may be a glob or a folder. A matrix has a row per basket.
+    basket : str or list of str
+        The column of basket ids. Several columns form one key.
+    item : str
+        The column of item ids. For a matrix, the id of each column.
+    env : str, optional
+        The column of environments. Dates take ":day", ":week", ":month", ":quarter" or ":year", and "@file" makes
+        each file an environment. For a matrix, one name per row.
+    quantity : str, optional
+        A column. Lines at zero or below are set aside.
+    label : str, optional
+        A column of display names for the items.
+    exclude : list of str
+        The ids of items to leave out.
+    layout : {"lines", "list", "wide"}
+        A line per item, a list per basket, or a 0/1 table.
+    encoding : str
+        Of text files.
+    sheet : str, optional
+        The sheet of a workbook that has several.
+    date_format : str, optional
+        How dates are written, such as "%d/%m/%Y", where they leave it open.
     """
     sparse = hasattr(source, "tocoo")
     options = BasketOptions.of(
@@ -59,12 +76,14 @@ def read_baskets(
         sheet=sheet,
         date_format=date_format,
     )
-    lines, tally = _merged([sparse_lines(source, item, env, options)] if sparse else _read(source, options), options)
+    lines, line_counts = _merged(
+        [sparse_lines(source, item, env, options)] if sparse else _read(source, options), options
+    )
     baskets, built = build_baskets(lines, options)
-    tally = Tally.total([tally, built])
+    line_counts = LineCounts.total([line_counts, built])
     sizes = np.bincount(baskets.environment_of)
-    account = account_for(tally, options, baskets.items, baskets.environments, sizes)
-    return replace(baskets, items=with_labels(baskets.items, tally, options), account=account)
+    account = account_for(line_counts, options, baskets.items, baskets.environments, sizes)
+    return replace(baskets, items=with_labels(baskets.items, line_counts, options), account=account)
 
 
 def as_baskets(source: Any, **columns: Any) -> Baskets:
@@ -76,26 +95,20 @@ def as_baskets(source: Any, **columns: Any) -> Baskets:
 
 
 def read_queries(source: Any, **columns: Any) -> Baskets:
-    """Baskets to score, in order of first appearance. An id gets its environment only if it needs it."""
+    """Baskets to score, in order of first appearance."""
     if isinstance(source, Baskets):
         return as_baskets(source, **columns)
     options = BasketOptions.of(**columns)
-    lines, tally = _merged(_read(source, options), options)
-    line_counts(tally, options)
+    lines, line_counts = _merged(_read(source, options), options)
+    captioned_counts(line_counts, options)
     for reason in ("no item", "no basket", "no environment", "no quantity"):
-        if count := tally.set_aside[reason]:
+        if count := line_counts.set_aside[reason]:
             warn(f"Lines with {reason} were set aside: {count:,}.")
-    basket, environment_of, keys = number_baskets(lines)
-    items = Vocabulary(lines.item.names())
-    baskets = Baskets.from_codes(basket, lines.item.codes, environment_of, items, Vocabulary(()))
-    if len(keys) > len(keys.values):
-        keys = composite_key([Coded(environment_of, lines.environment.values), keys])
-    order = np.argsort(np.unique(basket, return_index=True)[1])
-    indptr, positions = take_runs(baskets.indptr, order)
-    return replace(baskets, indptr=indptr, indices=baskets.indices[positions], ids=keys.take(order).column())
+    baskets, basket = group_lines(lines)
+    return baskets.take(np.argsort(np.unique(basket, return_index=True)[1]))
 
 
-def _read(source: Any, options: BasketOptions) -> list[Batch]:
+def _read(source: Any, options: BasketOptions) -> list[CountedLines]:
     are_files = is_path(source) or (
         isinstance(source, list | tuple) and (options.layout != "list" or any(map(is_path, source)))
     )
@@ -108,9 +121,9 @@ def _read(source: Any, options: BasketOptions) -> list[Batch]:
     return batches
 
 
-def _merged(batches: list[Batch], options: BasketOptions) -> Batch:
+def _merged(batches: list[CountedLines], options: BasketOptions) -> CountedLines:
     """Empties `batches`, so that their memory is free for building."""
-    lines, tally = merge_batches(batches)
+    lines, line_counts = merge_batches(batches)
     batches.clear()
     pa.default_memory_pool().release_unused()
-    return replace(lines, environment=options.environments.named(lines.environment)), tally
+    return lines | {"environment": options.environments.named(lines["environment"])}, line_counts

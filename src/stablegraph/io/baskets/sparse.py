@@ -6,30 +6,32 @@ import numpy as np
 
 from stablegraph.data.errors import InputError
 from stablegraph.data.vocabulary import object_text
-from stablegraph.io.baskets.lines import BasketOptions, Batch, Lines, clean
-from stablegraph.io.cells.coded import Coded, as_text, text_array, to_arrow
+from stablegraph.io.baskets.lines import BasketOptions, CountedLines, clean
+from stablegraph.io.cells.dictionary import DictionaryArray, constant, encode, from_codes, select, unify
+from stablegraph.io.cells.text import as_text, text_array, to_arrow
 from stablegraph.io.environments import ONLY_ENVIRONMENT
 
 
-def sparse_lines(matrix: Any, item: Any, env: Any, options: BasketOptions) -> Batch:
+def sparse_lines(matrix: Any, item: Any, env: Any, options: BasketOptions) -> CountedLines:
     """`item` holds an id per column, or is its default for their numbers. `env` holds a name per row, or is None."""
     if options.quantity or options.label or matrix.ndim != 2:
-        raise InputError("A sparse matrix must have a row per basket, and has no column for quantity or label.")
+        raise InputError("A sparse matrix must have a row per basket, and has no column for `quantity` or `label`.")
     height, width = matrix.shape
     numbered = isinstance(item, str) and item == BasketOptions.item
     items = _one_each(range(width) if numbered else item, width, "item", "column")
-    if len(items.values) < width:
-        raise InputError("item gives several columns of the matrix the same id. Give each its own.")
-    environments = Coded.constant(ONLY_ENVIRONMENT, height) if env is None else _one_each(env, height, "env", "row")
+    if len(items.dictionary) < width:
+        raise InputError("`item` gives several columns of the matrix the same id. Give each its own.")
+    environments = constant(ONLY_ENVIRONMENT, height) if env is None else _one_each(env, height, "env", "row")
     entries = matrix.tocoo()
-    rows = Coded(np.arange(height, dtype=np.int32), as_text(to_arrow(np.arange(height))))
-    lines = Lines(rows.take(entries.row), items.take(entries.col), environments.take(entries.row))
+    rows = from_codes(np.arange(height, dtype=np.int32), as_text(to_arrow(np.arange(height))))
+    lines = {"basket": select(rows, entries.row), "item": select(items, entries.col)}
+    lines["environment"] = select(environments, entries.row)
     signs = np.where(np.isnan(entries.data), 2, entries.data > 0).astype(np.uint8)
-    return clean(lines, options, Coded(signs, text_array(["0", "1", ""])))
+    return clean(lines, options, from_codes(signs, text_array(["0", "1", ""])))
 
 
-def _one_each(names: Any, count: int, argument: str, unit: str) -> Coded:
+def _one_each(names: Any, count: int, argument: str, unit: str) -> DictionaryArray:
     given = [] if isinstance(names, str) else list(names)
     if len(given) != count:
-        raise InputError(f"With a sparse matrix, {argument} must list one name per {unit}: {count:,} of them.")
-    return Coded.merge([Coded.of(text_array(list(map(object_text, given))))])
+        raise InputError(f"With a sparse matrix, `{argument}` must list one name per {unit}: {count:,} of them.")
+    return unify([encode(text_array(list(map(object_text, given))))])

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stablegraph.data.arrays import Array
-from stablegraph.io.cells.coded import as_text, text_array, text_scalar, to_arrow, to_numpy
+from stablegraph.io.cells.text import as_text, text_array, text_scalar, to_arrow, to_numpy
 
 
 def _spellings(*texts: str) -> tuple[str, ...]:

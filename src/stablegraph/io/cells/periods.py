@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from stablegraph.data.errors import InputError, listing
-from stablegraph.io.cells.coded import Coded
+from stablegraph.io.cells.dictionary import codes, encode
 
 PERIODS: dict[str, Callable[[date], str]] = {
     "day": date.isoformat,
@@ -39,8 +39,8 @@ _MONTH_FORMATS = ("%Y %m", "%m %Y", "%b %Y")
 
 def name_periods(values: Any, period: str, date_format: str | None, column: str) -> list[str]:
     """The period of each of a column's distinct values, given as Arrow text. One format must fit them all."""
-    days = Coded.of(pc.replace_substring_regex(values, _TIME, ""))
-    texts = days.names()
+    days = encode(pc.replace_substring_regex(values, _TIME, ""))
+    texts = days.dictionary.to_pylist()
     if date_format is None:
         names = _by_only_fitting_format(texts, period, column)
     else:
@@ -48,7 +48,7 @@ def name_periods(values: Any, period: str, date_format: str | None, column: str)
         if len(parsed) < len(texts):
             return _by_given_format(values.to_pylist(), period, date_format, column, len(parsed) and texts[len(parsed)])
         names = [PERIODS[period](day) for day in parsed]
-    return [names[code] for code in days.codes.tolist()]
+    return [names[code] for code in codes(days).tolist()]
 
 
 def _parse(texts: Sequence[str], date_format: str) -> list[date]:
@@ -66,7 +66,7 @@ def _by_given_format(texts: list[str], period: str, date_format: str, column: st
     parsed = _parse(texts, date_format)
     if len(parsed) < len(texts):
         raise InputError(
-            f"'{misfit or texts[len(parsed)]}' in the column '{column}' does not fit `date_format` '{date_format}'. "
+            f"'{misfit or texts[len(parsed)]}' in the column '{column}' does not fit `date_format='{date_format}'`. "
             "Mend the date or the format: %d is the day, %m the month, %Y the year and %y a two-digit year."
         )
     return [PERIODS[period](day) for day in parsed]

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from stablegraph.data.errors import InputError
 from stablegraph.data.vocabulary import object_text
-from stablegraph.io.cells.coded import text_array
+from stablegraph.io.cells.text import text_array
 from stablegraph.io.formats.source import Source, rows_per_batch
 
 
@@ -47,7 +47,7 @@ class ParquetSource(Source):
 
 
 class ArrowSource(Source):
-    """Anything that offers Arrow's C stream, such as a Polars or DuckDB table."""
+    """Anything that offers Arrow's C stream, such as a Polars frame."""
 
     def __init__(self, frame: Any, name: str) -> None:
         try:

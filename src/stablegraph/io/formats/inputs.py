@@ -1,7 +1,9 @@
 """From what the user names (files, folders, globs, data frames) to sources."""
 
 import glob
+import gzip
 import os
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
@@ -10,27 +12,14 @@ from urllib.parse import unquote
 
 from stablegraph.data.errors import InputError, listing, unusable, warn
 from stablegraph.io.formats.columnar import ArrowSource, PandasSource, ParquetSource
+from stablegraph.io.formats.delimited import DelimitedSource
 from stablegraph.io.formats.source import Row, Source
-from stablegraph.io.formats.text import TextFile, TextSource
+from stablegraph.io.formats.text import TextFile
 from stablegraph.runtime.files import PathLike
 
 Loaded = Source | TextFile | list[Row]
 
-_SUFFIXES = {
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".tab",
-    ".dat",
-    ".gz",
-    ".parquet",
-    ".pq",
-    ".xlsx",
-    ".xlsm",
-    ".xlsb",
-    ".xls",
-    ".ods",
-}
+_SUFFIXES = re.compile(r"\.(csv|tsv|txt|tab|dat|gz|parquet|pq|xls[xmb]?|ods)", re.IGNORECASE)
 _OTHER_PACKING = {b"BZh9": "bzip2", b"\xfd7zX": "xz", b"(\xb5/\xfd": "Zstandard", b"7z\xbc\xaf": "7-Zip"}
 
 
@@ -42,7 +31,7 @@ def list_files(source: PathLike | Iterable[PathLike]) -> list[Path]:
     """The files that paths, folders and globs stand for, each once."""
     names = [source] if isinstance(source, str | os.PathLike) else list(source)
     if not names or not all(is_path(name) and os.fspath(name) for name in names):
-        raise InputError("Give a path, a list of paths or one data frame. Lists of items need layout='list'.")
+        raise InputError("Give a path, a list of paths or one data frame. Lists of items need `layout='list'`.")
     try:
         return list({file.resolve(): file for name in names for file in _expand(Path(name).expanduser())}.values())
     except OSError as fault:
@@ -76,7 +65,7 @@ def _files_in(folder: Path) -> list[Path]:
         for file in sorted(folder.rglob("*"))
         if file.is_file() and not any(part.startswith((".", "_", "~$")) for part in file.relative_to(folder).parts)
     ]
-    readable = [file for file in files if file.suffix.lower() in _SUFFIXES or _signature(file) == b"PAR1"]
+    readable = [file for file in files if _SUFFIXES.fullmatch(file.suffix) or _signature(file) == b"PAR1"]
     if not readable:
         raise InputError(f"The folder {folder} holds no CSV, Parquet or workbook file. Name the files themselves.")
     if len(readable) < len(files):
@@ -137,7 +126,8 @@ def load(
         return sheet_rows(path, sheet, companion)
     if signature in _OTHER_PACKING:
         raise InputError(f"{path} is packed with {_OTHER_PACKING[signature]}. Unpack it, or pack it with gzip.")
-    return TextFile(path, encoding, zipped=signature.startswith(b"\x1f\x8b"))
+    opener: Any = gzip.open if signature.startswith(b"\x1f\x8b") else open
+    return TextFile(str(path), lambda: opener(path, "rb"), encoding)
 
 
 def with_header(loaded: Loaded, name: str, wanted: Collection[str]) -> Source:
@@ -147,7 +137,7 @@ def with_header(loaded: Loaded, name: str, wanted: Collection[str]) -> Source:
             raise InputError(f"{loaded.name} has no column.")
         return loaded
     if isinstance(loaded, TextFile):
-        return TextSource(loaded, wanted)
+        return DelimitedSource(loaded, wanted)
     from stablegraph.io.formats.workbook import SheetSource
 
     return SheetSource(name, loaded, wanted)

@@ -4,14 +4,13 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
 from typing import Any, TypeVar
 from unicodedata import normalize
 
 import numpy as np
 
 from stablegraph.data.errors import InputError, listing, near_misses
-from stablegraph.io.cells.coded import text_array, to_arrow
+from stablegraph.runtime.threads import map_ahead
 
 Result = TypeVar("Result")
 Row = list[str]
@@ -76,20 +75,19 @@ class Header:
 
 class Source(Header, ABC):
     @abstractmethod
-    def batches(self, positions: Sequence[int]) -> Iterator[list[Any] | None]:
-        """The columns at `positions`, some rows at a time. None takes back all before it: the rows start over."""
+    def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
+        """The columns at `positions`, some rows at a time."""
 
     def scan(self, positions: Sequence[int], convert: Callable[[list[Any], int], Result]) -> list[Result]:
-        """`convert(columns, index of their first row)` for each batch."""
-        results: list[Result] = []
-        start = 0
-        for columns in self.batches(positions):
-            if columns is None:
-                results, start = [], 0
-            elif len(columns[0]):
-                results.append(convert(columns, start))
-                start += len(columns[0])
-        return results
+        """`convert(columns, index of their first row)` for each batch, on several threads."""
+
+        def numbered(start: int = 0) -> Iterator[tuple[list[Any], int]]:
+            for columns in self.batches(positions):
+                if len(columns[0]):
+                    yield columns, start
+                    start += len(columns[0])
+
+        return list(map_ahead(lambda batch: convert(*batch), numbered()))
 
 
 def filled_width(row: Row) -> int:
@@ -123,13 +121,3 @@ def find_header(readings: Sequence[Sequence[Row]], wanted: Collection[str]) -> t
 def _regularity(rows: Sequence[Row]) -> int:
     """How many rows share the commonest width, if that is more than one column."""
     return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
-
-
-def batches_of_rows(rows: Iterable[Row], positions: Sequence[int]) -> Iterator[list[Any]]:
-    """Rows of Python text as Arrow columns."""
-    rows, width = iter(rows), len(positions)
-    size = max(rows_per_batch(width) // 4, 1)  # Python's strings are large
-    while cells := [row[at] for row in islice(rows, size) for at in positions]:
-        length = len(cells) // width
-        by_column = text_array(cells).take(to_arrow(np.arange(len(cells)).reshape(length, width).T.ravel()))
-        yield [by_column.slice(at * length, length) for at in range(width)]

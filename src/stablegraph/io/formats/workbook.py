@@ -8,7 +8,8 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from stablegraph.data.errors import InputError, listing
 from stablegraph.data.vocabulary import object_text
-from stablegraph.io.formats.source import HEADER_SEARCH_ROWS, Row, Source, batches_of_rows, find_header, folded
+from stablegraph.io.cells.text import text_array
+from stablegraph.io.formats.source import HEADER_SEARCH_ROWS, Row, Source, find_header, folded
 
 
 def sheet_rows(path: Path, sheet: str | None, companion: str | None) -> list[Row]:
@@ -48,4 +49,4 @@ class SheetSource(Source):
         self._rows = [row for row in rows[at + 1 :] if any(row)]
 
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
-        return batches_of_rows(self._rows, positions)
+        yield [text_array([row[at] for row in self._rows]) for at in positions]

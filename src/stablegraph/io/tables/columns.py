@@ -10,7 +10,7 @@ import numpy as np
 from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError
 from stablegraph.data.table import Column
-from stablegraph.io.cells.coded import Coded
+from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, encode, select, unify
 from stablegraph.io.cells.numbers import MISSING_TEXT, Kind, parse_columns
 from stablegraph.io.formats.source import Source
 
@@ -23,9 +23,9 @@ _MOST_NUMBERED_LEVELS = 15  # 1st, 2nd or 5 mg, 10 mg may be categories, but not
 _COMMAS = Kind.COMMA | Kind.COMMA_OR_THOUSANDS
 
 
-def read_text(source: Source, positions: Sequence[int]) -> list[Coded]:
-    batches = source.scan(positions, lambda columns, _: [Coded.of(column) for column in columns]) if positions else []
-    return [Coded.merge([batch[at] for batch in batches]) for at in range(len(positions))]
+def read_text(source: Source, positions: Sequence[int]) -> list[DictionaryArray]:
+    batches = source.scan(positions, lambda columns, _: [encode(column) for column in columns]) if positions else []
+    return [unify([batch[at] for batch in batches]) for at in range(len(positions))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +39,8 @@ class Rows:
     def take(self, kept: Array) -> "Rows":
         return Rows(self.source, self.chosen[kept], lambda row: self.describe(kept[row]))
 
-    def text(self, positions: Sequence[int]) -> list[Coded]:
-        return [column.take(self.chosen) for column in read_text(self.source, positions)]
+    def text(self, positions: Sequence[int]) -> list[DictionaryArray]:
+        return [select(column, self.chosen) for column in read_text(self.source, positions)]
 
     def numbers(self, positions: Sequence[int], examine: bool = False) -> tuple[Array, Array]:
         values = np.empty((len(positions), len(self.chosen)))
@@ -57,7 +57,7 @@ class Rows:
 
     def refuse(self, position: int, cells: Array, complaint: str) -> NoReturn:
         row = int(np.argmax(cells))
-        text = self.text([position])[0].column()[row].as_py()
+        text = self.text([position])[0][row].as_py()
         place = f"{self.source.name}, column '{self.source.header[position]}', {self.describe(row)}"
         raise InputError(f"{place}: '{text}' {complaint}")
 
@@ -73,18 +73,18 @@ def read_columns(rows: Rows, positions: Sequence[int]) -> tuple[list[Column], li
     worded = np.flatnonzero(textual).tolist()
     for at, text in zip(worded, rows.text([positions[at] for at in worded]), strict=True):
         _check_is_text(rows, positions[at], text, kinds[at])
-        answered = ~text.among(MISSING_TEXT)
-        answers = text.take(answered)
+        answered = ~among(text, MISSING_TEXT)
+        answers = select(text, answered)
         values[at] = np.nan
-        values[at, answered] = answers.codes
-        columns[at] = Column(columns[at].name, values[at], tuple(answers.names()))
+        values[at, answered] = codes(answers)
+        columns[at] = Column(columns[at].name, values[at], tuple(answers.dictionary.to_pylist()))
     return columns, notes
 
 
-def _check_is_text(rows: Rows, position: int, text: Coded, kinds: Array) -> None:
+def _check_is_text(rows: Rows, position: int, text: DictionaryArray, kinds: Array) -> None:
     words = kinds == Kind.TEXT
     numbers = np.count_nonzero(kinds) - np.count_nonzero(words)
-    spelled = text.take(words).names()
+    spelled = select(text, words).dictionary.to_pylist()
     if numbers >= np.count_nonzero(words) or (numbers and all(map(_FAILED_MEASUREMENT.fullmatch, spelled))):
         rows.refuse(
             position,

@@ -51,7 +51,7 @@ def _from_table(table: Any, encoding: str, sheet: str | None) -> list[tuple[str,
             "Add that header, or rename the columns."
         )
     variables, groups = read_text(source, [source.position(name, "`groups`") for name in wanted])
-    return list(zip(variables.column().to_pylist(), groups.column().to_pylist(), strict=True))
+    return list(zip(variables.to_pylist(), groups.to_pylist(), strict=True))
 
 
 def group_by_table(tables: Mapping[str, Keyed], taken: set[Place]) -> dict[Place, str]:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError, counted, listing, warn
-from stablegraph.io.cells.coded import to_numpy
+from stablegraph.io.cells.text import to_numpy
 from stablegraph.io.tables.columns import Rows
 from stablegraph.io.tables.orientation import Keyed, cell_text
 
@@ -35,7 +35,7 @@ def join(tables: Sequence[Keyed], id: str | None, frames: bool) -> tuple[list[Ro
 def _in_order(tables: Sequence[Keyed]) -> tuple[list[Rows], dict[str, int]]:
     lengths = [len(table.side) for table in tables]
     if len(set(lengths)) > 1:
-        raise InputError(f"The tables differ in length ({listing(lengths)} rows). Name the column to join on with id.")
+        raise InputError(f"The tables differ in length ({listing(lengths)} rows). Name a shared column with `id`.")
     chosen = np.flatnonzero(np.any([_observations(table) for table in tables], axis=0))
     if not len(chosen):
         raise InputError(f"{tables[0].source.name} has no row below its header.")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stablegraph.io.cells.coded import as_text, text_array, to_arrow
+from stablegraph.io.cells.text import as_text, text_array, to_arrow
 from stablegraph.io.formats.source import Source, folded
 
 

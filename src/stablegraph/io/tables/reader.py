@@ -9,8 +9,8 @@ from stablegraph.data import limits
 from stablegraph.data.account import Account
 from stablegraph.data.errors import InputError, counted, warn
 from stablegraph.data.table import Column, Table
-from stablegraph.io.cells.coded import Coded
-from stablegraph.io.environments import ONLY_ENVIRONMENT, Environments
+from stablegraph.io.cells.dictionary import DictionaryArray, codes, constant, select
+from stablegraph.io.environments import ONLY_ENVIRONMENT, EnvironmentColumn
 from stablegraph.io.formats.inputs import file_names, is_path, list_files, load, single_file, with_header
 from stablegraph.io.tables.columns import Rows, read_columns
 from stablegraph.io.tables.groups import Place, gather, group_by_pairs, group_by_table, read_groups
@@ -42,7 +42,7 @@ def read_table(
     if groups is None and len(named) < 2:
         raise InputError("One table needs `groups`, a file of variable,group. Or give several tables, one per group.")
     adjusted = [adjust] if isinstance(adjust, str) else list(dict.fromkeys(adjust))
-    environments = Environments(env, date_format)
+    environments = EnvironmentColumn(env, date_format)
     context = [*adjusted, *([environments.column] if environments.column else [])]
     with progress.step("Reading tables"):
         pairs = None if groups is None else read_groups(groups, encoding, sheet)
@@ -78,12 +78,18 @@ def read_table(
     counts = {caption: count for caption, count in counts.items() if count}
     counts |= {"rows": len(environment), "variables": sum(map(len, grouped.values())), "groups": len(grouped)}
     if env is not None:
-        counts["environments"] = len(environment.values)
+        counts["environments"] = len(environment.dictionary)
     notes += _notes(keyed, id)
     if covariates is not None and not context:
         warn("`covariates` supplies columns for `env` and `adjust`, and neither was given.")
     adjustments = tuple(columns[place] for place in adjusting)
-    return Table(grouped, tuple(environment.names()), environment.codes, adjustments, Account(counts, tuple(notes)))
+    return Table(
+        grouped,
+        tuple(environment.dictionary.to_pylist()),
+        codes(environment).astype(np.int32),
+        adjustments,
+        Account(counts, tuple(notes)),
+    )
 
 
 def _named(tables: Any) -> dict[str, Any]:
@@ -108,17 +114,19 @@ def _places(tables: Sequence[Keyed], name: str, option: str) -> list[Place]:
 def _agreed(rows: Sequence[Rows], places: Sequence[Place]) -> Place:
     """The column for `env` or `adjust`. Where several tables have it, they must agree."""
     if len(places) > 1:
-        cells = [np.array(rows[at].text([position])[0].column().to_pylist(), object) for at, position in places]
+        cells = [np.array(rows[at].text([position])[0].to_pylist(), object) for at, position in places]
         for (at, position), other in zip(places[:-1], cells, strict=False):
             if (differing := (other != cells[-1]) & (other != "")).any():
                 rows[at].refuse(position, differing, f"differs from {rows[places[-1][0]].source.name}. Keep one.")
     return places[-1]
 
 
-def _environments(rows: list[Rows], places: Sequence[Place], choice: Environments) -> tuple[list[Rows], Coded, int]:
+def _environments(
+    rows: list[Rows], places: Sequence[Place], choice: EnvironmentColumn
+) -> tuple[list[Rows], DictionaryArray, int]:
     """The rows that have an environment, their environments, and how many have none."""
     if choice.column is None:
-        return rows, Coded.constant(ONLY_ENVIRONMENT, len(rows[0].chosen)), 0
+        return rows, constant(ONLY_ENVIRONMENT, len(rows[0].chosen)), 0
     at, position = _agreed(rows, places)
     (column,) = rows[at].text([position])
     kept = np.flatnonzero(~choice.missing(column))
@@ -126,10 +134,10 @@ def _environments(rows: list[Rows], places: Sequence[Place], choice: Environment
         raise InputError(f"No row is left: the column '{choice.column}' of `env` is empty. Name another.")
     if unplaced := len(column) - len(kept):
         warn(f"Set aside {counted(unplaced, 'row')} with no value in '{choice.column}'.")
-    environment = choice.named(column.take(kept))
-    if "NA" in environment.names():
+    environment = choice.named(select(column, kept))
+    if "NA" in environment.dictionary.to_pylist():
         warn(f"'NA' in '{choice.column}' was read as the name of an environment. If it means missing, empty the cells.")
-    choice.warn_if_unsuitable(environment.names(), np.bincount(environment.codes), "row")
+    choice.warn_if_unsuitable(environment.dictionary.to_pylist(), np.bincount(codes(environment)), "row")
     return [part.take(kept) for part in rows], environment, unplaced
 
 

@@ -1,11 +1,10 @@
-"""Columns of text held as one small integer per line.
+"""Arrow columns as text.
 
 `pyarrow.array`, `pyarrow.scalar` and `to_numpy` import pandas wherever it is installed, which takes longer than
 reading half a million lines. So values pass between Arrow and NumPy as buffers here, and nowhere else.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -56,7 +55,7 @@ def as_text(column: Any) -> Any:
     try:
         text = column.cast(pa.large_string())
     except pa.ArrowException as fault:
-        remedy = "Use `layout` list for a list of items." if pa.types.is_nested(column.type) else "Convert it first."
+        remedy = "Use `layout='list'` for a list of items." if pa.types.is_nested(column.type) else "Convert it first."
         raise InputError(f"A column of type {column.type} can't be read as text. {remedy}") from fault
     return pc.utf8_trim_whitespace(text).fill_null(text_scalar(""))
 
@@ -66,62 +65,3 @@ def _extension_text(column: Any) -> Any:
     values = column.to_pandas() if column.type.extension_name.startswith("pandas.") else column.to_pylist()
     absent = to_numpy(column.is_null())
     return text_array(["" if gone else str(value).strip() for value, gone in zip(values, absent, strict=True)])
-
-
-@dataclass(frozen=True, eq=False)
-class Coded:
-    """Line i holds `values[codes[i]]`. The values are distinct and sorted only after `merge`."""
-
-    codes: Array  # int32 after `merge`, and as narrow as can be before
-    values: Any  # Arrow text
-
-    @classmethod
-    def of(cls, column: Any) -> "Coded":
-        plain = pa.types.is_dictionary(column.type) or pa.types.is_nested(column.type) or pa.types.is_null(column.type)
-        if plain or pa.types.is_string_view(column.type) or isinstance(column.type, pa.BaseExtensionType):
-            column = as_text(column)
-        encoded = column.dictionary_encode(null_encoding="encode")
-        narrowest = np.min_scalar_type(len(encoded.dictionary))
-        return cls(to_numpy(encoded.indices).astype(narrowest), as_text(encoded.dictionary))
-
-    @classmethod
-    def constant(cls, text: str, length: int) -> "Coded":
-        return cls(np.zeros(length, np.int32), text_array([text]))
-
-    @classmethod
-    def merge(cls, parts: Sequence["Coded"]) -> "Coded":
-        """The parts end to end, over distinct values in sorted order."""
-        every = pa.concat_arrays([text_array([]), *(part.values for part in parts)]).dictionary_encode()
-        order = pc.sort_indices(every.dictionary)
-        rank = np.empty(len(order), np.int32)
-        rank[to_numpy(order)] = np.arange(len(order))
-        rank = rank[to_numpy(every.indices)]
-        codes = np.empty(sum(map(len, parts)), np.int32)
-        line = value = 0
-        for part in parts:
-            codes[line : line + len(part)] = rank[value:][part.codes]
-            line, value = line + len(part), value + len(part.values)
-        return cls(codes, every.dictionary.take(order))
-
-    def __len__(self) -> int:
-        return len(self.codes)
-
-    def names(self) -> list[str]:
-        """The values, which `codes` index."""
-        return list(self.values.to_pylist())
-
-    def column(self) -> Any:
-        """One Arrow value per line."""
-        return self.values.take(to_arrow(self.codes))
-
-    def among(self, texts: Sequence[str]) -> Array:
-        """A mask of the lines that hold one of `texts`."""
-        matches = to_numpy(pc.is_in(self.values, value_set=text_array(texts)))
-        return matches[self.codes] if matches.any() else np.zeros(len(self), bool)
-
-    def take(self, chosen: Array) -> "Coded":
-        """The lines that a mask or indices pick, over only the values that they hold."""
-        codes = self.codes[chosen]
-        used = np.zeros(len(self.values), bool)
-        used[codes] = True
-        return Coded((np.cumsum(used, dtype=np.int32) - 1)[codes], self.values.take(to_arrow(np.flatnonzero(used))))

@@ -1,0 +1,64 @@
+"""Columns of text as Arrow dictionary arrays, which hold each distinct value once and a small integer per line."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stablegraph.data.arrays import Array
+from stablegraph.io.cells.text import as_text, text_array, to_arrow, to_numpy
+
+DictionaryArray: TypeAlias = Any
+
+
+def from_codes(indices: Array, dictionary: Any) -> DictionaryArray:
+    return pa.DictionaryArray.from_arrays(to_arrow(indices), dictionary, safe=False)
+
+
+def codes(column: DictionaryArray) -> Array:
+    return to_numpy(column.indices)
+
+
+def constant(text: str, length: int) -> DictionaryArray:
+    return from_codes(np.zeros(length, np.uint8), text_array([text]))
+
+
+def encode(column: Any) -> DictionaryArray:
+    """Any column as text. Two values may be equal once they are trimmed, until `unify`."""
+    kind = column.type
+    if not (pa.types.is_primitive(kind) or kind in (pa.string(), pa.large_string())) or pa.types.is_null(kind):
+        column = as_text(column)
+    encoded = column.dictionary_encode(null_encoding="encode")
+    return from_codes(codes(encoded).astype(np.min_scalar_type(len(encoded.dictionary))), as_text(encoded.dictionary))
+
+
+def unify(parts: Sequence[DictionaryArray]) -> DictionaryArray:
+    """The parts end to end, with int32 indices into distinct values in sorted order."""
+    every = pa.concat_arrays([text_array([]), *(part.dictionary for part in parts)]).dictionary_encode()
+    order = pc.sort_indices(every.dictionary)
+    rank = np.empty(len(order), np.int32)
+    rank[to_numpy(order)] = np.arange(len(order))
+    rank = rank[codes(every)]
+    indices = np.empty(sum(map(len, parts)), np.int32)
+    line = value = 0
+    for part in parts:
+        rank[value:].take(codes(part), out=indices[line : line + len(part)], mode="clip")
+        line, value = line + len(part), value + len(part.dictionary)
+    return from_codes(indices, every.dictionary.take(order))
+
+
+def among(column: DictionaryArray, texts: Sequence[str]) -> Array:
+    """A mask of the lines that hold one of `texts`."""
+    matches = to_numpy(pc.is_in(column.dictionary, value_set=text_array(texts)))
+    return matches[codes(column)] if matches.any() else np.zeros(len(column), bool)
+
+
+def select(column: DictionaryArray, chosen: Array | slice = slice(None)) -> DictionaryArray:
+    """The lines that a mask or indices pick, over only the values that they hold."""
+    indices = codes(column)[chosen]
+    used = np.zeros(len(column.dictionary), bool)
+    used[indices] = True
+    kept = column.dictionary.take(to_arrow(np.flatnonzero(used)))
+    return from_codes((np.cumsum(used, dtype=np.int32) - 1)[indices], kept)

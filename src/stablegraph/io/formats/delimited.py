@@ -1,0 +1,161 @@
+"""Delimited text under a header. Arrow parses it, in blocks of whole rows and on several threads.
+
+Arrow takes any quoting without complaint, and would read every line after a stray quote as one cell. So the quotes of
+a block are checked first, which also shows where its last row ends.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from stablegraph.data import limits
+from stablegraph.data.arrays import offsets
+from stablegraph.data.errors import InputError, counted
+from stablegraph.io.cells.text import to_arrow
+from stablegraph.io.formats.source import Row, Source, filled_width, find_header
+from stablegraph.io.formats.text import OPEN_QUOTE, SEPARATORS, TextFile, swallows_lines
+from stablegraph.runtime.threads import map_ahead
+
+_BLOCK_BYTES = 1 << 23
+
+
+class DelimitedSource(Source):
+    def __init__(self, file: TextFile, wanted: Collection[str]) -> None:
+        by_line = [file.first_rows(separator) for separator in SEPARATORS]
+        readings = [list(rows.values()) for rows in by_line]
+        if any(2 * sum(len(row) > 1 for row in rows) > sum(map(any, rows)) for rows in readings[:-1]):
+            readings.pop()  # spaces separate cells only where nothing else does
+        reading, at = find_header(readings, wanted)
+        self._file, self._separator = file, SEPARATORS[reading]
+        header, *below = readings[reading][at:] or [[]]
+        first, stop = [0, *by_line[reading], len(file.head)][at : at + 2]
+        self._start = len("".join(file.head[:stop]).encode())
+        super().__init__(file.name, header)
+        if stop - first > 1 or not header:
+            lines = "".join(file.head[first:stop]).encode()
+            list(self._blocks([lines], self._start - len(lines)))  # refuses an open quote
+        body = [row for row in below if filled_width(row)]
+        if _omits_row_names(header, body):
+            if self._separator == "," and not file.head[-1].startswith('"') and _splits_numbers(body):
+                raise InputError(
+                    f"{file.name}: the lines after line {stop} have one cell more than the header. If they start "
+                    "with row names, start the header with a comma. If they hold decimal commas, quote those numbers."
+                )
+            super().__init__(file.name, ["", *header])
+
+    def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
+        chunks = self._file.chunks(self._start, _BLOCK_BYTES)
+        return map_ahead(lambda block: self._columns(positions, *block), self._blocks(chunks, self._start))
+
+    def _blocks(self, chunks: Iterable[bytes], start: int) -> Iterator[tuple[int, bytes]]:
+        """Runs of whole rows, each with the byte that it starts at."""
+        rest = b""
+        for chunk in chain(chunks, [b"\n"]):
+            text = rest + chunk
+            end = text.rfind(b"\n") + 1 or text.rfind(b"\r", 0, -1) + 1
+            block, end = self._quoted_rows(text[:end], start) if b'"' in text else (text[:end], end)
+            if block:
+                yield start, block
+            start, rest = start + end, text[end:]
+            if len(rest) > limits.LINE_BYTES:
+                break
+        if len(rest) > limits.LINE_BYTES and not re.search(rb"[\r\n]", rest[: limits.LINE_BYTES]):
+            raise self._file.fault(start, b"", f"too long. The limit for a line is {limits.LINE_BYTES >> 20} MiB.")
+        if rest:
+            raise self._file.fault(start, b"", OPEN_QUOTE)
+
+    def _quoted_rows(self, text: bytes, start: int) -> tuple[bytes, int]:
+        """The leading rows whose quotes are in order, less any spaces before a quote, and the byte where they end."""
+        mark = rf"\x{ord(self._separator):02x}"
+        space = "" if self._separator == " " else " *+"
+        bare = rf'{space}(?:[^"{mark}\r\n ][^{mark}\r\n]*+)?'
+        quoted, on_one_line = r'(?:"[^"]*+")++', r'(?:"[^"\r\n]*+")++'
+        plain, cell = f"(?:{on_one_line}{space}|{bare})", f"(?:{space}{quoted}{space}|{bare})"
+        plain_rows = rf'(?:[^"\r\n]*+[\r\n]|{plain}(?:{mark}{plain})*+[\r\n])*+'
+        # Arrow's expressions are far quicker than Python's, and never backtrack.
+        if pc.match_substring_regex(_one_value(text), re.sub(r"(?<=[*+])\+", "", rf"\A{plain_rows}\z"))[0].as_py():
+            return text, len(text)
+        pieces, end = list[bytes](), 0
+        for rows in re.finditer(rf"({plain_rows})({cell}(?:{mark}{cell})*+[\r\n])?".encode(), text):
+            odd, end = rows[2] or b"", rows.end()
+            if swallows_lines(odd.decode("latin-1"), self._separator, len(self.header)):
+                raise self._file.fault(start, text[: rows.start(2)], OPEN_QUOTE)
+            pieces += rows[1], re.sub(rf"{space}({quoted})|([^{mark}]+)".encode(), rb"\1\2", odd)
+            if not odd:
+                break
+        return b"".join(pieces), end
+
+    def _columns(self, positions: Sequence[int], start: int, block: bytes) -> list[Any]:
+        try:
+            _one_value(block).cast(pa.large_string())
+        except pa.ArrowInvalid:
+            raise self._file.undecodable() from None
+        table, uneven = self._parse(block, positions)
+        if mended := dict(self._mended(uneven, start, block)):
+            others, _ = self._parse("\n".join(mended.values()).encode(), positions)
+            order = np.insert(np.arange(len(table)), np.array([*mended]) - np.arange(len(mended)), 0)
+            order[[*mended]] = len(table) + np.arange(len(mended))
+            table = pa.concat_tables([table, others]).take(to_arrow(order))
+        return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+
+    def _parse(self, block: bytes, positions: Sequence[int]) -> tuple[Any, list[Any]]:
+        """The rows that are as wide as the header, and the others."""
+        uneven: list[Any] = []
+
+        def put_by(row: Any) -> str:
+            uneven.append(row)
+            return "skip"
+
+        chosen, every = list(map(str, positions)), list(map(str, range(len(self.header))))
+        return csv.read_csv(
+            pa.BufferReader(b"\n" + block if block.startswith(b"\xef\xbb\xbf") else block),  # keeps a byte-order mark
+            csv.ReadOptions(use_threads=False, block_size=len(block) + 2, column_names=every),
+            csv.ParseOptions(delimiter=self._separator, newlines_in_values=True, invalid_row_handler=put_by),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(chosen, pa.string()), include_columns=chosen, check_utf8=False
+            ),
+        ), uneven
+
+    def _mended(self, uneven: list[Any], start: int, block: bytes) -> Iterator[tuple[int, str]]:
+        """The place of each row that differs from the header only by empty last cells, and the row at full width."""
+        mark, width, named, dropped = self._separator, len(self.header), filled_width(self.header), 0
+        for row in uneven:
+            text = re.sub(r'("[^"]*")|^ +|( ) +', r"\1\2", row.text) if mark == " " else row.text
+            count = row.actual_columns - len(row.text) + len(text)
+            kept, *extra = text.rsplit(mark, max(count - width, 0))
+            if not text.replace(mark, "").replace('""', "").strip():
+                dropped += 1
+            elif count >= named and all(cell.strip() in ("", '""') for cell in extra):
+                yield row.number - 1 - dropped, kept + mark * (width - count)
+            else:
+                place = re.search(rb"(?<![^\r\n])%b[\r\n]" % re.escape(row.text.encode()), block)
+                raise self._file.fault(
+                    start,
+                    block[: place.start() if place else 0],
+                    f"{counted(count, 'cell')} where the header has {width}: {text[:80]!r}. Mend or delete the line; "
+                    f"a cell that holds {mark!r} needs quotes around it.",
+                )
+
+
+def _one_value(text: bytes) -> Any:
+    buffers = [None, pa.py_buffer(offsets(np.array([len(text)]))), pa.py_buffer(text)]
+    return pa.Array.from_buffers(pa.large_binary(), 1, buffers)
+
+
+def _omits_row_names(header: Row, rows: Sequence[Row]) -> bool:
+    """R leaves the column of row names out of the header, so every row is one cell longer."""
+    longer = [row for row in rows if len(row) == len(header) + 1]
+    distinct = len({row[0] for row in longer}) == len(longer)
+    return 2 * len(longer) > len(rows) and distinct and any(row[-1].strip() for row in longer)
+
+
+def _splits_numbers(rows: Sequence[Row]) -> bool:
+    """Whether two neighbouring columns could be one of numbers with decimal commas, which also makes rows longer."""
+    digits = [all(cell.lstrip("-").isdigit() for cell in column) for column in zip(*rows, strict=False)]
+    return any(left and right for left, right in pairwise(digits[1:]))
