@@ -22,3 +22,8 @@ def contents(baskets):
         (baskets.environments.ids[env], [baskets.items.ids[at] for at in baskets.indices[start:stop]])
         for env, start, stop in zip(baskets.environment_of, baskets.indptr, baskets.indptr[1:], strict=False)
     ]
+
+
+def values(read):
+    """A table's cells, by group and variable."""
+    return {group: {c.name: c.values.tolist() for c in columns} for group, columns in read.groups.items()}

@@ -66,7 +66,7 @@ def test_ids_stay_as_typed(saved):
 
 def test_the_account_adds_up(saved):
     path = saved(
-        "basket,item,env,n\n1,a,x,1\n1,a,x,2\n1,b,x,0.5\n,a,x,1\n2, ,x,1\n2,a,,1\n"
+        "basket,item,env,n\n1,a,x,1\n1,a,x,2\n1,b,x,0.5\n,a,x,1\n2, ,x,1\n3,a,,1\n"
         "basket,item,env,n\n2,a,x,0\n2,a,x,-1\n2,a,x,\n2,post,x,1\n"
     )
     baskets = read_baskets(path, env="env", quantity="n", exclude=["post"])

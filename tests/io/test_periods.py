@@ -1,16 +1,16 @@
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from stablegraph.data.errors import InputError
-from stablegraph.io.cells.periods import PERIODS, name_periods
+from stablegraph.io.cells.dates import PERIODS, name_periods, parse_times
 from stablegraph.io.cells.text import text_array
 
 
 def named(texts, period="day", date_format=None):
-    return name_periods(text_array(texts), period, date_format, "when")
+    return name_periods(text_array(texts), period, date_format, "when").to_pylist()
 
 
 @pytest.mark.parametrize("time", ["", " %H:%M", "T%H:%M:%S.%fZ", " %I:%M:%S %p", ", %H:%M:%S +0100", " %H:%M:%S UTC"])
@@ -21,6 +21,9 @@ def named(texts, period="day", date_format=None):
 def test_spellings(day, time):
     moments = [datetime(2011, 3, 4, 23, 30), datetime(2010, 12, 25, 0, 5)]
     assert named([moment.strftime(day + time) for moment in moments]) == ["2011-03-04", "2010-12-25"]
+    times = parse_times(text_array([moment.strftime(day + time) for moment in moments]), None, "when")
+    expected = [moment if time else moment.replace(hour=0, minute=0) for moment in moments]
+    assert times.tolist() == [moment.replace(tzinfo=UTC).timestamp() for moment in expected]
 
 
 def test_names_of_periods():
@@ -64,3 +67,32 @@ def test_an_order_that_the_column_cannot_settle():
 def test_one_format_must_fit_the_whole_column(texts, date_format, culprit):
     with pytest.raises(InputError, match=f"'{culprit}'.*`date_format"):
         named(texts, "month", date_format)
+
+
+@pytest.mark.parametrize(
+    ("text", "date_format"),
+    [
+        ("1709285400", "unix"),
+        ("1709285400000", "unix"),
+        ("1.7092854E+12", "unix"),
+        ("45352.395833333336", "excel"),
+        ("45352,395833333336", "excel"),
+        ("20240301T093000Z", None),
+        ("1/3/24 9.30", "%d/%m/%y %H.%M"),
+        ("2024-03-01 09:30:00.000", "unix"),
+    ],
+)
+def test_times(text, date_format):
+    assert parse_times(text_array([text]), date_format, "when").tolist() == [1709285400]
+    assert named([text], "day", date_format) == ["2024-03-01"]
+
+
+@pytest.mark.parametrize("texts", ["23/01/01 23/02/01 24/01/01 24/02/01", "22.01.01 23.01.01", "24/01/15 24/02/15"])
+def test_two_digit_years_that_may_lead(texts):
+    with pytest.raises(InputError, match="year first"):
+        named(texts.split(), "month")
+
+
+@pytest.mark.parametrize("texts", ["05/01/24 17/02/24", "13/01/24 14/01/24 15/01/24", "01/13/24 02/14/24"])
+def test_ordinary_two_digit_years(texts):
+    assert set(named(texts.split(), "year")) == {"2024"}

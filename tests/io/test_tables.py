@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal, assert_equal
 from stablegraph.data import limits
 from stablegraph.data.errors import InputError, InputWarning
 from stablegraph.io.tables.reader import read_table
-from tests.io.reading import csv_text, table
+from tests.io.reading import csv_text, table, values
 from tests.support import need_module, shared
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*environments:stablegraph.data.errors.InputWarning")
@@ -19,10 +19,6 @@ GROUPS = {"a": "left", "b": "right"}
 GENES = "sample,g1,g2\ns1,1,2\ns2,3,4\ns3,5,6\n"
 LIPIDS = "sample,m1,m2\ns3,50,60\ns1,10,20\ns2,30,40\n"
 JOINED = {"genes": {"g1": [1, 3, 5], "g2": [2, 4, 6]}, "lipids": {"m1": [10, 30, 50], "m2": [20, 40, 60]}}
-
-
-def values(read):
-    return {group: {c.name: c.values.tolist() for c in columns} for group, columns in read.groups.items()}
 
 
 @pytest.fixture

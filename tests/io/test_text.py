@@ -16,6 +16,7 @@ CLEAN = [("all", ["crème", "green tea"]), ("all", ["jam"])]
 FORMS = {
     "semicolons": PLAIN.replace(",", ";"),
     "tabs": PLAIN.replace(",", "\t"),
+    "double colons": PLAIN.replace(",", "::"),
     "bars": PLAIN.replace(",", "|"),
     "byte-order mark": "\ufeff" + PLAIN.replace("basket", '"basket"'),
     "CRLF": PLAIN.replace("\n", "\r\n"),
@@ -165,3 +166,13 @@ def test_every_line_is_read_or_the_file_is_refused(tmp_path_factory, data, title
     assert baskets.ids.to_pylist() == list(map(str, range(len(rows))))
     for (_, [item]), ((_, expected), (_, note), _) in zip(contents(baskets), rows, strict=True):
         assert item == expected or None in (expected, note)
+
+
+@pytest.mark.parametrize("separator", [",", "\t", "::", " "])
+def test_a_file_without_a_header(saved, separator):
+    path = saved('1_"a::b, c"_5\n1_d:e_5\n2_f_3\n'.replace("_", separator))
+    assert contents(read_baskets(path, names="basket,item,stars")) == [("all", ["a::b, c", "d:e"]), ("all", ["f"])]
+    with pytest.raises(InputError, match="`names`"):
+        read_baskets(path)
+    with pytest.raises(InputError, match="no separator splits"):
+        read_baskets(path, names="basket,item,stars,day,more")

@@ -10,9 +10,10 @@ ModelOutput = Annotated[Path, Option("-o", "--output", metavar="MODEL", help="Th
 Files = Annotated[list[str], Argument(metavar="FILE", help="CSV, gzip, Parquet or workbook files, folders or globs.")]
 
 Encoding = Annotated[str, Option("--encoding", metavar="NAME", help="The encoding of text files, such as cp1252.")]
+Names = Annotated[str | None, Option("--names", metavar="A,B,C", help="The columns of a file with no header.")]
 Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The sheet to read from a workbook.")]
 DateFormat = Annotated[
-    str | None, Option("--date-format", metavar="F", help="How dates are written, such as %d/%m/%Y.")
+    str | None, Option("--date-format", metavar="F", help="How dates are written, such as %d/%m/%Y, unix or excel.")
 ]
 
 Device = Annotated[str | None, Option("--device", metavar="D", help="Where sgl trains: cpu, cuda or mps.")]

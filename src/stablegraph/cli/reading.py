@@ -19,16 +19,21 @@ class Layout(StrEnum):
 
 _BASKET_HELP = "The basket column; repeat it for a composite key.  [default: basket]"
 _ENV_HELP = "The environment column. Dates take :day, :week, :month, :quarter or :year. @file means one per file."
+_CONTRAST_HELP = "A column with two values to compare, or one of dates to split, as in date:2011-07-01."
 
 
 def _columns(
     basket: Annotated[list[str] | None, Option(metavar="COL", help=_BASKET_HELP)] = None,
     item: Annotated[str | None, Option(metavar="COL", help="The item column.  [default: item]")] = None,
     env: Annotated[str | None, Option(metavar="COL[:PERIOD]", help=_ENV_HELP)] = None,
+    customer: Annotated[str | None, Option(metavar="COL", help="The column that says who bought.")] = None,
+    time: Annotated[str | None, Option(metavar="COL", help="The column that says when.")] = None,
+    contrast: Annotated[str | None, Option(metavar="COL[:DATE]", help=_CONTRAST_HELP)] = None,
     quantity: Annotated[str | None, Option(metavar="COL", help="Set aside lines at zero or below.")] = None,
     label: Annotated[str | None, Option(metavar="COL", help="A column of display names for the items.")] = None,
     exclude: Annotated[list[str] | None, Option(metavar="ITEM", help="Leave out this item; repeatable.")] = None,
     layout: Annotated[Layout, Option(help="A line per item, a list per basket, or a 0/1 table.")] = Layout.lines,
+    names: options.Names = None,
     encoding: options.Encoding = "utf-8",
     sheet: options.Sheet = None,
     date_format: options.DateFormat = None,

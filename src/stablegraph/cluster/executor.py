@@ -16,7 +16,7 @@ from stablegraph.cluster.tasks import Future, Tasks
 from stablegraph.data.arrays import Array, offsets
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError
-from stablegraph.io.baskets.lines import BasketOptions
+from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.runtime.compiled import kernel
 from stablegraph.runtime.threads import Result
 
@@ -54,7 +54,9 @@ def _scan_block(function: Callable[..., Any], pieces: list[Any], item_total: int
 
 
 def _on_shard(function: Callable[..., Any], shard: Shard, item_total: int, shared: tuple[Any, ...]) -> Any:
-    return function(Incidence.over(*shard, item_total, (0, item_total)), *shared)
+    return function(
+        Incidence.over(shard.indptr, shard.indices, shard.environment_of, item_total, (0, item_total)), *shared
+    )
 
 
 class DaskExecutor:

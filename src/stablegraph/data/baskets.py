@@ -10,14 +10,14 @@ from stablegraph.data.arrays import Array, SparseRows, offsets, row_indices, tak
 from stablegraph.data.errors import counted
 from stablegraph.data.vocabulary import Vocabulary
 
-_PER_BASKET = ("customer_of", "times")
+_PER_BASKET = ("environment_of", "customer_of", "times", "side_of")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Baskets:
     """Baskets as `read_baskets` returns them. `len()` counts them, and `account` says what became of each line.
 
-    Items and environments are sorted by id, and baskets by environment, so nothing depends on the order of the lines.
+    Items are sorted by id, environments by date or name, and baskets by environment, whatever the order of the lines.
     Basket b holds `indices[indptr[b]:indptr[b + 1]]`, rising and without repeats.
     """
 
@@ -26,12 +26,16 @@ class Baskets:
     indptr: Array  # int64
     indices: Array  # int32
     environment_of: Array  # int32, one per basket
-    dated: bool = False  # the environments are periods, so their order is that of time
+    dated: bool = False  # the environments are dates, and their order is that of time
     account: Account = field(default_factory=Account)
     ids: Any = None  # Arrow text, one per basket
     customers: Vocabulary | None = None
     customer_of: Array | None = None  # int32, one per basket; -1 for an unknown customer
     times: Array | None = None  # float64 seconds since 1970, one per basket; NaN for an unknown time
+    sides: tuple[str, ...] = ()  # the two of a contrast
+    side_of: Array | None = None  # int8, one per basket; -1 for a basket on neither side
+    environment_noun: str = ""  # what one environment is: "month", "file" or a column's name
+    source_name: str = ""
 
     @classmethod
     def from_codes(
@@ -64,20 +68,19 @@ class Baskets:
     def sizes(self) -> Array:
         return np.diff(self.indptr)
 
-    def take(self, chosen: Array) -> "Baskets":
-        """The baskets that a mask or indices pick. All items stay; environments left empty go."""
+    def pick(self, chosen: Array) -> "Baskets":
+        """The baskets that a mask or indices pick, over the same items, environments and customers."""
         rows = np.arange(len(self))[chosen]
         indptr, positions = take_runs(self.indptr, rows)
-        present, environment_of = np.unique(self.environment_of[rows], return_inverse=True)
-        return replace(
-            self,
-            environments=self.environments.take(present),
-            indptr=indptr,
-            indices=self.indices[positions],
-            environment_of=environment_of.astype(np.int32),
-            ids=None if self.ids is None else _take_text(self.ids, rows),
-            **{name: values[rows] for name in _PER_BASKET if (values := getattr(self, name)) is not None},
-        )
+        fields = {name: values[rows] for name in _PER_BASKET if (values := getattr(self, name)) is not None}
+        ids = None if self.ids is None else _take_text(self.ids, rows)
+        return replace(self, indptr=indptr, indices=self.indices[positions], ids=ids, **fields)
+
+    def take(self, chosen: Array) -> "Baskets":
+        """Like `pick`, but environments left empty go."""
+        picked = self.pick(chosen)
+        present, numbers = np.unique(picked.environment_of, return_inverse=True)
+        return replace(picked, environments=self.environments.take(present), environment_of=numbers.astype(np.int32))
 
     def keep_items(self, kept: Array) -> "Baskets":
         """The same baskets with only the items that a mask keeps. Baskets left empty go."""

@@ -24,6 +24,12 @@ class Table:
     environment_of: Array  # int32, one per row
     covariates: tuple[Column, ...] = ()  # to adjust for
     account: Account = field(default_factory=Account)
+    subject_of: Array | None = None  # int32, one per row; rows that share a number are repeated measures
+    sides: tuple[str, ...] = ()  # the two of a contrast
+    side_of: Array | None = None  # int8, 0 or 1 for each row
+    labels: dict[str, str] = field(default_factory=dict)  # by the variable's name
+    environment_noun: str = ""  # what one environment is: "month" or a column's name
+    source_name: str = ""
 
     def __len__(self) -> int:
         return len(self.environment_of)

@@ -1,4 +1,4 @@
-"""Where each row's basket and environment come from."""
+"""Where each row's basket and its details come from."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,60 +7,62 @@ import numpy as np
 import pyarrow.compute as pc
 
 from stablegraph.data.arrays import Array
-from stablegraph.io.baskets.lines import BasketOptions, CountedLines, clean, composite_key
+from stablegraph.io.baskets.lines import CountedLines, Lines, clean, composite_key
+from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.cells.dictionary import DictionaryArray, constant, encode, from_codes, select
 from stablegraph.io.cells.text import as_text, text_scalar, to_arrow
 from stablegraph.io.environments import ONLY_ENVIRONMENT
 from stablegraph.io.formats.source import Header, folded
 
+_Origin = int | str  # a column's position, or the one value of a whole file: its name, or a `key=value` folder
+
 
 class Keys:
-    """Each is a column, or the same throughout a file (its name, a `key=value` folder). A basket may have neither."""
-
     def __init__(self, options: BasketOptions, constants: dict[str, str], name: str) -> None:
         self.options, self.name = options, name
         self._constants = {folded(column): text for column, text in constants.items()}
-        self._basket: list[int | str] = []
-        self._environment: int | str = ONLY_ENVIRONMENT
+        self._basket: list[_Origin] = []  # none where the rows' numbers serve
+        self._details: dict[str, _Origin] = {"env": ONLY_ENVIRONMENT}
         self.positions: list[int] = []
-
-    def _is_constant(self, column: str) -> bool:
-        return folded(column) in self._constants
 
     @property
     def columns(self) -> list[str]:
         """The names to look for in the header."""
-        names = [*self.options.basket, self.options.environments.column]
-        return [name for name in names if name is not None and not self._is_constant(name)]
+        return [name for name in (*self.options.basket, *self.options.details.values()) if not self._is_constant(name)]
+
+    def _is_constant(self, column: str) -> bool:
+        return folded(column) in self._constants
 
     def locate(self, source: Header) -> None:
         options = self.options
         if options.layout == "lines" or options.basket != BasketOptions.basket or source.has(options.basket[0]):
-            self._basket = [self._origin(source, column, "`basket`") for column in options.basket]
-        if options.environments.column is not None:
-            self._environment = self._origin(source, options.environments.column, "`env`")
-        self.positions = [at for at in (*self._basket, self._environment) if isinstance(at, int)]
+            self._basket = [self._origin(source, column, "basket") for column in options.basket]
+        self._details |= {keyword: self._origin(source, name, keyword) for keyword, name in options.details.items()}
+        origins = dict.fromkeys((*self._basket, *self._details.values()))
+        self.positions = [at for at in origins if isinstance(at, int)]
 
-    def _origin(self, source: Header, column: str, option: str) -> int | str:
+    def _origin(self, source: Header, column: str, keyword: str) -> _Origin:
         if self._is_constant(column) and not source.has(column):
             return self._constants[folded(column)]
-        return source.position(column, option)
+        return source.position(column, f"`{keyword}`")
 
-    def of(self, columns: Sequence[Any], length: int) -> tuple[DictionaryArray | None, DictionaryArray]:
-        """The basket and environment of each row, from the columns at `positions`. The basket may have no column."""
-        given = iter(columns)
-        *basket, environment = (
-            encode(next(given)) if isinstance(origin, int) else constant(origin, length)
-            for origin in (*self._basket, self._environment)
-        )
-        return (composite_key(basket) if basket else None), environment
+    def of(self, columns: Sequence[Any], length: int) -> Lines:
+        """The details of each row and its basket, if that has a column, from the columns at `positions`."""
+        encoded = dict(zip(self.positions, map(encode, columns), strict=True))
+
+        def column(origin: _Origin) -> DictionaryArray:
+            return encoded[origin] if isinstance(origin, int) else constant(origin, length)
+
+        lines = {keyword: column(origin) for keyword, origin in self._details.items()}
+        return lines | {"basket": composite_key(list(map(column, self._basket)))} if self._basket else lines
 
     def spread(self, columns: Sequence[Any], numbers: Array, rows: Array, item: DictionaryArray) -> CountedLines:
         """Lines for items that lie in the given rows. Rows without a basket column go by their numbers."""
-        basket, environment = self.of(columns, len(numbers))
-        if basket is None:
+        lines = self.of(columns, len(numbers))
+        if "basket" not in lines:
             prefix = text_scalar(f"{self.name}:" if self.name else "")
             keys = pc.binary_join_element_wise(prefix, as_text(to_arrow(numbers)), text_scalar(""))
-            basket = from_codes(np.arange(len(numbers), dtype=np.int32), keys)
-        lines = {"basket": select(basket, rows), "item": select(item), "environment": select(environment, rows)}
-        return clean(lines, self.options)
+            lines["basket"] = from_codes(np.arange(len(numbers), dtype=np.int32), keys)
+        return clean(
+            {name: select(cells, rows) for name, cells in lines.items()} | {"item": select(item)}, self.options
+        )

@@ -10,8 +10,9 @@ import numpy as np
 from stablegraph.data.errors import InputError, listing, warn
 from stablegraph.data.vocabulary import object_text
 from stablegraph.io.baskets.keys import Keys
-from stablegraph.io.baskets.lines import BasketOptions, CountedLines, clean
+from stablegraph.io.baskets.lines import CountedLines, clean
 from stablegraph.io.baskets.lists import read_lists
+from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.cells.dictionary import among, codes, encode, from_codes
 from stablegraph.io.cells.numbers import MISSING_NUMBER
 from stablegraph.io.cells.text import text_array
@@ -24,9 +25,9 @@ _NO = ("false", "f", "no", "n", "falsch", "faux")
 
 
 def named_files(source: Any, options: BasketOptions) -> list[tuple[Path, str]]:
-    """Each file, and the name that `read_lines` takes. A lone file needs one only to be an environment."""
+    """Each file, and the name that `read_lines` takes. A lone file needs one only for @file."""
     files = list_files(source)
-    names = file_names(files) if len(files) > 1 or options.environments.column == PER_FILE else [""]
+    names = file_names(files) if len(files) > 1 or PER_FILE in options.details.values() else [""]
     return list(zip(files, names, strict=True))
 
 
@@ -37,18 +38,18 @@ def read_lines(part: Any, options: BasketOptions, name: str = "") -> list[Counte
     else:
         loaded = load(part, options.encoding, options.sheet)
     constants = partition_values(Path(part)) if is_path(part) else {}
-    if options.environments.column == PER_FILE:
+    if PER_FILE in options.details.values():
         if not is_path(part):
-            raise InputError("`env='@file'` needs files. For a data frame, name a column.")
+            raise InputError("@file needs files. For a data frame, name a column.")
         constants[PER_FILE] = name
     keys = Keys(options, constants, name)
     if options.layout == "list":
         batches = read_lists(loaded, str(part) if is_path(part) else "The list", keys)
     elif options.layout == "wide":
-        batches = _read_wide(with_header(loaded, str(part), keys.columns), keys)
+        batches = _read_wide(with_header(loaded, str(part), keys.columns, options.names), keys)
     else:
         wanted = [*keys.columns, *filter(None, (options.item, options.quantity, options.label))]
-        batches = _read_item_lines(with_header(loaded, str(part), wanted), keys)
+        batches = _read_item_lines(with_header(loaded, str(part), wanted, options.names), keys)
     if name and is_path(part) and not any(counts.read for _, counts in batches):
         warn(f"{part} holds no purchase: there is nothing below its header.")
     return batches
@@ -75,13 +76,11 @@ def _read_item_lines(source: Source, keys: Keys) -> list[CountedLines]:
 
     def convert(columns: list[Any], _: int) -> CountedLines:
         item = encode(columns[0])
-        basket, environment = keys.of(columns[1 + len(extras) :], len(item))
-        assert basket is not None
+        lines = keys.of(columns[1 + len(extras) :], len(item)) | {"item": item}
         headers = among(item, _title_again(source, item_at))
         if headers.any() and keys.positions:
             headers &= among(encode(columns[1 + len(extras)]), _title_again(source, keys.positions[0]))
         coded = dict(zip(extras, map(encode, columns[1:]), strict=False))
-        lines = {"basket": basket, "item": item, "environment": environment}
         return clean(lines, options, coded.get("quantity"), coded.get("label"), headers)
 
     return source.scan([item_at, *extras.values(), *keys.positions], convert)

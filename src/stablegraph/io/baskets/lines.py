@@ -4,63 +4,20 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError
-from stablegraph.data.vocabulary import id_texts
-from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, constant, encode, from_codes, select, unify
+from stablegraph.io.baskets.options import BasketOptions
+from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, encode, from_codes, select, unify
 from stablegraph.io.cells.numbers import MISSING_NUMBER
-from stablegraph.io.cells.text import text_scalar
-from stablegraph.io.environments import EnvironmentColumn
+from stablegraph.io.cells.text import text_array, text_scalar
 from stablegraph.runtime.threads import map_ahead
 
-_LAYOUTS = ("lines", "list", "wide")
 _QUANTITY = re.compile(r"(?P<before>[-−–(+]?)\s*(?P<digits>[.,]?\d[\d.,'’\s]*)(?:e[-+]?\d+)?\s*(?P<after>[-)]?)", re.I)
-
-
-@dataclass(frozen=True)
-class BasketOptions:
-    """The arguments of `read_baskets`, checked."""
-
-    basket: tuple[str, ...] = ("basket",)
-    item: str = "item"
-    environments: EnvironmentColumn = field(default_factory=EnvironmentColumn)
-    quantity: str | None = None
-    label: str | None = None
-    exclude: tuple[str, ...] = ()
-    layout: str = "lines"
-    encoding: str = "utf-8"
-    sheet: str | None = None
-
-    @classmethod
-    def of(
-        cls,
-        *,
-        basket: Any = "basket",
-        item: Any = "item",
-        env: Any = None,
-        date_format: str | None = None,
-        exclude: Any = (),
-        **others: Any,
-    ) -> "BasketOptions":
-        """Takes one name or several for `basket` and `exclude`."""
-        return cls(
-            id_texts(basket) or cls.basket,
-            cls.item if item is None else str(item),
-            EnvironmentColumn(None if env is None else str(env), date_format),
-            exclude=id_texts(exclude),
-            **others,
-        )
-
-    def __post_init__(self) -> None:
-        if self.layout not in _LAYOUTS:
-            raise InputError(f"There is no layout '{self.layout}'. Choose lines, list or wide.")
-        if self.layout != "lines" and (self.quantity or self.label):
-            raise InputError(f"`layout='{self.layout}'` has no column for `quantity` or `label`. Leave them out.")
 
 
 @dataclass(frozen=True)
@@ -74,32 +31,30 @@ class LineCounts:
     labels: Counter[tuple[str, str]] = field(default_factory=Counter)  # lines, by item and label
     giants: tuple[str, ...] = ()  # the keys of the baskets past the limit
     counted_columns: frozenset[str] = frozenset()  # the columns of a 0/1 table that hold other numbers
+    filled: int = 0  # the lines that took their environment from another line of their basket
+    conflicts: Counter[str] = field(default_factory=Counter)  # the baskets with several values, by keyword
 
     @classmethod
     def total(cls, parts: Sequence["LineCounts"]) -> "LineCounts":
-        set_aside: Counter[str] = Counter()
-        labels: Counter[tuple[str, str]] = Counter()
+        sums = vars(cls())
         for part in parts:
-            set_aside.update(part.set_aside)
-            labels.update(part.labels)
-        return cls(
-            read=sum(part.read for part in parts),
-            merged=sum(part.merged for part in parts),
-            set_aside=set_aside,
-            excluded=frozenset().union(*(part.excluded for part in parts)),
-            labels=labels,
-            giants=tuple(sorted(key for part in parts for key in part.giants)),
-            counted_columns=frozenset().union(*(part.counted_columns for part in parts)),
-        )
+            for name, value in vars(part).items():
+                if isinstance(value, Counter):
+                    sums[name].update(value)
+                else:
+                    sums[name] = sums[name] | value if isinstance(value, frozenset) else sums[name] + value
+        return cls(**sums)
 
 
-Lines = dict[str, DictionaryArray]  # the columns basket, item and environment, with one purchase per line
+# The columns basket, item, env and any other of `BasketOptions.details`. A line that was set aside stays, with an empty
+# item, if its details may hold for the other lines of its basket.
+Lines = dict[str, DictionaryArray]
 CountedLines = tuple[Lines, LineCounts]
 
 
-def merge_batches(batches: Sequence[CountedLines]) -> CountedLines:
+def merge_batches(batches: Sequence[CountedLines], options: BasketOptions) -> CountedLines:
     """The batches end to end, each column over distinct values in sorted order."""
-    names = ("basket", "item", "environment")
+    names = list(dict.fromkeys(["basket", "item", "env", *options.details]))
     columns = map_ahead(lambda name: unify([lines[name] for lines, _ in batches]), names)
     return dict(zip(names, columns, strict=True)), LineCounts.total([counts for _, counts in batches])
 
@@ -112,10 +67,7 @@ def composite_key(parts: Sequence[DictionaryArray]) -> DictionaryArray:
         from_codes(codes(part), pc.replace_substring_regex(part.dictionary, r"[|\\]", r"\\\0")) for part in parts
     ]
     key = encode(pc.binary_join_element_wise(*(part.dictionary_decode() for part in escaped), text_scalar("|")))
-    incomplete = np.logical_or.reduce([among(part, [""]) for part in parts])
-    if incomplete.any():
-        return select(unify([key, constant("", 1)]), np.where(incomplete, len(key), np.arange(len(key))))
-    return key
+    return _emptied(key, np.logical_or.reduce([among(part, [""]) for part in parts]))
 
 
 def clean(
@@ -132,11 +84,12 @@ def clean(
         set_aside[reason] = int(np.count_nonzero(kept & mask))
         kept[mask] = False
 
+    nameless = among(lines["basket"], [""])
     if headers is not None:
         drop("the header again", headers)
+        nameless |= headers
     drop("no item", among(lines["item"], [""]))
-    drop("no basket", among(lines["basket"], [""]))
-    drop("no environment", options.environments.missing(lines["environment"]))
+    drop("no basket", nameless)
     if quantity is not None:
         signs = _signs(quantity, kept, str(options.quantity))
         drop("no quantity", np.isnan(signs))
@@ -146,8 +99,16 @@ def clean(
         drop("excluded item", among(lines["item"], options.exclude))
         met = frozenset(options.exclude).intersection(lines["item"].dictionary.to_pylist())
     labels = Counter[tuple[str, str]]() if label is None else _count_labels(lines["item"], label, kept)
-    line_counts = LineCounts(len(kept), set_aside=set_aside, excluded=met, labels=labels)
-    return (lines if kept.all() else {name: select(column, kept) for name, column in lines.items()}), line_counts
+    counts = LineCounts(len(kept), set_aside=set_aside, excluded=met, labels=labels)
+    if kept.all():
+        return lines, counts
+    lines = lines | {"item": _emptied(lines["item"], ~kept)}
+    return {name: select(column, ~nameless if options.details else kept) for name, column in lines.items()}, counts
+
+
+def _emptied(column: DictionaryArray, mask: Array) -> DictionaryArray:
+    values = pa.concat_arrays([text_array([""]), column.dictionary])
+    return from_codes(np.where(mask, 0, codes(column).astype(np.int32) + 1), values)
 
 
 def _signs(quantity: DictionaryArray, kept: Array, column: str) -> Array:

@@ -13,7 +13,8 @@ import numpy as np
 from stablegraph.data.errors import InputError, listing, warn
 from stablegraph.data.vocabulary import object_text
 from stablegraph.io.baskets.keys import Keys
-from stablegraph.io.baskets.lines import BasketOptions, CountedLines
+from stablegraph.io.baskets.lines import CountedLines
+from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.cells.dictionary import encode
 from stablegraph.io.cells.text import as_text, text_array
 from stablegraph.io.formats.inputs import Loaded
@@ -28,7 +29,7 @@ _BRACKETED = re.compile(r"\s*(\[[^][]*\]|\{[^{}]*\})\s*")
 _COLUMN_WORD = re.compile(r"(?i)item|product|article|sku|col|field|var|[vx]\d")
 _JSON_OBJECT = re.compile(r"""\{\s*["'][^"']*["']\s*:""")
 _FEWEST_IDS = 20
-_MARKS = SEPARATORS.strip(" ")
+_MARKS = [mark for mark in SEPARATORS if mark not in ("::", " ")]
 
 
 class _List(NamedTuple):
@@ -103,6 +104,8 @@ def _below_header(rows: Iterator[Numbered], name: str, keys: Keys) -> tuple[Head
     """The header, which lists need not have, and the rows after it."""
     rows = dropwhile(lambda numbered: _PREAMBLE.match(numbered[1][0]), rows)
     head = list(islice(rows, HEADER_SEARCH_ROWS))
+    if keys.options.names:
+        return Header(name, keys.options.names), chain(head, rows)
     named = [*keys.columns, keys.options.item]
     required = [column for column in named if column not in (*BasketOptions.basket, BasketOptions.item)]
     for at, (_, row) in enumerate(head):

@@ -1,7 +1,7 @@
 """Reading baskets, to learn from or to score.
 
-The stages are separate functions, so that a cluster can run the same ones on parts of the input: `named_files`,
-`read_lines`, `merge_batches` and `EnvironmentColumn.named`, `build_baskets`, then `with_labels` and `account_for`.
+The stages are separate, so that a cluster can run the same ones on parts of the input: `read_lines`, `Legend`,
+`build_baskets` and `summary`.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,13 +11,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from stablegraph.data.arrays import Array
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError, listing, warn
-from stablegraph.io.baskets.building import account_for, build_baskets, captioned_counts, group_lines, with_labels
+from stablegraph.io.baskets.building import build_baskets, group_lines
 from stablegraph.io.baskets.layouts import named_files, read_lines
-from stablegraph.io.baskets.lines import BasketOptions, CountedLines, LineCounts, merge_batches
+from stablegraph.io.baskets.legend import Distinct, Legend
+from stablegraph.io.baskets.lines import CountedLines, LineCounts, merge_batches
+from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.baskets.sparse import sparse_lines
-from stablegraph.io.formats.inputs import is_path
+from stablegraph.io.baskets.summary import Sizes, captioned_counts, summary, warn_about_conflicts
+from stablegraph.io.cells.dictionary import DictionaryArray
+from stablegraph.io.formats.inputs import is_path, source_name
 from stablegraph.runtime import progress
 
 
@@ -27,10 +32,14 @@ def read_baskets(
     basket: str | Sequence[str] = "basket",
     item: Any = "item",
     env: Any = None,
+    customer: Any = None,
+    time: Any = None,
+    contrast: Any = None,
     quantity: str | None = None,
     label: str | None = None,
     exclude: Iterable[str] = (),
     layout: str = "lines",
+    names: str | Sequence[str] | None = None,
     encoding: str = "utf-8",
     sheet: str | None = None,
     date_format: str | None = None,
@@ -47,7 +56,13 @@ def read_baskets(
         The column of item ids. For a matrix, the id of each column.
     env : str, optional
         The column of environments. Dates take ":day", ":week", ":month", ":quarter" or ":year", and "@file" makes
-        each file an environment. For a matrix, one name per row.
+        each file an environment. For a matrix, one name per row, as for the next three.
+    customer : str, optional
+        The column that says who bought. An empty cell is an unknown customer.
+    time : str, optional
+        The column that says when. A basket with several times takes the earliest.
+    contrast : str, optional
+        A column with two values, the sides to compare. "COL:2011-07-01" splits a column of dates there.
     quantity : str, optional
         A column. Lines at zero or below are set aside.
     label : str, optional
@@ -56,34 +71,37 @@ def read_baskets(
         The ids of items to leave out.
     layout : {"lines", "list", "wide"}
         A line per item, a list per basket, or a 0/1 table.
+    names : list of str, optional
+        The columns of a file with no header.
     encoding : str
         Of text files.
     sheet : str, optional
         The sheet of a workbook that has several.
     date_format : str, optional
-        How dates are written, such as "%d/%m/%Y", where they leave it open.
+        How dates are written, such as "%d/%m/%Y", where they leave it open; or "unix" or "excel" for numbers.
     """
     sparse = hasattr(source, "tocoo")
+    details = {"env": env, "customer": customer, "time": time, "contrast": contrast}
+    details = {keyword: value for keyword, value in details.items() if value is not None}
     options = BasketOptions.of(
         basket=basket,
-        item=None if sparse else item,
-        env=(None if env is None else "env") if sparse else env,
         quantity=quantity,
         label=label,
         exclude=exclude,
         layout=layout,
+        names=names,
         encoding=encoding,
         sheet=sheet,
         date_format=date_format,
+        **({keyword: keyword for keyword in details} if sparse else {"item": item, **details}),
     )
-    lines, line_counts = _merged(
-        [sparse_lines(source, item, env, options)] if sparse else _read(source, options), options
-    )
-    baskets, built = build_baskets(lines, options)
-    line_counts = LineCounts.total([line_counts, built])
-    sizes = np.bincount(baskets.environment_of)
-    account = account_for(line_counts, options, baskets.items, baskets.environments, sizes)
-    return replace(baskets, items=with_labels(baskets.items, line_counts, options), account=account)
+    batches = [sparse_lines(source, item, details, options)] if sparse else _read(source, options)
+    keys, lines, legend, read = _numbered(batches, options)
+    baskets, built = build_baskets(keys, lines, legend, options)
+    del keys, lines
+    sizes = Sizes.of(baskets, legend)
+    fields = summary(LineCounts.total([read, built]), sizes, legend, options)
+    return replace(baskets, **sizes.renumbered(baskets), **fields, source_name=source_name(source))
 
 
 def as_baskets(source: Any, **columns: Any) -> Baskets:
@@ -99,13 +117,17 @@ def read_queries(source: Any, **columns: Any) -> Baskets:
     if isinstance(source, Baskets):
         return as_baskets(source, **columns)
     options = BasketOptions.of(**columns)
-    lines, line_counts = _merged(_read(source, options), options)
-    captioned_counts(line_counts, options)
+    keys, lines, legend, read = _numbered(_read(source, options), options)
+    baskets, built, basket_of = group_lines(keys, lines, legend, options)
+    counts = LineCounts.total([read, built])
+    captioned_counts(counts, options)
+    warn_about_conflicts(counts, options)
     for reason in ("no item", "no basket", "no environment", "no quantity"):
-        if count := line_counts.set_aside[reason]:
+        if count := counts.set_aside[reason]:
             warn(f"Lines with {reason} were set aside: {count:,}.")
-    baskets, basket = group_lines(lines)
-    return baskets.take(np.argsort(np.unique(basket, return_index=True)[1]))
+    sizes = Sizes.of(baskets, legend)
+    baskets = replace(baskets, **sizes.renumbered(baskets), **sizes.names(legend, options))
+    return baskets.pick(np.argsort(np.unique(basket_of, return_index=True)[1]))
 
 
 def _read(source: Any, options: BasketOptions) -> list[CountedLines]:
@@ -121,9 +143,13 @@ def _read(source: Any, options: BasketOptions) -> list[CountedLines]:
     return batches
 
 
-def _merged(batches: list[CountedLines], options: BasketOptions) -> CountedLines:
+def _numbered(
+    batches: list[CountedLines], options: BasketOptions
+) -> tuple[DictionaryArray, dict[str, Array], Legend, LineCounts]:
     """Empties `batches`, so that their memory is free for building."""
-    lines, line_counts = merge_batches(batches)
+    lines, counts = merge_batches(batches, options)
     batches.clear()
     pa.default_memory_pool().release_unused()
-    return lines | {"environment": options.environments.named(lines["environment"])}, line_counts
+    captioned_counts(counts, options)
+    legend = Legend.of(Distinct.of(lines), options)
+    return lines["basket"], legend.numbered(lines), legend, counts

@@ -44,10 +44,11 @@ class Kind(IntFlag):
     TEXT = 64
 
 
-def parse_columns(columns: Sequence[Any], examine: bool) -> tuple[Array, Array]:
+def parse_columns(columns: Sequence[Any], examine: bool, missing: Sequence[str] = ()) -> tuple[Array, Array]:
     """The value and the `Kind` of each cell, columns by rows. Where a mark may be either, it is read as decimal.
 
     Unless `examine` is set, columns that Arrow can cast as they stand are not searched for their notation.
+    A cell that is spelled as one of `missing`, or has the same value, is empty.
     """
     values = np.empty((len(columns), len(columns[0])))
     kinds = np.empty(values.shape, np.uint8)
@@ -61,12 +62,18 @@ def parse_columns(columns: Sequence[Any], examine: bool) -> tuple[Array, Array]:
     step = max(_CELLS_PER_BLOCK // values.shape[1], 1)
     for block in (texts[start : start + step] for start in range(0, len(texts), step)):
         cells = _end_to_end([columns[at] for at in block])
+        if missing:
+            cells = as_text(cells)
+            cells = pc.if_else(pc.is_in(cells, value_set=text_array(missing)), _NAN_TEXT, cells)
         numbers = None if examine else _plain_numbers(cells)
         if numbers is None:
             numbers, spelled = _examine(as_text(cells))
         else:
             spelled = ~np.isnan(numbers) * np.uint8(Kind.PLAIN)
         values[block], kinds[block] = numbers.reshape(len(block), -1), spelled.reshape(len(block), -1)
+    if missing:
+        coded = np.isin(values, _examine(text_array(missing))[0])
+        values[coded], kinds[coded] = np.nan, 0
     kinds[np.isinf(values)] = Kind.TEXT
     return values, kinds
 

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError
 from stablegraph.data.vocabulary import object_text
-from stablegraph.io.cells.text import text_array
+from stablegraph.io.cells.text import text_array, to_arrow
 from stablegraph.io.formats.source import Source, rows_per_batch
 
 
@@ -59,6 +60,28 @@ class ArrowSource(Source):
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
         batches = self._table.select(positions).to_batches(rows_per_batch(len(positions)))
         return (batch.columns for batch in batches)
+
+
+class ArraySource(Source):
+    """A NumPy array with a row per observation. Its columns go by their fields' names, or else by number from 0."""
+
+    def __init__(self, array: Array, name: str) -> None:
+        if array.ndim not in (1, 2) or (array.dtype.names and array.ndim > 1):
+            raise InputError(f"{name} has the shape {array.shape}. Give an array of rows by columns.")
+        array = np.ma.MaskedArray(np.asarray(array), np.ma.getmask(array))
+        fields = array.dtype.names
+        self._columns = [array[field] for field in fields] if fields else list(np.ma.atleast_2d(array.T))
+        super().__init__(name, fields or map(str, range(len(self._columns))))
+
+    def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
+        yield [_from_numpy(self._columns[at]) for at in positions]
+
+
+def _from_numpy(values: Any) -> Any:
+    if values.dtype.kind in "fiu":
+        plain = values.astype(float).filled(np.nan) if np.ma.is_masked(values) else np.asarray(values)
+        return to_arrow(plain.astype(plain.dtype.newbyteorder("="), copy=False))
+    return text_array([object_text(value.decode() if isinstance(value, bytes) else value) for value in values.tolist()])
 
 
 class PandasSource(Source):

@@ -18,21 +18,45 @@ from stablegraph.data import limits
 from stablegraph.data.arrays import offsets
 from stablegraph.data.errors import InputError, counted
 from stablegraph.io.cells.text import to_arrow
-from stablegraph.io.formats.source import Row, Source, filled_width, find_header
-from stablegraph.io.formats.text import OPEN_QUOTE, SEPARATORS, TextFile, swallows_lines
+from stablegraph.io.formats.source import Row, Source, filled_width, find_header, folded
+from stablegraph.io.formats.text import DOUBLE_COLON, OPEN_QUOTE, SEPARATORS, TextFile, delimiter, swallows_lines
 from stablegraph.runtime.threads import map_ahead
 
 _BLOCK_BYTES = 1 << 23
 
 
 class DelimitedSource(Source):
-    def __init__(self, file: TextFile, wanted: Collection[str]) -> None:
+    def __init__(self, file: TextFile, wanted: Collection[str], names: Sequence[str] = ()) -> None:
+        self._file = file
+        if names:
+            super().__init__(file.name, names)
+            self._start_without_header()
+        else:
+            self._find_header(wanted)
+
+    def _start_without_header(self) -> None:
+        """The separator is the one that gives as many cells as there are names."""
+        file, width = self._file, len(self.header)
+        by_mark = {mark: file.first_rows(mark) for mark in SEPARATORS}
+        fits = {mark: sum(filled_width(row) <= width <= len(row) for row in by_mark[mark].values()) for mark in by_mark}
+        separator = max(fits, key=fits.__getitem__)
+        if not fits[separator]:
+            raise InputError(
+                f"`names` has {counted(width, 'name')}, and no separator splits the lines of {file.name} into that "
+                f"many cells: {file.head[0].strip()[:80]!r}. Name every column."
+            )
+        stop, first = next(iter(by_mark[separator].items()))
+        has_them = list(map(folded, first)) == list(map(folded, self.header))
+        self._separator, self._start = delimiter(separator), len("".join(file.head[: stop * has_them]).encode())
+
+    def _find_header(self, wanted: Collection[str]) -> None:
+        file = self._file
         by_line = [file.first_rows(separator) for separator in SEPARATORS]
         readings = [list(rows.values()) for rows in by_line]
         if any(2 * sum(len(row) > 1 for row in rows) > sum(map(any, rows)) for rows in readings[:-1]):
             readings.pop()  # spaces separate cells only where nothing else does
         reading, at = find_header(readings, wanted)
-        self._file, self._separator = file, SEPARATORS[reading]
+        self._separator = delimiter(SEPARATORS[reading])
         header, *below = readings[reading][at:] or [[]]
         first, stop = [0, *by_line[reading], len(file.head)][at : at + 2]
         self._start = len("".join(file.head[:stop]).encode())
@@ -58,6 +82,8 @@ class DelimitedSource(Source):
         rest = b""
         for chunk in chain(chunks, [b"\n"]):
             text = rest + chunk
+            if self._separator == delimiter("::"):
+                text = text.replace(b"::", DOUBLE_COLON.encode())
             end = text.rfind(b"\n") + 1 or text.rfind(b"\r", 0, -1) + 1
             block, end = self._quoted_rows(text[:end], start) if b'"' in text else (text[:end], end)
             if block:
@@ -102,7 +128,10 @@ class DelimitedSource(Source):
             order = np.insert(np.arange(len(table)), np.array([*mended]) - np.arange(len(mended)), 0)
             order[[*mended]] = len(table) + np.arange(len(mended))
             table = pa.concat_tables([table, others]).take(to_arrow(order))
-        return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+        columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+        if self._separator == delimiter("::") and b'"' in block:
+            return [pc.replace_substring(column, DOUBLE_COLON, "::") for column in columns]
+        return columns
 
     def _parse(self, block: bytes, positions: Sequence[int]) -> tuple[Any, list[Any]]:
         """The rows that are as wide as the header, and the others."""
@@ -135,6 +164,7 @@ class DelimitedSource(Source):
                 yield row.number - 1 - dropped, kept + mark * (width - count)
             else:
                 place = re.search(rb"(?<![^\r\n])%b[\r\n]" % re.escape(row.text.encode()), block)
+                mark, text = mark.replace(delimiter("::"), "::"), text.replace(DOUBLE_COLON, "::")
                 raise self._file.fault(
                     start,
                     block[: place.start() if place else 0],

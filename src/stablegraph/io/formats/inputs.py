@@ -5,13 +5,15 @@ import gzip
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import numpy as np
+
 from stablegraph.data.errors import InputError, listing, unusable, warn
-from stablegraph.io.formats.columnar import ArrowSource, PandasSource, ParquetSource
+from stablegraph.io.formats.columnar import ArraySource, ArrowSource, PandasSource, ParquetSource
 from stablegraph.io.formats.delimited import DelimitedSource
 from stablegraph.io.formats.source import Row, Source
 from stablegraph.io.formats.text import TextFile
@@ -52,8 +54,7 @@ def _expand(path: Path) -> list[Path]:
         return _files_in(path)
     if path.exists():
         raise InputError(f"{path} is a pipe or a device, which can be read only once. Save it as a file first.")
-    matches = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-    if not matches:
+    if not (matches := _matches(path)):
         raise InputError(f"There is no file {path}. Check the name and the folder.")
     return [file for match in matches if not match.name.startswith("~$") for file in _expand(match)]
 
@@ -76,6 +77,21 @@ def _files_in(folder: Path) -> list[Path]:
 
 def stem(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
+def source_name(source: Any) -> str:
+    """What to call the input in a title: the stems of its files, or nothing for data in memory."""
+    parts = source.values() if isinstance(source, Mapping) else source if isinstance(source, list | tuple) else [source]
+    paths = [Path(part).expanduser() for part in parts if is_path(part)]
+    files = [file for path in paths for file in ([path.resolve()] if path.is_dir() else _matches(path))]
+    stems = list(dict.fromkeys(map(stem, files)))
+    return ", ".join(stems) if len(stems) <= 3 else f"{stems[0]}, {stems[1]} and {len(stems) - 2:,} more"
+
+
+def _matches(pattern: Path) -> list[Path]:
+    if pattern.exists():
+        return [pattern]
+    return sorted(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
 
 
 def file_names(files: Sequence[Path]) -> list[str]:
@@ -111,11 +127,13 @@ def load(
     if not is_path(source):
         if hasattr(source, "iloc") and hasattr(source, "columns") and not hasattr(source, "npartitions"):
             return PandasSource(source, name)
+        if isinstance(source, np.ndarray):
+            return ArraySource(source, name)
         if hasattr(source, "__arrow_c_stream__"):
             return ArrowSource(source, name)
         if hasattr(source, "npartitions"):
             raise InputError("A Dask frame is read by learn_on_cluster. Or call its compute() first.")
-        raise InputError(f"Can't read a {type(source).__name__}. Give a path, or a pandas, Polars or Arrow table.")
+        raise InputError(f"Can't read a {type(source).__name__}. Give a path, a data frame or a NumPy array.")
     path = Path(source)
     signature = _signature(path)
     if signature == b"PAR1":
@@ -130,14 +148,14 @@ def load(
     return TextFile(str(path), lambda: opener(path, "rb"), encoding)
 
 
-def with_header(loaded: Loaded, name: str, wanted: Collection[str]) -> Source:
-    """What `load` returned, under the header that holds the wanted names."""
+def with_header(loaded: Loaded, name: str, wanted: Collection[str], names: Sequence[str] = ()) -> Source:
+    """What `load` returned, under the header that holds the wanted names, or else under `names`."""
     if isinstance(loaded, Source):
         if not loaded.header:
             raise InputError(f"{loaded.name} has no column.")
-        return loaded
+        return loaded.renamed(names) if names else loaded
     if isinstance(loaded, TextFile):
-        return DelimitedSource(loaded, wanted)
+        return DelimitedSource(loaded, wanted, names)
     from stablegraph.io.formats.workbook import SheetSource
 
-    return SheetSource(name, loaded, wanted)
+    return SheetSource(name, loaded, wanted, names)

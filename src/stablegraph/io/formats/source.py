@@ -1,15 +1,17 @@
 """What every kind of input looks like to the readers: a header, and batches of Arrow columns."""
 
+import csv
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import cached_property
+from copy import copy
 from typing import Any, TypeVar
 from unicodedata import normalize
 
 import numpy as np
 
 from stablegraph.data.errors import InputError, listing, near_misses
+from stablegraph.data.vocabulary import id_texts
 from stablegraph.runtime.threads import map_ahead
 
 Result = TypeVar("Result")
@@ -31,6 +33,11 @@ def spelled_alike(names: Collection[str]) -> list[str]:
     return [name for _, name in sorted(pair for pair in zip(plain, names, strict=True) if spellings[pair[0]] > 1)]
 
 
+def split_list(names: Any) -> tuple[str, ...]:
+    """A list of names, which may come as one text with commas, and with quotes around a name that holds one."""
+    return id_texts(next(csv.reader([names], skipinitialspace=True)) if isinstance(names, str) else names)
+
+
 def rows_per_batch(width: int) -> int:
     return max(_CELLS_PER_BATCH // max(width, 4), 1)
 
@@ -41,13 +48,9 @@ class Header:
     def __init__(self, name: str, header: Iterable[str], indexed: bool = False) -> None:
         self.name, self.header = name, [title.strip() for title in header]
         self.has_row_names = indexed or self.header[:1] == [""]  # in the first column
-
-    @cached_property
-    def _positions_by_name(self) -> dict[str, list[int]]:
-        found: dict[str, list[int]] = {}
+        self._positions_by_name: dict[str, list[int]] = {}
         for at, title in enumerate(self.header):
-            found.setdefault(folded(title), []).append(at)
-        return found
+            self._positions_by_name.setdefault(folded(title), []).append(at)
 
     def has(self, name: str) -> bool:
         return folded(name) in self._positions_by_name
@@ -65,11 +68,14 @@ class Header:
     def lacks(self, name: str, option: str) -> InputError:
         if option == "`env`" and ":" in name and self.has(name.rpartition(":")[0]):
             return InputError(f"'{name}' ends in no period. Choose day, week, month, quarter or year.")
+        if option == "`contrast`" and ":" in name and self.has(name.rpartition(":")[0]):
+            return InputError(f"'{name}' ends in no date. Write it year first, as in COL:2011-07-01.")
         columns = listing(filter(None, self.header), 20) or "all unnamed"
         close = near_misses(name, self.header, 1)
         return InputError(
             f"{self.name} has no column '{name}'. Its columns are {columns}. "
             + (f"Did you mean {option} '{close[0]}'?" if close else f"Name one of them with {option}.")
+            + " If it has no header, name its columns with `names`." * any(map(str.isdigit, self.header))
         )
 
 
@@ -77,6 +83,13 @@ class Source(Header, ABC):
     @abstractmethod
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
         """The columns at `positions`, some rows at a time."""
+
+    def renamed(self, names: Sequence[str]) -> "Source":
+        if len(names) != len(self.header):
+            raise InputError(f"`names` has {len(names):,} names, and {self.name} has {len(self.header):,} columns.")
+        renamed = copy(self)
+        Header.__init__(renamed, self.name, names)
+        return renamed
 
     def scan(self, positions: Sequence[int], convert: Callable[[list[Any], int], Result]) -> list[Result]:
         """`convert(columns, index of their first row)` for each batch, on several threads."""

@@ -15,7 +15,9 @@ from stablegraph.data.errors import InputError
 from stablegraph.io.formats.source import HEADER_SEARCH_ROWS, Row
 
 # In order of preference where several fit: commas also occur inside numbers, and spaces inside names.
-SEPARATORS = "\t;,| "
+SEPARATORS = ("\t", ";", ",", "|", "::", " ")
+# A parser takes a separator of one character. With a space, which is trimmed, this stand-in keeps the length.
+DOUBLE_COLON = "\x1f "
 OPEN_QUOTE = (
     "a quote opens a cell and does not close at its end. Close it, or put the whole cell in quotes and double those "
     'inside: "12"" tray".'
@@ -78,7 +80,8 @@ class TextFile:
 
     def first_rows(self, separator: str) -> dict[int, Row]:
         """The rows of the head, by the number of lines up to their end."""
-        reader, rows = csv.reader(self.head, delimiter=separator, skipinitialspace=True), dict[int, Row]()
+        lines = [line.replace("::", DOUBLE_COLON) for line in self.head] if separator == "::" else self.head
+        reader, rows = csv.reader(lines, delimiter=delimiter(separator), skipinitialspace=True), dict[int, Row]()
         with suppress(csv.Error):  # a very long cell
             rows.update((reader.line_num, row) for row in reader)
         return rows
@@ -96,6 +99,10 @@ class TextFile:
                     line = reader.line_num + 1
             except csv.Error:
                 raise InputError(f"{self.name}, line {line}: {OPEN_QUOTE}") from None
+
+
+def delimiter(separator: str) -> str:
+    return DOUBLE_COLON[0] if separator == "::" else separator
 
 
 def swallows_lines(row: str, separator: str, width: int) -> bool:

@@ -43,10 +43,12 @@ def _chosen_sheet(book: CalamineWorkbook, path: Path, sheet: str | None, compani
 
 
 class SheetSource(Source):
-    def __init__(self, name: str, rows: list[Row], wanted: Collection[str]) -> None:
-        _, at = find_header([rows[:HEADER_SEARCH_ROWS]], wanted)
-        super().__init__(name, rows[at])
+    def __init__(self, name: str, rows: list[Row], wanted: Collection[str], names: Sequence[str] = ()) -> None:
+        at = -1 if names else find_header([rows[:HEADER_SEARCH_ROWS]], wanted)[1]
         self._rows = [row for row in rows[at + 1 :] if any(row)]
+        if names and len(names) != len(rows[0]):
+            raise InputError(f"`names` has {len(names):,} names, and {name} has {len(rows[0]):,} columns.")
+        super().__init__(name, names or rows[at])
 
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
         yield [text_array([row[at] for row in self._rows]) for at in positions]

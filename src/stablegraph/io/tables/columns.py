@@ -13,6 +13,7 @@ from stablegraph.data.table import Column
 from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, encode, select, unify
 from stablegraph.io.cells.numbers import MISSING_TEXT, Kind, parse_columns
 from stablegraph.io.formats.source import Source
+from stablegraph.io.tables.answers import ranks
 
 # Text that stands for a number: a detection limit, an overflow, a spreadsheet's error, an accountant's minus.
 _FAILED_MEASUREMENT = re.compile(
@@ -35,9 +36,10 @@ class Rows:
     source: Source
     chosen: Array
     describe: Callable[[int], str]
+    missing: tuple[str, ...] = ()  # further cells that have no value
 
     def take(self, kept: Array) -> "Rows":
-        return Rows(self.source, self.chosen[kept], lambda row: self.describe(kept[row]))
+        return Rows(self.source, self.chosen[kept], lambda row: self.describe(kept[row]), self.missing)
 
     def text(self, positions: Sequence[int]) -> list[DictionaryArray]:
         return [select(column, self.chosen) for column in read_text(self.source, positions)]
@@ -47,7 +49,7 @@ class Rows:
         kinds = np.empty(values.shape, np.uint8)
 
         def fill(columns: list[Any], start: int) -> None:
-            batch, spelled = parse_columns(columns, examine)
+            batch, spelled = parse_columns(columns, examine, self.missing)
             inside = np.flatnonzero((self.chosen >= start) & (self.chosen < start + batch.shape[1]))
             rows = self.chosen[inside] - start
             values[:, inside], kinds[:, inside] = batch[:, rows], spelled[:, rows]
@@ -62,23 +64,30 @@ class Rows:
         raise InputError(f"{place}: '{text}' {complaint}")
 
 
-def read_columns(rows: Rows, positions: Sequence[int]) -> tuple[list[Column], list[str]]:
-    """The columns at `positions`, and notes on how they were read."""
+def read_columns(
+    rows: Rows, positions: Sequence[int], orders: Sequence[Sequence[str]]
+) -> tuple[list[Column], list[str], int]:
+    """The columns at `positions`, notes on how they were read, and how many took one of the orders."""
     if not positions:
-        return [], []
+        return [], [], 0
     values, kinds = rows.numbers(positions)
     textual = (np.bitwise_or.reduce(kinds, axis=1) & Kind.TEXT) > 0
     notes = _settle_notation(rows, positions, values, kinds, np.flatnonzero(~textual))
     columns = [Column(rows.source.header[position], values[at]) for at, position in enumerate(positions)]
-    worded = np.flatnonzero(textual).tolist()
+    worded, ordered = np.flatnonzero(textual).tolist(), 0
     for at, text in zip(worded, rows.text([positions[at] for at in worded]), strict=True):
-        _check_is_text(rows, positions[at], text, kinds[at])
-        answered = ~among(text, MISSING_TEXT)
+        answered = ~among(text, [*MISSING_TEXT, *rows.missing])
         answers = select(text, answered)
+        levels = tuple(answers.dictionary.to_pylist())
         values[at] = np.nan
-        values[at, answered] = codes(answers)
-        columns[at] = Column(columns[at].name, values[at], tuple(answers.dictionary.to_pylist()))
-    return columns, notes
+        if (places := ranks(levels, orders)) is not None:
+            values[at, answered] = places[codes(answers)]
+            ordered += 1
+        else:
+            _check_is_text(rows, positions[at], text, kinds[at])
+            values[at, answered] = codes(answers)
+            columns[at] = Column(columns[at].name, values[at], levels)
+    return columns, notes, ordered
 
 
 def _check_is_text(rows: Rows, position: int, text: DictionaryArray, kinds: Array) -> None:
@@ -89,8 +98,8 @@ def _check_is_text(rows: Rows, position: int, text: DictionaryArray, kinds: Arra
         rows.refuse(
             position,
             words,
-            "is not a finite number, but other cells of the column are. Put a number there, or empty the cell to make "
-            "it missing. If the column holds categories, write them all as words.",
+            "is not a finite number, but other cells of the column are. Put a number there, or name it with "
+            "`missing`. If the column holds categories, write them all as words.",
         )
     if len(spelled) > _MOST_NUMBERED_LEVELS and all(map(_DECORATED_NUMBER.fullmatch, spelled)):
         rows.refuse(position, words, "is not a plain number. Take units and other marks out of the cells.")

@@ -9,20 +9,23 @@ import numpy as np
 
 from stablegraph.data.errors import InputError, counted, listing, warn
 from stablegraph.data.table import Column
-from stablegraph.io.formats.inputs import is_path, load, single_file, with_header
 from stablegraph.io.formats.source import spelled_alike
-from stablegraph.io.tables.columns import read_text
 from stablegraph.io.tables.orientation import Keyed
+from stablegraph.io.tables.pairs import is_mapping, read_two_columns
 
 Place = tuple[int, int]  # a table, and a position in its header
 
 
-def read_groups(groups: Any, encoding: str, sheet: str | None) -> list[tuple[str, str]]:
-    """Distinct (variable, group) pairs, from a file, a frame, or a mapping in either direction."""
-    if isinstance(groups, Mapping) or (hasattr(groups, "items") and not hasattr(groups, "columns")):
+def read_groups(groups: Any, names: Sequence[str], encoding: str, sheet: str | None) -> list[tuple[str, str]]:
+    """Distinct (variable, group) pairs, from a file, a frame, a mapping in either direction, or a group per column."""
+    if is_mapping(groups):
         pairs = [pair for key, value in groups.items() for pair in _pairs(key, value)]
+    elif isinstance(groups, list | tuple | np.ndarray):
+        if (names and len(names) != len(groups)) or any(np.ndim(group) for group in groups):
+            raise InputError("As a list, `groups` needs one name for each column of an array. Or give a mapping.")
+        pairs = list(zip(names or map(str, range(len(groups))), map(str, groups), strict=True))
     else:
-        pairs = _from_table(single_file(groups) if is_path(groups) else groups, encoding, sheet)
+        pairs = read_two_columns(groups, ("variable", "group"), "groups", encoding, sheet)
     pairs = list(dict.fromkeys((variable.strip(), group.strip()) for variable, group in pairs))
     if ungrouped := [variable for variable, group in pairs if variable and not group]:
         warn(f"Left out, since their group is empty: {listing(ungrouped)}.")
@@ -40,18 +43,6 @@ def _pairs(key: Any, value: Any) -> list[tuple[str, str]]:
     if isinstance(value, str) or not hasattr(value, "__iter__"):
         return [(str(key), "" if value is None or value != value else str(value))]
     return [(str(variable), str(key)) for variable in value]
-
-
-def _from_table(table: Any, encoding: str, sheet: str | None) -> list[tuple[str, str]]:
-    wanted = ("variable", "group")
-    source = with_header(load(table, encoding, sheet, "The frame of groups", companion="groups"), str(table), wanted)
-    if not all(map(source.has, wanted)):
-        raise InputError(
-            f"{source.name} needs the header variable,group, but starts with {listing(filter(None, source.header))}. "
-            "Add that header, or rename the columns."
-        )
-    variables, groups = read_text(source, [source.position(name, "`groups`") for name in wanted])
-    return list(zip(variables.to_pylist(), groups.to_pylist(), strict=True))
 
 
 def group_by_table(tables: Mapping[str, Keyed], taken: set[Place]) -> dict[Place, str]:
@@ -92,7 +83,9 @@ def group_by_pairs(tables: Mapping[str, Keyed], pairs: list[tuple[str, str]], ta
     if absent:
         warn(f"The groups name {counted(len(absent), 'variable')} that no table has: {listing(absent, 20)}.")
     if reserved:
-        warn(f"Not used as variables, since `id`, `env` or `adjust` names them: {listing(reserved)}.")
+        warn(
+            f"Not used as variables, since another option, such as `env` or `adjust`, names them: {listing(reserved)}."
+        )
     return dict(sorted(group_of.items()))
 
 

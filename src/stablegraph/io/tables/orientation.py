@@ -1,5 +1,6 @@
 """Where a table's ids are: down a column, or across its header."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,8 +9,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from stablegraph.data.errors import listing, warn
 from stablegraph.io.cells.text import as_text, text_array, to_arrow
 from stablegraph.io.formats.source import Source, folded
+
+_VARIABLES_TITLE = re.compile(r"gene(?!r)|symbol|protein|transcript|probe|id_ref|feature|metabolite|tax|otu|asv", re.I)
+_SAMPLES_TITLE = re.compile(r"sample|subject|patient|person|participant|respon|mouse|id$", re.I)
+_FEWEST_SAMPLES = 6
 
 
 class Transposed(Source):
@@ -67,7 +73,8 @@ class Keyed:
 
     @property
     def across(self) -> set[str]:
-        return set() if self.position else set(self.source.header[1:]) - {""}
+        numbered = all(title == str(at) for at, title in enumerate(self.source.header))  # as an array's columns are
+        return set() if self.position or numbered else set(self.source.header[1:]) - {""}
 
     def turned(self) -> "Keyed":
         return Keyed(Transposed(self.source, self.side), None)
@@ -97,3 +104,19 @@ def upright(tables: Sequence[Keyed], variables: Collection[str]) -> list[Keyed]:
         ids, turn = anchor.across, {anchor}
     turn |= {table for table in others if len(ids & table.across) > len(ids & table.down)}
     return [table.turned() if table in turn else table for table in tables]
+
+
+def warn_if_sideways(tables: Sequence[Keyed], rows: int) -> None:
+    """Tables with a column per sample join on their genes just as well, and then link samples to samples."""
+    if len(tables) < 2 or any(isinstance(table.source, Transposed) or table.position != 0 for table in tables):
+        return
+    shared = set.intersection(*(table.across for table in tables))
+    title = tables[0].source.header[0]
+    likely = _VARIABLES_TITLE.search(title) or (rows > len(shared) and not _SAMPLES_TITLE.search(title))
+    if likely and len(shared) >= _FEWEST_SAMPLES and 2 * len(shared) > min(len(table.across) for table in tables):
+        remedy = "give `id='sample'`" if title and title != "sample" else "name a table of them with `covariates`"
+        warn(
+            f"The tables were read with a sample in each row ({listing(tables[0].side[:3])}) and a variable in each "
+            f"column, yet they share {len(shared):,} columns ({listing(sorted(shared)[:3])}). "
+            f"If those are the samples, {remedy} and the tables will be turned."
+        )

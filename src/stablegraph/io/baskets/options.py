@@ -1,0 +1,56 @@
+"""The arguments of `read_baskets`, checked."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from stablegraph.data.errors import InputError
+from stablegraph.data.vocabulary import id_texts
+from stablegraph.io.environments import EnvironmentColumn, check_date_format
+from stablegraph.io.formats.source import split_list
+from stablegraph.io.sides import ContrastColumn
+
+
+@dataclass(frozen=True)
+class BasketOptions:
+    basket: tuple[str, ...] = ("basket",)
+    item: str = "item"
+    env: str | None = None
+    customer: str | None = None
+    time: str | None = None
+    contrast: str | None = None
+    quantity: str | None = None
+    label: str | None = None
+    exclude: tuple[str, ...] = ()
+    layout: str = "lines"
+    names: tuple[str, ...] = ()
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    date_format: str | None = None
+
+    @classmethod
+    def of(cls, *, basket: Any = None, exclude: Any = (), names: Any = None, **others: Any) -> "BasketOptions":
+        """Takes one name or several for `basket` and `exclude`, and None for any default."""
+        texts = {keyword: str(value) for keyword, value in others.items() if value is not None}
+        return cls(id_texts(basket) or cls.basket, exclude=id_texts(exclude), names=split_list(names), **texts)
+
+    def __post_init__(self) -> None:
+        if self.layout not in ("lines", "list", "wide"):
+            raise InputError(f"There is no layout '{self.layout}'. Choose lines, list or wide.")
+        if self.layout != "lines" and (self.quantity or self.label):
+            raise InputError(f"`layout='{self.layout}'` has no column for `quantity` or `label`. Leave them out.")
+        check_date_format(self.date_format, self.environments.period, self.time, self.sides.date)
+
+    @property
+    def environments(self) -> EnvironmentColumn:
+        return EnvironmentColumn(self.env, self.date_format)
+
+    @property
+    def sides(self) -> ContrastColumn:
+        return ContrastColumn(self.contrast, self.date_format)
+
+    @property
+    def details(self) -> dict[str, str]:
+        """The columns that describe a whole basket, by the keyword that names each."""
+        columns = self.environments.column, self.customer, self.time, self.sides.column
+        named = zip(("env", "customer", "time", "contrast"), columns, strict=True)
+        return {keyword: column for keyword, column in named if column is not None}

@@ -1,0 +1,153 @@
+"""What holds for the baskets as a whole: the names that are in use, the account, and the warnings."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stablegraph.data import limits
+from stablegraph.data.account import Account
+from stablegraph.data.arrays import Array
+from stablegraph.data.baskets import Baskets
+from stablegraph.data.errors import InputError, counted, listing, warn
+from stablegraph.data.vocabulary import Vocabulary
+from stablegraph.io.baskets.legend import Legend
+from stablegraph.io.baskets.lines import LineCounts
+from stablegraph.io.baskets.options import BasketOptions
+from stablegraph.io.formats.source import spelled_alike
+from stablegraph.io.sides import check_sides
+
+_FEWEST_CUSTOMERS = 50  # among which one with a tenth of the baskets is hardly a person
+
+
+class Sizes(NamedTuple):
+    """The number of baskets for each of a legend's names. Those of parts add up to those of the whole."""
+
+    items: Array
+    environments: Array
+    customers: Array
+    sides: Array
+    times: Array  # one number: the baskets that have a time
+
+    @classmethod
+    def of(cls, baskets: Baskets, legend: Legend) -> "Sizes":
+        def sizes(numbers: Array | None, names: Any) -> Array:
+            return np.zeros(0, int) if numbers is None else np.bincount(numbers + 1, minlength=len(names) + 1)[1:]
+
+        return cls(
+            np.bincount(baskets.indices, minlength=len(legend.items)),
+            sizes(baskets.environment_of, legend.environments),
+            sizes(baskets.customer_of, legend.customers),
+            sizes(baskets.side_of, legend.sides),
+            np.array(0 if baskets.times is None else np.count_nonzero(~np.isnan(baskets.times))),
+        )
+
+    @classmethod
+    def total(cls, parts: Sequence["Sizes"]) -> "Sizes":
+        return cls(*(np.sum(sizes, axis=0) for sizes in zip(*parts, strict=True)))
+
+    def renumbered(self, baskets: Any) -> dict[str, Any]:
+        """The arrays of some baskets, without the gaps that are left by names that no basket has."""
+        used = {"indices": self.items > 0, "environment_of": self.environments > 0, "customer_of": self.customers > 0}
+        return {
+            field: np.append(np.cumsum(kept) - 1, -1).astype(np.int32)[getattr(baskets, field)]
+            for field, kept in used.items()
+            if not kept.all()
+        }
+
+    def names(self, legend: Legend, options: BasketOptions) -> dict[str, Any]:
+        """The fields of `Baskets` that name what `renumbered` numbers."""
+        return {
+            "items": legend.items.take(np.flatnonzero(self.items).tolist()),
+            "environments": legend.environments.take(np.flatnonzero(self.environments)),
+            "dated": legend.dated,
+            "customers": None if legend.customers is None else legend.customers.take(np.flatnonzero(self.customers)),
+            "sides": legend.sides,
+            "environment_noun": options.environments.noun,
+        }
+
+
+def summary(counts: LineCounts, sizes: Sizes, legend: Legend, options: BasketOptions) -> dict[str, Any]:
+    """`Sizes.names` with the items' labels and the account. It gives the warnings, and refuses what is of no use."""
+    captions, fields = captioned_counts(counts, options), sizes.names(legend, options)
+    items, environments, total = fields["items"], fields["environments"], int(sizes.environments.sum())
+    captions |= {"baskets": total, "items": len(items), "environments": len(environments)}
+    check_sides(legend.sides, sizes.sides, "basket")
+    captions |= {f"baskets on the side '{side}'": int(sizes.sides[at]) for at, side in enumerate(legend.sides)}
+    if options.customer is not None:
+        captions["customers"] = len(fields["customers"])
+    for keyword, known in {"customer": sizes.customers, "time": sizes.times, "contrast": sizes.sides}.items():
+        if keyword in options.details and (unknown := total - int(known.sum())):
+            captions[f"baskets with no {keyword.replace('contrast', 'side')}"] = unknown
+            if unknown == total:
+                warn(f"No basket has a value in the column '{options.details[keyword]}' of `{keyword}`.")
+    _warn_about_lines(counts, options)
+    if legend.customers and len(legend.customers) >= _FEWEST_CUSTOMERS and 10 * sizes.customers.max() > total:
+        warn(
+            f"The customer '{legend.customers.ids[sizes.customers.argmax()]}' has {sizes.customers.max() / total:.0%} "
+            "of the baskets. If that stands for guests, empty those cells, or they all count as one person."
+        )
+    options.environments.warn_if_unsuitable(environments.ids, sizes.environments[sizes.environments > 0], "basket")
+    account = Account(captions, tuple(_notes(counts, items, len(environments), options)))
+    return fields | {"items": _with_labels(items, counts) if options.label else items, "account": account}
+
+
+def _with_labels(items: Vocabulary, counts: LineCounts) -> Vocabulary:
+    """Each item under its most frequent label; among equals, the first in text order."""
+    best: dict[str, str] = {}
+    for (item, label), _ in sorted(counts.labels.items(), key=lambda entry: (-entry[1], entry[0])):
+        best.setdefault(item, label)
+    return Vocabulary(items.ids, [best.get(item, "") for item in items.ids])
+
+
+def captioned_counts(counts: LineCounts, options: BasketOptions) -> dict[str, int]:
+    """The account's counts of lines. Input with no line left is refused."""
+    unit = "lines" if options.layout == "lines" else "entries"
+    reasons = {reason: count for reason, count in sorted(counts.set_aside.items()) if count}
+    if not counts.read:
+        raise InputError("The input holds no purchase: there is nothing below its header.")
+    if sum(reasons.values()) + counts.merged == counts.read:
+        steps = "; ".join(f"{reason}: {count:,}" for reason, count in reasons.items())
+        raise InputError(f"No basket is left: all {unit} were set aside ({steps}). Check the columns and options.")
+    merged = {f"repeated {unit} merged": counts.merged} if counts.merged else {}
+    return {
+        f"{unit} read": counts.read,
+        **merged,
+        **{f"set aside: {why}": count for why, count in reasons.items()},
+    }
+
+
+def _notes(counts: LineCounts, items: Vocabulary, environments: int, options: BasketOptions) -> list[str]:
+    notes = []
+    if counts.filled:
+        notes.append(f"{counted(counts.filled, 'line')} took the environment of another line of the same basket.")
+    if alike := spelled_alike(items.ids):
+        notes.append(f"These are different items, though spelled almost alike: {listing(alike, 4)}.")
+    if environments == 1:
+        remedy = "Name the stores, months or regions with `env`." if options.env is None else "Choose a finer `env`."
+        notes.append(f"With one environment, stability can't be judged. {remedy}")
+    return notes
+
+
+def warn_about_conflicts(counts: LineCounts, options: BasketOptions) -> None:
+    for keyword, count in sorted((+counts.conflicts).items()):
+        warn(
+            f"The lines of {counted(count, 'basket')} differ in '{options.details[keyword]}', so such a basket has no "
+            f"{keyword.replace('contrast', 'side')}. If basket ids are used again, add that column to `basket`."
+        )
+
+
+def _warn_about_lines(counts: LineCounts, options: BasketOptions) -> None:
+    warn_about_conflicts(counts, options)
+    if counts.giants:
+        giants = counted(len(counts.giants), "basket")
+        warn(f"Set aside {giants} of over {limits.ITEMS_PER_BASKET:,} items: {listing(sorted(counts.giants))}.")
+    if unmet := [item for item in options.exclude if item not in counts.excluded]:
+        remedy = " It takes ids, not a file: to offer only some items, give `catalogue` to recommend or export."
+        warn(f"`exclude` matches no item id for {listing(unmet)}.{remedy * any(map(os.path.isfile, unmet))}")
+    if counts.counted_columns:
+        warn(
+            f"Read as items, though they hold numbers other than 0 and 1: {listing(sorted(counts.counted_columns))}. "
+            "If one is no item, name it with `basket`, `env` or `exclude`."
+        )

@@ -1,0 +1,97 @@
+"""The columns that describe a row and are no variables: its environment, side and subject, and what to adjust for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stablegraph.data.arrays import Array
+from stablegraph.data.errors import InputError, counted, warn
+from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, constant, select
+from stablegraph.io.cells.numbers import MISSING_TEXT
+from stablegraph.io.environments import ONLY_ENVIRONMENT, EnvironmentColumn
+from stablegraph.io.sides import ContrastColumn, check_sides
+from stablegraph.io.tables.columns import Rows
+from stablegraph.io.tables.groups import Place
+from stablegraph.io.tables.orientation import Keyed
+
+
+def places_of(tables: Sequence[Keyed], name: str, keyword: str) -> list[Place]:
+    """Every table's column of that name. There must be one."""
+    sources = [table.source for table in tables]
+    places = [(at, source.position(name, f"`{keyword}`")) for at, source in enumerate(sources) if source.has(name)]
+    if not places:
+        raise sources[-1].lacks(name, f"`{keyword}`")
+    return places
+
+
+def agreed(rows: Sequence[Rows], places: Sequence[Place]) -> Place:
+    """One of the columns. Where several tables have it, they must agree."""
+    if len(places) > 1:
+        cells = [np.array(rows[at].text([position])[0].to_pylist(), object) for at, position in places]
+        for (at, position), other in zip(places[:-1], cells, strict=False):
+            if (differing := (other != cells[-1]) & (other != "")).any():
+                rows[at].refuse(position, differing, f"differs from {rows[places[-1][0]].source.name}. Keep one.")
+    return places[-1]
+
+
+@dataclass(frozen=True)
+class Context:
+    environments: EnvironmentColumn
+    contrast: ContrastColumn
+    subject: str | None
+    missing: tuple[str, ...]
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """By the keyword that names each."""
+        named = {"env": self.environments.column, "contrast": self.contrast.column, "subject": self.subject}
+        return {keyword: column for keyword, column in named.items() if column is not None}
+
+    def read(
+        self, rows: Sequence[Rows], places: dict[str, list[Place]]
+    ) -> tuple[Array, dict[str, Any], dict[str, int]]:
+        """The rows that have an environment and a side, their fields of `Table`, and the counts of the others."""
+        chosen = {keyword: agreed(rows, found) for keyword, found in places.items()}
+        cells = {keyword: rows[at].text([position])[0] for keyword, (at, position) in chosen.items()}
+        environment = cells.get("env", constant(ONLY_ENVIRONMENT, len(rows[0].chosen)))
+        kept, fields = ~among(environment, self.environments.missing), dict[str, Any]()
+        counts = {"set aside: no environment": self._set_aside(np.ones_like(kept), kept, "env")}
+        if "contrast" in cells:
+            given = kept & ~among(cells["contrast"], [*self.contrast.missing, *self.missing])
+            values, side_of = select(cells["contrast"], given), np.full(len(kept), -1, np.int8)
+            sides, side_of_value = self.contrast.sides(values.dictionary)
+            side_of[given] = side_of_value[codes(values)]
+            counts["set aside: no side"] = self._set_aside(kept, side_of >= 0, "contrast")
+            kept = side_of >= 0
+            check_sides(sides, np.bincount(side_of[kept], minlength=2), "row")
+            fields |= {"sides": sides, "side_of": side_of[kept]}
+        if "subject" in cells:
+            fields["subject_of"] = self._subjects(select(cells["subject"], kept))
+        return np.flatnonzero(kept), fields | self._environments(select(environment, kept)), counts
+
+    def _set_aside(self, before: Array, after: Array, keyword: str) -> int:
+        if not after.any():
+            raise InputError(f"No row is left: the column '{self.columns[keyword]}' of `{keyword}` is empty.")
+        if count := int(before.sum() - after.sum()):
+            warn(f"Set aside {counted(count, 'row')} with no value in '{self.columns[keyword]}'.")
+        return count
+
+    def _subjects(self, column: DictionaryArray) -> Array:
+        numbers, unknown = codes(column).copy(), among(column, MISSING_TEXT)
+        if unknown.any():
+            warn(
+                f"Each row with no value in '{self.subject}' counts as a subject of its own: {unknown.sum():,} of them."
+            )
+            numbers[unknown] = len(column.dictionary) + np.arange(unknown.sum())
+        return np.unique(numbers, return_inverse=True)[1].astype(np.int32)
+
+    def _environments(self, column: DictionaryArray) -> dict[str, Any]:
+        choice = self.environments
+        named = choice.named(column)
+        names = tuple(named.dictionary.to_pylist())
+        if "NA" in names:
+            warn(f"'NA' in '{choice.column}' was read as an environment's name. If it means missing, empty the cells.")
+        choice.warn_if_unsuitable(names, np.bincount(codes(named)), "row")
+        return {"environments": names, "environment_of": codes(named).astype(np.int32), "environment_noun": choice.noun}
