@@ -66,10 +66,11 @@ def recommend(
     *,
     in_env: str | None = None,
     exclude: Iterable[object] = (),
+    catalogue: Any = None,
     threads: int | None = None,
     **columns: Any,
 ) -> Frame:
-    """The best additions to every basket, as rows of basket, rank, item, score and any label.
+    """The best additions to every basket, as rows of basket, rank, item, score, any label, and because.
 
     Parameters
     ----------
@@ -83,6 +84,8 @@ def recommend(
         Use this environment's popularity instead of the mean.
     exclude : list
         Items that are never recommended.
+    catalogue : path, data frame or list, optional
+        What is on sale: `item`, and any of `available`, `family` and `label`. Only available items are recommended.
     threads : int, optional
         Every core by default.
     **columns
@@ -91,9 +94,9 @@ def recommend(
     from stablegraph.io.baskets.reader import read_queries
 
     require_type(graph, Graph, "learn or load")
-    recommender = graph.recommender
+    recommender, request = graph.recommender, graph.request(k, in_env, exclude, catalogue)
     with thread_limit(threads):
-        return recommender.for_baskets(read_queries(baskets, **columns), k, in_env, exclude)
+        return recommender.for_baskets(read_queries(baskets, **columns), request)
 
 
 def load(path: PathLike) -> Graph:
@@ -115,6 +118,8 @@ def export(
     fdr: float | None = None,
     top: int | None = None,
     per_item: int | None = None,
+    catalogue: Any = None,
+    exclude: Iterable[object] = (),
     verbatim: bool = False,
 ) -> None:
     """Write a graph's links, or another of its tables.
@@ -132,11 +137,15 @@ def export(
     top : int, optional
         Only this many of the strongest links, or of the first rows of another table.
     per_item : int, optional
-        Write a feed instead, with up to this many partners for each node.
+        Write a feed instead, with up to this many partners for each node. For items, only links that pass.
+    catalogue : path, data frame or list, optional
+        What is on sale: `item`, and any of `available`, `family` and `label`. Only available items are recommended.
+    exclude : list
+        Nodes to leave out.
     verbatim : bool
         In CSV, put no apostrophe before text that a spreadsheet would run.
     """
-    from stablegraph.io.export.models import export_model
+    from stablegraph.io.export.models import Choice, export_model
 
     require_type(graph, Graph, "learn, bridge or load")
-    export_model(graph.model, path, what, fdr, top, per_item, verbatim)
+    export_model(graph.model, path, Choice(what, fdr, top, per_item, catalogue, exclude), verbatim)

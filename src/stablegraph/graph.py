@@ -15,7 +15,7 @@ from stablegraph.runtime.files import PathLike
 
 if TYPE_CHECKING:
     from stablegraph.explain.explanation import Explanation
-    from stablegraph.recommendation.recommender import Recommender
+    from stablegraph.recommendation.recommender import Recommender, Request
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,15 +45,29 @@ class Graph:
     def why_empty(self) -> str:
         return self.model.why_empty
 
-    def links(self, top: int | None = None) -> Frame:
+    def links(self, top: int | None = None, *, fdr: float | None = None) -> Frame:
         """One row per undirected link, strongest first, with its evidence.
 
         Parameters
         ----------
         top : int, optional
             Only this many of the strongest.
+        fdr : float, optional
+            Only the links whose q-value is at most this, such as 0.05.
         """
-        return self.model.links(top)
+        return self.model.links(top, fdr)
+
+    def table(self, what: str, *, fdr: float | None = None) -> Frame:
+        """Any table that `export` writes.
+
+        Parameters
+        ----------
+        what : str
+            links, nodes, campaigns, changes or misses.
+        fdr : float, optional
+            Only the links or changes whose q-value is at most this.
+        """
+        return self.model.table(what, None, fdr)
 
     def nodes(self) -> Frame:
         """One row per node, by falling strength: the sum of its links' weights."""
@@ -70,7 +84,13 @@ class Graph:
         return recommender_of(self.model)
 
     def recommend(
-        self, items: Iterable[object], k: int = 10, *, in_env: str | None = None, exclude: Iterable[object] = ()
+        self,
+        items: Iterable[object],
+        k: int = 10,
+        *,
+        in_env: str | None = None,
+        exclude: Iterable[object] = (),
+        catalogue: Any = None,
     ) -> Frame:
         """The best additions to one basket.
 
@@ -84,8 +104,19 @@ class Graph:
             Use this environment's popularity instead of the mean.
         exclude : list
             Items that are never recommended.
+        catalogue : path, data frame or list, optional
+            What is on sale: `item`, and any of `available`, `family` and `label`.
         """
-        return self.recommender.for_items(items, k, in_env, exclude)
+        return self.recommender.for_items(items, self.request(k, in_env, exclude, catalogue))
+
+    def request(self, k: int, in_env: str | None, exclude: Iterable[object], catalogue: Any) -> "Request":
+        from stablegraph.recommendation.recommender import Request
+
+        if catalogue is not None:
+            from stablegraph.io.catalogue import read_catalogue
+
+            catalogue = read_catalogue(catalogue, self.model.vocabulary)
+        return Request(k, in_env, exclude, catalogue)
 
     def explain(self, node: object, other: object = None) -> "Explanation":
         """A node's links with their evidence, or the verdict on one pair.

@@ -20,17 +20,17 @@ def vetoed(counts, chance, scarcer):
     overall = predicted(both)
     ranked = sorted(both, key=lambda m: -(counts[m] - overall[m]) / np.sqrt(overall[m] + 1))
     for top in range(max(len(both) // 3, 1), 0, -1):
-        suspects, rest = ranked[:top], ranked[top:]
-        own_rate = (counts - chance)[suspects].sum() / scarcer[suspects].sum()
+        outlying, rest = ranked[:top], ranked[top:]
+        own_rate = (counts - chance)[outlying].sum() / scarcer[outlying].sum()
         p = predicted(rest)
         has_evidence = scarcer[rest].sum() >= 10 and scarcer[rest].sum() * own_rate >= 4
-        if has_evidence and all(counts[m] > 1.5 * p[m] + 4 * np.sqrt(p[m] + 1) for m in suspects):
-            ordinary = min(1, alone(suspects) / alone(rest))
-            return np.where(np.isin(range(len(counts)), suspects), chance + ordinary * (p - chance), counts)
+        if has_evidence and all(counts[m] > 1.5 * p[m] + 4 * np.sqrt(p[m] + 1) for m in outlying):
+            ordinary = min(1, alone(outlying) / alone(rest))
+            return np.where(np.isin(range(len(counts)), outlying), chance + ordinary * (p - chance), counts)
     return counts
 
 
-def stable(matrix, environment_of, ridge=0.4, neighbours=100):
+def stable(matrix, environment_of, ridge=0.4, neighbours=100, shortlists=False):
     """B, and each environment's shares d_m / W_m."""
     x, size = matrix.astype(float), matrix.shape[1]
     w = x.sum(axis=1) ** -0.5
@@ -44,10 +44,24 @@ def stable(matrix, environment_of, ridge=0.4, neighbours=100):
         if counts[:, i, j].any():
             s[i, j] = (vetoed(counts[:, i, j], chance[:, i, j], np.minimum(d[:, i], d[:, j])) - chance[:, i, j]).sum()
     pooled_chance, b = np.outer(d.sum(axis=0), d.sum(axis=0)) / totals.sum(), np.zeros((size, size))
+    baskets, norms = x.sum(axis=0), (np.diag(s) + 10) ** -0.5
+    pooled_excess = np.abs(counts.sum(axis=0) - pooled_chance) * np.outer(norms, norms)
+    widths, listed = np.clip(baskets, -(-neighbours // 3), neighbours).astype(int), []
     for i in range(size):
-        able = [j for j in range(size) if j != i and (s[i, j] > 0 or s[i, j] < -3 * np.sqrt(pooled_chance[i, j]))]
+        met = sorted((j for j in range(size) if j != i and counts[:, i, j].any()), key=lambda j: -pooled_excess[i, j])
+        length = np.clip(np.count_nonzero(pooled_excess[i, met] >= 0.02), 3 * widths[i], 10 * neighbours)
+        listed.append(met[:length] if shortlists else met)
+    among = s.copy()
+    if shortlists:  # S_NN has a pair from its rarer item's shortlist: the material ones, or else the strongest
+        among, order = np.diag(np.diag(s)), np.argsort(np.lexsort((-np.arange(size), baskets)))
+        for i in range(size):
+            commoner = sorted((j for j in listed[i] if order[j] > order[i]), key=lambda j: -abs(s[i, j]) * norms[j])
+            kept = commoner[: max(widths[i], sum(abs(s[i, j]) * norms[i] * norms[j] >= 0.02 for j in commoner))]
+            among[i, kept] = among[kept, i] = s[i, kept]
+    for i in range(size):
+        able = [j for j in listed[i] if (s[i, j] > 0 or s[i, j] < -3 * np.sqrt(pooled_chance[i, j]))]
         n = sorted(able, key=lambda j: -abs(s[i, j]) / np.sqrt(s[j, j] + 10))[:neighbours]
-        b[n, i] = np.linalg.solve(s[np.ix_(n, n)] + np.diag(10 + ridge * s[n, n]), s[n, i])
+        b[n, i] = np.linalg.solve(among[np.ix_(n, n)] + np.diag(10 + ridge * s[n, n]), s[n, i])
     return b, d / totals[:, None]
 
 

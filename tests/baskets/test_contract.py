@@ -76,11 +76,10 @@ def test_evidence_holds_the_true_counts(graph):
     )
     for link in graph.links():
         first, second = (MATRIX[:, int(link[end][1:])] for end in ("source", "target"))
-        inside = [m == ENVIRONMENT_OF for m in range(3)]
         assert link["together"] == (first & second).sum()
-        assert link["environments"] == sum(
-            (first & second)[m].mean() > first[m].mean() * second[m].mean() for m in inside
-        )
+        table = graph.explain(link["source"], link["target"]).table
+        assert link["environments"] == (table["note"] == "above chance").sum()
+        assert link["expected"] == pytest.approx(table["chance"].sum(), rel=1e-5)
 
 
 def test_saving_and_loading_changes_nothing(graph, tmp_path):

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import stablegraph as sg
-from stablegraph.baskets.learners import ease
+from stablegraph.baskets.learners import ease, stable
 from tests.baskets import oracles
 from tests.sample_baskets import baskets_of, dense_weights, random_shop
 
@@ -33,6 +33,24 @@ def test_stable_regresses_each_item_on_its_strongest_neighbours():
     matrix, environment_of = random_shop(6, 1500, items=12)
     graph = sg.learn(baskets_of(matrix, environment_of), sg.Stable(neighbours=5))
     assert_allclose(dense_weights(graph), oracles.stable(matrix, environment_of, neighbours=5)[0], atol=3e-3)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_stable_chooses_its_neighbours_from_the_shortlist(seed):
+    matrix, environment_of = random_shop(seed, 3000, items=60, environments=2)
+    matrix[:, :45] = np.random.default_rng(seed).random((3000, 45)) < np.where(environment_of, 0.3, 0.02)[:, None]
+    matrix[:, -1] |= ~matrix.any(axis=1)
+    weights = dense_weights(sg.learn(baskets_of(matrix, environment_of), sg.Stable(neighbours=2)))
+    assert_allclose(weights, oracles.stable(matrix, environment_of, neighbours=2, shortlists=True)[0], atol=3e-3)
+    assert np.abs(weights - oracles.stable(matrix, environment_of, neighbours=2)[0]).max() > 0.01
+
+
+def test_a_regression_that_stops_short_is_named(monkeypatch):
+    baskets = baskets_of(*random_shop(0, 1500))
+    assert "stopped short" not in str(sg.learn(baskets).account)
+    monkeypatch.setattr(stable, "DAMPING", -0.9 * np.bincount(baskets.indices) * 0.8)  # some systems lose their minimum
+    with pytest.warns(sg.InputWarning, match="stopped short"):
+        assert "stopped short" in str(sg.learn(baskets, sg.Stable(ridge=0)).account)
 
 
 @pytest.mark.parametrize("in_env", [None, 1])

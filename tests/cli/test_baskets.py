@@ -38,6 +38,7 @@ def test_learn_gives_an_account_and_the_strongest_links(run, tmp_path):
         "1 repeated lines merged",
         "1 set aside: quantity",
         "20 baskets 3 items",
+        "0 links pass",
         "stability",
     ):
         assert part in account
@@ -98,7 +99,7 @@ def test_recommend_for_a_file(run, model, tmp_path):
     (tmp_path / "asked.csv").write_text("order;sku\n=9;nappies\n007;coffee\n007;moon rock\n007;biscuits\n")
     done = run("recommend", model, "--baskets", tmp_path / "asked.csv", "--basket", "order", "--item", "sku", "-k", 1)
     header, *rows = csv.reader(done.out.splitlines())
-    assert header == ["basket", "rank", "item", "score"]
+    assert header == ["basket", "rank", "item", "score", "because"]
     assert [row[:3] for row in rows] == [["'=9", "1", "baby wipes"], ["007", "1", "filter papers"]]
     assert "moon rock" in done.err
 

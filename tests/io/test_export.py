@@ -136,15 +136,3 @@ def test_mistakes_are_refused(run, tmp_path, monkeypatch, arguments, remedy):
     outcome = run("export", "m.sg", *arguments)
     assert outcome.code == 2
     assert remedy in outcome.err
-
-
-@pytest.mark.parametrize("learner", [sg.Stable(), sg.Cosine()])
-def test_the_feed_is_what_recommend_gives_for_each_item(tmp_path, learner):
-    random = np.random.default_rng(0)
-    lines = pd.DataFrame({"basket": np.arange(120) // 2, "item": random.integers(30, size=120)})
-    graph = sg.learn(sg.read_baskets(lines), learner)
-    sg.export(graph, tmp_path / "feed.parquet", per_item=4)
-    expected = [
-        (item, row["rank"], row["item"], row["score"]) for item in graph.ids for row in graph.recommend([item], 4)
-    ]
-    assert list(pd.read_parquet(tmp_path / "feed.parquet").itertuples(index=False, name=None)) == expected

@@ -20,7 +20,11 @@ class Executor(Protocol):
 
     items: Vocabulary
     environments: Vocabulary
+    customers: Vocabulary | None
+    sides: tuple[str, ...]
     account: Account
+    source_name: str
+    environment_noun: str
 
     @property
     def baskets(self) -> Baskets:
@@ -52,6 +56,8 @@ class ThreadExecutor:
         require_type(baskets, Baskets, "read_baskets")
         self.baskets, self.incidence = baskets, Incidence.of(baskets)
         self.items, self.environments, self.account = baskets.items, baskets.environments, baskets.account
+        self.customers, self.sides = baskets.customers, baskets.sides or ()
+        self.source_name, self.environment_noun = baskets.source_name, baskets.environment_noun
 
     def total(self, kernel: Callable[..., Result], add: Callable[[list[Result]], Result], *shared: Any) -> Result:
         return kernel(self.incidence, *shared)

@@ -1,4 +1,4 @@
-"""Learning an item graph: count, let the learner weigh the links, and record the evidence."""
+"""Learning an item graph: count, let the learner weigh the links, and test them."""
 
 import math
 from abc import ABC, abstractmethod
@@ -8,9 +8,10 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from stablegraph.baskets.counting.excess import frequent_and_vetoed
 from stablegraph.baskets.counting.margins import Margins
-from stablegraph.baskets.counting.similarity import similar_rows
-from stablegraph.baskets.evidence.recording import record_pairs
+from stablegraph.baskets.counting.moments import Moments
+from stablegraph.baskets.evidence.gather import gather_evidence
 from stablegraph.baskets.executor import Executor, ThreadExecutor
 from stablegraph.data.arrays import Array, SparseRows
 from stablegraph.data.baskets import Baskets
@@ -63,11 +64,15 @@ def run_pipeline(learner: PipelineLearner, executor: Executor, weighed: Weighed 
     """`weighed` is for a learner that has already done its part."""
     margins = executor.total(Margins.of, Margins.total, len(executor.environments))
     weights, notes, frequent, vetoes = weighed or learner.weigh(executor, margins)
-    if frequent is None:
-        frequent = SparseRows.stack(
-            [rows for _, rows in executor.scan("Counting pairs", similar_rows, np.ones(len(executor.items)), 0)]
-        )
-    pairs, pair_counts, vetoed = record_pairs(executor, margins, weights, frequent, vetoes)
+    if frequent is None or vetoes is None:
+        blocks = executor.scan("Looking for campaigns", frequent_and_vetoed, Moments.of(margins))
+        frequent, vetoes = SparseRows.stack([rows for rows, _ in blocks]), np.concatenate([rows for _, rows in blocks])
+    pairs, pair_counts, vetoed, tests = gather_evidence(executor, margins, weights, frequent, vetoes)
+    changes = None
+    if executor.sides:
+        from stablegraph.baskets.changes.judging import find_changes
+
+        changes = find_changes(executor, margins, tests.pairs)
     why_empty = "" if weights.data.any() else _why_empty(learner, margins, vetoed)
     if why_empty:
         warn(f"The graph has no link. {why_empty}")
@@ -81,6 +86,10 @@ def run_pipeline(learner: PipelineLearner, executor: Executor, weighed: Weighed 
         pairs=pairs,
         pair_counts=pair_counts,
         vetoed=vetoed,
+        tests=tests,
+        changes=changes,
+        source_name=executor.source_name,
+        environment_noun=executor.environment_noun,
         method=learner.name,
         settings=asdict(learner),
         account=executor.account.extended(*notes),

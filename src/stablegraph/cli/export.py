@@ -7,7 +7,12 @@ from typing import Annotated
 from typer import Option
 
 from stablegraph.cli import console, options
+from stablegraph.data.errors import counted
 from stablegraph.runtime.files import check_writable
+
+Catalogue = Annotated[
+    Path | None, Option(metavar="FILE", help="What is on sale: item, and any of available, family and label.")
+]
 
 
 class What(StrEnum):
@@ -35,19 +40,29 @@ def export(
     ] = None,
     top: Annotated[int | None, Option("--top", metavar="N", help="Only the N strongest links.")] = None,
     per_item: Annotated[
-        int | None, Option("--per-item", metavar="K", help="Write each item's K best recommendations instead.")
+        int | None, Option("--per-item", metavar="K", help="Write a feed: each item's K best partners that pass.")
     ] = None,
+    catalogue: Catalogue = None,
+    exclude: Annotated[list[str] | None, Option(metavar="ITEM", help="Leave out this item; repeatable.")] = None,
     verbatim: options.Verbatim = False,
     threads: options.Threads = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Write a model's links for a spreadsheet, a graph viewer or a shop's page."""
-    from stablegraph.api import export as write
     from stablegraph.api import load
+    from stablegraph.io.export.models import Choice, export_model
+    from stablegraph.model.pair_tests import LEVEL
 
+    choice = Choice(what.value, fdr, top, per_item, catalogue, exclude or ())
     if output is not None:
-        check_writable(output, model)
+        check_writable(output, model, catalogue)
     with console.session(quiet, threads):
-        write(load(model), output, what=what.value, fdr=fdr, top=top, per_item=per_item, verbatim=verbatim)
-    if output is not None and not quiet:
-        console.note(f"Wrote {output}")
+        table = export_model(load(model).model, output, choice, verbatim)
+    if quiet:
+        return
+    if output is not None:
+        console.note(f"Wrote {counted(len(table), 'row')} to {output}")
+    if what is What.links and fdr is None and per_item is None and "lift" in table:
+        passing = int((table["q_value"] <= LEVEL).sum())
+        hint = f" For only those, add --fdr {LEVEL}." * (passing < len(table))
+        console.note(f"{passing:,} of these {len(table):,} links pass at a false discovery rate of {LEVEL}.{hint}")

@@ -1,6 +1,6 @@
 """stablegraph learn"""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Option
 
@@ -9,7 +9,11 @@ from stablegraph.cli.reading import reading_baskets
 from stablegraph.data.errors import InputError
 from stablegraph.runtime.files import check_model_output, check_writable
 
+if TYPE_CHECKING:
+    from stablegraph.graph import Graph
+
 _LINKS_SHOWN = 10
+_COLUMNS_SHOWN = ("source", "target", "weight", "sign", "together", "lift", "q_value", "source_label", "target_label")
 
 
 @reading_baskets
@@ -45,5 +49,19 @@ def learn(
         graph.save(output)
     if not quiet:
         console.note(f"{graph.account}\nSaved {output}.")
-        if not graph.why_empty:
-            console.show(graph.links(_LINKS_SHOWN), "The strongest links:")
+        _conclude(graph)
+
+
+def _conclude(graph: "Graph") -> None:
+    from stablegraph.data.frame import Frame
+    from stablegraph.explain.baskets import summary
+    from stablegraph.model.baskets import BasketModel
+    from stablegraph.model.pair_tests import LEVEL
+
+    model = cast(BasketModel, graph.model)
+    if not graph.why_empty:
+        passing = min(model.passing_count(), _LINKS_SHOWN)
+        links = graph.links(passing, fdr=LEVEL) if passing else graph.links(_LINKS_SHOWN)
+        title = "The strongest links:" if passing else "The strongest weights, any of which could be chance:"
+        console.show(Frame({name: links[name] for name in _COLUMNS_SHOWN if name in links}), title)
+    console.note(f"\n{summary(model)}")

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from stablegraph.cli import console, options
+from stablegraph.cli.export import Catalogue
 from stablegraph.cli.reading import reading_baskets
 from stablegraph.data.errors import InputError
 from stablegraph.runtime.files import check_writable
@@ -22,6 +23,7 @@ def recommend(
         str | None, Option(metavar="NAME", help="Use this environment's popularity instead of the mean.")
     ] = None,
     exclude: Annotated[list[str] | None, Option(metavar="ITEM", help="Never recommend this item; repeatable.")] = None,
+    catalogue: Catalogue = None,
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="OUT", help="A .csv, .parquet or .xlsx file to write.")
     ] = None,
@@ -39,18 +41,22 @@ def recommend(
         raise InputError("--env names a column of --baskets. To recommend for one environment, use --in-env.")
     if output:
         check_frame_output(output)
-        check_writable(output, model)
+        check_writable(output, model, catalogue)
     with console.session(quiet, threads):
         graph = api.load(model)
         if items:
-            ranking = graph.recommender.for_items(items, k, in_env, exclude or (), suggest=True)
+            ranking = graph.recommender.for_items(
+                items, graph.request(k, in_env, exclude or (), catalogue), suggest=True
+            )
         else:
             from stablegraph.io.formats.inputs import list_files
 
             paths = list_files(str(baskets))
             if output:
                 check_writable(output, *paths)
-            ranking = api.recommend(graph, paths, k, in_env=in_env, exclude=exclude or (), **columns)
+            ranking = api.recommend(
+                graph, paths, k, in_env=in_env, exclude=exclude or (), catalogue=catalogue, **columns
+            )
         if output or not items:
             write_frame(ranking, output, verbatim)
             return

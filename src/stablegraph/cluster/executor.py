@@ -42,27 +42,28 @@ def _copy_holding(indptr: Array, indices: Array, first: int, stop: int) -> tuple
     return holds, copied[:count].copy()
 
 
-def _holding(shard: Shard, span: Span) -> tuple[Array, Array, Array]:
-    """The sizes, members and environments of the baskets that hold an item of the span."""
+def _holding(shard: Shard, span: Span) -> Shard:
+    """The baskets that hold an item of the span. To keep it small, `indptr` has their sizes."""
     holds, indices = _copy_holding(np.require(shard.indptr, None, "W"), np.require(shard.indices, None, "W"), *span)
-    return np.diff(shard.indptr)[holds].astype(np.int32), indices, shard.environment_of[holds]
+    by_basket = (values[holds] if len(values) else values for values in shard._replace(times=np.zeros(0))[2:])
+    return Shard(np.diff(shard.indptr)[holds].astype(np.uint16), indices, *by_basket)
 
 
-def _scan_block(function: Callable[..., Any], pieces: list[Any], item_total: int, span: Span, shared: Any) -> Any:
-    sizes, indices, environment_of = map(np.concatenate, zip(*pieces, strict=True))
-    return function(Incidence.over(offsets(sizes), indices, environment_of, item_total, span), span, *shared)
+def _scan_block(function: Callable[..., Any], pieces: list[Shard], item_total: int, span: Span, shared: Any) -> Any:
+    sizes, *others = map(np.concatenate, zip(*pieces, strict=True))
+    return function(Incidence.over(Shard(offsets(sizes), *others), item_total, span), span, *shared)
 
 
 def _on_shard(function: Callable[..., Any], shard: Shard, item_total: int, shared: tuple[Any, ...]) -> Any:
-    return function(
-        Incidence.over(shard.indptr, shard.indices, shard.environment_of, item_total, (0, item_total)), *shared
-    )
+    return function(Incidence.over(shard, item_total, (0, item_total)), *shared)
 
 
 class DaskExecutor:
     def __init__(self, tasks: Tasks, shards: Shards) -> None:
         self._tasks, self._shards, self.map = tasks, shards.futures, tasks.map
         self.items, self.environments, self.account = shards.items, shards.environments, shards.account
+        self.customers, self.sides = shards.customers, shards.sides or ()
+        self.source_name, self.environment_noun = shards.source_name, shards.environment_noun
         visits = tasks.total(sum, [tasks.submit(_visits, shard, len(self.items)) for shard in self._shards]).result()
         self._spans = even_spans(visits, max(2 * tasks.threads, int(visits.sum()) // _LINES_PER_BLOCK))
 

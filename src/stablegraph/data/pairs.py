@@ -19,6 +19,6 @@ def distinct(keys: Array) -> Array:
 def locate(recorded: Array, keys: Array) -> Array:
     """Where each key is among the rising `recorded` ones, or -1."""
     if not len(recorded):
-        return np.full(len(keys), -1)
+        return np.full(np.shape(keys), -1)
     at = np.minimum(np.searchsorted(recorded, keys), len(recorded) - 1)
     return np.where(recorded[at] == keys, at, -1)

@@ -1,7 +1,6 @@
-"""Verdicts on pairs of items, in plain words."""
+"""The stored verdict on a pair of items, in plain words."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,172 +8,211 @@ import numpy as np
 from stablegraph.data.arrays import Array
 from stablegraph.data.errors import counted, listing
 from stablegraph.data.frame import Frame, cell_text
-from stablegraph.explain.findings import Finding, PairCounts, PairWeights, find, strong_links
+from stablegraph.data.pairs import locate, pair_keys
+from stablegraph.explain.nouns import environment_nouns
+from stablegraph.model.basket_changes import Change
 from stablegraph.model.baskets import BasketModel
+from stablegraph.model.pair_tests import LEVEL, SMALLEST_Q, Verdict
 
-_DIRECT_METHODS = ("stable", "ease")
-_CELLS_PER_BLOCK = 250_000
+_HEADLINES = {
+    Verdict.HOLDS: "Holds",
+    Verdict.CAMPAIGN: "A campaign",
+    Verdict.CHANCE: "Chance",
+    Verdict.TOO_LITTLE: "Too little to judge",
+    Verdict.ONE_ENVIRONMENT: "Too little to judge",
+    Verdict.ONE_CUSTOMER: "Too little to judge",
+    Verdict.INDIRECT: "No direct link",
+}
+_UNRECORDED, _NO_VERDICT = "Not confirmed", "No verdict"
+
+
+def headlines(model: BasketModel, first: Array, second: Array) -> Array:
+    """Each pair's verdict in a few words."""
+    if model.tests is None:
+        return np.full(len(first), _NO_VERDICT, object)
+    words = np.array([*(_HEADLINES[verdict] for verdict in Verdict), _UNRECORDED], object)
+    at = model.tested(first, second)
+    return words[np.where(at >= 0, model.tests.verdicts[at].astype(int), -1) if (at >= 0).any() else at]
 
 
 def _about(count: float) -> str:
     return f"{count:,.0f}" if count >= 10 else f"{count:.1f}" if count >= 0.05 else "under 0.1"
 
 
-@dataclass(frozen=True, eq=False)
-class PairResult:
-    """One pair of a block, with its finding and the words for it."""
+def _rounded(ratio: float) -> str:
+    return cell_text(float(f"{ratio:.3g}"))
 
-    model: BasketModel
-    counts: PairCounts
-    links: PairWeights
-    row: int
-    finding: Finding
-    causes: Array  # a mask of the environments that the finding is owed to
 
-    @property
+class BasketPair:
+    """The arrays have an entry for each of the `environments` that have both items."""
+
+    def __init__(self, model: BasketModel, links: Any, first: int, second: int) -> None:
+        """`links` is `model.undirected()`."""
+        self.model, self.links, self.ends = model, links, (first, second)
+        self.noun, self.nouns = environment_nouns(model)
+        (own, own_counts), (other, other_counts) = map(model.item_counts.row, self.ends)
+        self.environments, in_own, in_other = np.intersect1d(own, other, assume_unique=True, return_indices=True)
+        self.first, self.second = own_counts[in_own].astype(np.int64), other_counts[in_other].astype(np.int64)
+        self.baskets = model.environment_sizes[self.environments]
+        keys = np.array(first), np.array(second)
+        self.row, self.test = int(model.locate(*keys)), int(model.tested(*keys))
+        self.together, self.campaign = self._spread(model.pair_counts.data), self._spread(model.vetoed) > 0
+        if model.tests is None:
+            self.expected = self.first * self.second / self.baskets
+        else:
+            self.expected = self._spread(model.tests.expected_by_environment)
+
+    def _spread(self, entries: Array) -> Array:
+        values, counts = np.zeros(len(self.environments)), self.model.pair_counts
+        if self.row >= 0:
+            span = slice(*counts.indptr[self.row : self.row + 2])
+            values[np.searchsorted(self.environments, counts.indices[span])] = entries[span]
+        return values
+
+    @cached_property
     def weight(self) -> float:
-        return float(self.links.weight[self.row])
-
-    @property
-    def strong(self) -> bool:
-        return bool(self.links.strong[self.row])
-
-    @property
-    def together(self) -> Array:
-        return np.asarray(self.counts.together[self.row])
-
-    @property
-    def chance(self) -> Array:
-        return np.asarray(self.counts.chance[self.row])
-
-    def names(self, chosen: Array) -> str:
-        return listing((self.model.environments[at] for at in np.flatnonzero(chosen)), 3)
+        return float(self.links[self.ends])
 
     def telling(self, most: int) -> Array:
-        """The environments that have both items: in their own order, or past `most` the most telling first."""
-        shared = np.flatnonzero(self.chance)
-        if len(shared) <= most:
-            return shared
-        return shared[np.lexsort((-self.chance[shared], -self.together[shared], ~self.causes[shared]))]
+        """The places of the environments: in their own order, or past `most` the most telling first."""
+        if len(self.environments) <= most:
+            return np.arange(len(self.environments))
+        return np.lexsort((-self.expected, -self.together, ~self.campaign))
 
     def table(self, most: int) -> Frame:
-        at, counts, row = self.telling(most), self.counts, self.row
-        unknown = not counts.recorded[row]
-        notes = np.select([counts.vetoed[row], counts.support[row]], ["set aside", "above chance"], "")
+        at, unknown = self.telling(most), self.row < 0
+        together, expected = self.together[at], self.expected[at]
+        if unknown and self.model.tests is not None:
+            expected = np.full(len(at), np.nan)
+        above = together > expected
         return Frame(
             {
-                "environment": np.array(self.model.environments, object)[at],
-                "baskets": counts.sizes[at].astype(np.int64),
-                "first": counts.first[row, at].astype(np.int64),
-                "second": counts.second[row, at].astype(np.int64),
-                "together": np.ma.masked_array(self.together[at].astype(np.int64), unknown),
-                "chance": self.chance[at],
-                "lift": np.where(unknown, np.nan, self.together[at] / self.chance[at]),
-                "note": notes[at].astype(object),
+                "environment": np.array(self.model.environments, object)[self.environments[at]],
+                "baskets": self.baskets[at],
+                "first": self.first[at],
+                "second": self.second[at],
+                "together": np.ma.masked_array(together.astype(np.int64), unknown),
+                "chance": expected,
+                "lift": np.divide(
+                    together, expected, out=np.full(len(at), np.nan), where=(expected > 0) & (not unknown)
+                ),
+                "note": np.select([self.campaign[at], above], ["campaign", "above chance"], "").astype(object),
             }
         )
 
     def words(self) -> tuple[str, str]:
         """A headline, and the sentences that back it."""
-        headline, reason = self._reasoned()
-        vetoed = self.counts.vetoed[self.row]
-        if self.finding != Finding.SET_ASIDE and vetoed.any():
-            reason += f" The link does not rest on a surge in {self.names(vetoed)}, which was discounted."
-        return headline, f"{reason} {self._outcome()}"
+        headline, reasons = self._reasoned()
+        return headline, " ".join(filter(None, [*reasons, self._change(), self._outcome()]))
 
-    def _met(self, among: Array | slice = slice(None)) -> str:
-        together, chance = self.together[among].sum(), self.chance[among].sum()
-        return f"met in {counted(int(together), 'basket')}, against {_about(chance)} by chance"
-
-    def _reasoned(self) -> tuple[str, str]:
-        match self.finding:
-            case Finding.NOT_RECORDED:
-                return "Not recorded", (
-                    "The model keeps counts only for each item's strongest links and most frequent partners. "
-                    f"By chance these two would meet in {_about(self.chance.sum())} baskets."
-                )
-            case Finding.TOO_LITTLE if not self.chance.any():
-                return "Too little evidence", "No environment has both items, so they had no chance to meet."
-            case Finding.TOO_LITTLE:
-                return "Too little evidence", f"They {self._met()}, which could be luck."
-            case Finding.SET_ASIDE | Finding.LOCAL:
-                return self._local()
-            case Finding.SHARED_PEAK:
-                return f"Explained by popularity in {self.names(self.causes)}", (
-                    f"Both sell best in the same environments, so they meet mostly by accident. They {self._met()}."
-                )
-            case Finding.POPULARITY:
-                return "Explained by popularity", f"They {self._met()}: about as often as items this popular would."
-            case Finding.AVOIDED:
-                return "Bought together less than by chance", f"They {self._met()}."
-            case Finding.INDIRECT:
-                return "Carried by other items", f"They {self._met()}, but both go with {self._carriers()}."
-            case Finding.UNTESTED if len(self.chance) == 1:
-                return "Above chance", f"They {self._met()}. With one environment, stability can't be judged."
-            case Finding.UNTESTED:
-                return f"Seen only in {self.names(self.causes)}, and untested", (
-                    f"They {self._met()}. No other environment sells both often enough to confirm or refute that."
-                )
+    def _reasoned(self) -> tuple[str, list[str]]:
+        tests = self.model.tests
+        if not len(self.environments):
+            return _HEADLINES[Verdict.TOO_LITTLE], [f"No {self.noun} has both items, so they had no chance to meet."]
+        if tests is None:
+            counts = f"They {self._met(self.together.sum(), self.expected.sum())}." if self.row >= 0 else ""
+            return _NO_VERDICT, [counts, "This model is from before links had an error rate. Learn it again for one."]
+        if self.test < 0:
+            return _UNRECORDED, [
+                "The model keeps counts only for links that come near to passing, for campaigns, and for each item's "
+                "strongest links and most frequent partners."
+            ]
+        verdict, q_value = Verdict(tests.verdicts[self.test]), float(tests.q_values[self.test])
+        together, expected = int(tests.together[self.test]), float(tests.expected[self.test])
+        known = len(tests.customers) and together
+        people = f" of {counted(int(tests.customers[self.test]), 'customer')}" if known else ""
+        lift = f": a lift of {_rounded(together / expected)}" if expected >= 0.05 else ""
+        met = f"They {self._met(together, expected, people)}{lift}."
+        q_text = f"The q-value is {'under ' * (q_value <= 2 * SMALLEST_Q)}{q_value:.2g}"
+        places, surge = self._campaigns()
+        match verdict:
+            case Verdict.HOLDS:
+                left_out = f"That leaves out a campaign in {places}, where they {surge}." if places else ""
+                headline = "Holds" if self.weight > 0 else "Holds, as a negative link"
+                return headline, [met, self._spread_out(int(tests.environments[self.test])), f"{q_text}.", left_out]
+            case Verdict.CAMPAIGN:
+                rest = together - self._campaign_sum("together"), expected - self._campaign_sum("expected")
+                return f"A campaign in {places}", [f"There they {surge}. Elsewhere they {self._met(*rest)}."]
+            case Verdict.CHANCE:
+                reason = "Items this popular, in baskets of these sizes, meet about that often by accident."
+            case Verdict.INDIRECT:
+                reason = f"That is no accident, but {self._carriers() if together > expected else 'it adds nothing'}."
+            case Verdict.ONE_CUSTOMER:
+                reason = "Most of those baskets are one customer's, and one person's habit makes no link."
+            case Verdict.ONE_ENVIRONMENT:
+                reason = f"Only one {self.noun} sells both, so this could be a lasting link or a campaign."
             case _:
-                return self._holding()
+                best = f" without their best {self.noun}" * (len(self.model.environments) > 1)
+                reason = f"Among so many pairs, that could be luck{best}."
+                reason += f" {q_text}, and a link holds at {LEVEL}." if q_value < 1 else ""
+        return _HEADLINES[verdict], [met, reason]
 
-    def _local(self) -> tuple[str, str]:
-        names, elsewhere = self.names(self.causes), ~self.causes
-        detail = f"There they {self._met(self.causes)}. Elsewhere they {self._met(elsewhere)}."
-        chance = self.chance[elsewhere].sum()
-        extent = "Only" if self.together[elsewhere].sum() <= chance + max(2 * chance**0.5, 2) else "Mostly"
-        if self.finding == Finding.SET_ASIDE:
-            return (f"Only in {names}, so set aside" if extent == "Only" else f"A surge in {names}, set aside"), detail
-        if self.model.method == "stable":
-            return f"{extent} in {names}", f"{detail} That was too widespread or too slight for a veto."
-        return f"{extent} in {names}", f"{detail} The method {self.model.method} vetoes nothing."
+    @staticmethod
+    def _met(together: float, expected: float, people: str = "") -> str:
+        return f"met in {counted(round(together), 'basket')}{people}, against {_about(expected)} by chance"
 
-    def _holding(self) -> tuple[str, str]:
-        shared, total = np.count_nonzero(self.chance), len(self.chance)
-        above, against = np.count_nonzero(self.together > self.chance), self.counts.dissent[self.row].sum()
-        if against:
-            headline = f"Holds in {'most' if above > against else 'some'} environments"
-        else:
-            headline = "Holds everywhere" if shared == total else "Holds wherever both are sold"
-        among = f"the {total:,} environments" if shared == total else f"the {shared:,} environments that have both"
-        silent = shared - above - against
-        small = f", with too few baskets to tell in {silent:,}" if silent else ""
-        shares, sizes = self.together / self.together.sum(), self.counts.sizes
-        crowded = shares > np.maximum(0.5, 1.5 * sizes / sizes.sum())
-        peak = f" Most of those baskets were in {self.names(crowded)}." if crowded.any() else ""
-        return headline, f"They {self._met()}, and were above chance in {above:,} of {among}{small}.{peak}"
+    @cached_property
+    def _own_campaigns(self) -> Array:
+        tests = self.model.tests
+        return np.zeros(0, int) if tests is None else np.flatnonzero(tests.campaigns.pairs == tests.pairs[self.test])
+
+    def _campaign_sum(self, figure: str) -> float:
+        return float(getattr(self.model.tests and self.model.tests.campaigns, figure)[self._own_campaigns].sum())
+
+    def _campaigns(self) -> tuple[str, str]:
+        """Where the pair's campaigns were, and how it met there."""
+        assert self.model.tests is not None
+        where = np.sort(self.model.tests.campaigns.environments[self._own_campaigns])
+        surge = self._met(self._campaign_sum("together"), self._campaign_sum("expected"))
+        return listing((self.model.environments[at] for at in where), 3), surge
+
+    def _spread_out(self, above: int) -> str:
+        shared, total = len(self.environments), len(self.model.environments)
+        if total == 1:
+            return "With one environment, stability wasn't judged."
+        among = f"the {total:,} {self.nouns}" if shared == total else f"the {shared:,} {self.nouns} that sell both"
+        if self.weight < 0:
+            return f"They were at or below chance in {shared - above:,} of {among}."
+        return f"They were above chance in {'all' if above == shared else f'{above:,}'} of {among}."
+
+    def _change(self) -> str:
+        changes = self.model.changes
+        if changes is None:
+            return ""
+        at = int(
+            locate(changes.pairs, pair_keys(np.array(self.ends[0]), np.array(self.ends[1]), len(self.model.vocabulary)))
+        )
+        if at < 0:
+            return f"No change between {' and '.join(map(repr, changes.sides))} was found."
+        together, expected, (low, high) = changes.together[at], changes.expected[at], changes.interval[at]
+        if not expected.all():
+            return f"They had no chance to meet on the side '{changes.sides[expected.argmin()]}', which is no change."
+        lifts = " and ".join(
+            f"{_rounded(count / chance)} for '{side}' ({counted(int(count), 'basket')})"
+            for side, count, chance in zip(changes.sides, together, expected, strict=True)
+        )
+        bounds = f"at least {_rounded(low)}" if high > 1e6 else f"from {_rounded(low)} to {_rounded(high)}"
+        ratio = f" With 95% confidence, the second is {bounds} times the first." * bool(together.any())
+        word, q_value = Change(changes.words[at]), changes.q_values[at]
+        if q_value > LEVEL:
+            return f"The lift is {lifts}.{ratio} That does not pass as a change."
+        verb = "got " * (word in (Change.STRONGER, Change.WEAKER)) + word.name.lower()
+        return f"The lift is {lifts}.{ratio} The link {verb}, with a q-value of {q_value:.2g}."
 
     def _carriers(self) -> str:
-        carriers = self.links.carriers
-        span = slice(carriers.indptr[self.row], carriers.indptr[self.row + 1])
-        best = carriers.indices[span][np.argsort(-carriers.data[span], kind="stable")]
-        return listing(map(self.model.vocabulary.display, best), 3)
+        both = self.links[[self.ends[0]]].minimum(self.links[[self.ends[1]]])
+        others = both.indices[np.argsort(-both.data, kind="stable")[: np.count_nonzero(both.data > 0)]]
+        for end in self.ends:
+            others = others[self.model.passing(np.full(len(others), end), others, LEVEL)]
+        if not len(others):
+            return "both items have stronger partners"
+        return f"both go with {listing(map(self.model.vocabulary.display, others[:3]))}"
 
     def _outcome(self) -> str:
-        weight = cell_text(abs(self.weight))
+        weight, tests = cell_text(abs(self.weight)), self.model.tests
         if self.weight == 0:
             return "The graph does not link them."
-        if self.weight < 0:
-            return f"The graph has a negative link of weight {weight}: either item lowers the other's score."
-        if self.finding == Finding.SET_ASIDE:
-            return f"What remains is a positive link of weight {weight}."
-        return f"The graph has a {'' if self.strong else 'weak '}positive link of weight {weight}."
-
-
-class PairReader:
-    """Gives verdicts on the pairs of one graph, and holds what they all need."""
-
-    def __init__(self, model: BasketModel, links: Any = None) -> None:
-        """`links` is `model.undirected()`, for a caller that already has it."""
-        self.model = model
-        self.links = model.undirected() if links is None else links
-        self._strong = strong_links(self.links)
-
-    def results(self, first: Array, second: Array) -> Iterator[PairResult]:
-        block = _CELLS_PER_BLOCK // max(len(self.model.environments), 250)
-        for start in range(0, len(first), block):
-            ends = first[start : start + block], second[start : start + block]
-            counts, links = PairCounts.of(self.model, *ends), PairWeights.of(self.links, self._strong, *ends)
-            findings, causes = find(counts, links, self.model.method in _DIRECT_METHODS)
-            for row, finding in enumerate(findings.tolist()):
-                yield PairResult(self.model, counts, links, row, Finding(finding), causes[row])
+        link = f"a {'positive' if self.weight > 0 else 'negative'} weight of {weight}"
+        if tests is None or (self.test >= 0 and tests.verdicts[self.test] == Verdict.HOLDS):
+            return f"Their link has {link}."
+        return f"The graph gives them {link}, which serves only to score carts."

@@ -1,40 +1,73 @@
 """A few partners for every node, as a shop's product pages need them."""
 
+from collections.abc import Iterable
 from functools import singledispatch
+from typing import NamedTuple
 
 import numpy as np
 
-from stablegraph.data.arrays import Array, row_indices
+from stablegraph.data.arrays import Array
+from stablegraph.data.catalogue import Catalogue
 from stablegraph.data.errors import InputError
 from stablegraph.data.frame import Frame
 from stablegraph.model.base import Model
 from stablegraph.model.baskets import BasketModel
+from stablegraph.model.pair_tests import LEVEL
+from stablegraph.recommendation.rules import barred_items, first_of_each_family, ranks_within
+
+
+class Feed(NamedTuple):
+    """By node, and then best first."""
+
+    item: Array
+    partner: Array
+    score: Array
+
+
+def _strongest(links: Feed, k: int, catalogue: Catalogue | None, barred: Array) -> Feed:
+    """Each link serves both its ends."""
+    item, partner = np.concatenate([links.item, links.partner]), np.concatenate([links.partner, links.item])
+    score = np.tile(links.score, 2)
+    order = np.lexsort((partner, -np.abs(score), item))
+    order = order[~np.isin(partner[order], barred)]
+    if catalogue is not None and catalogue.family_of is not None:
+        pages = np.arange(len(catalogue.items))
+        order = order[first_of_each_family(catalogue.family_of, item[order], partner[order], pages, pages)]
+    order = order[ranks_within(item[order]) <= k]
+    return Feed(item[order], partner[order], score[order])
 
 
 @singledispatch
-def _partners(model: Model, k: int) -> tuple[Array, Array, Array]:
-    """Node, partner and score, by node and then best first."""
-    links = model.undirected()
-    node = row_indices(links.indptr)
-    order = np.lexsort((-np.abs(links.data), node))
-    return node, links.indices[order], links.data[order]
+def _partners(
+    model: Model, k: int, fdr: float | None, catalogue: Catalogue | None, barred: Array
+) -> tuple[Feed, dict[str, Array]]:
+    """The feed, and the evidence that goes beside it."""
+    return _strongest(Feed(*model.strongest(None, fdr)), k, catalogue, barred), {}
 
 
 @_partners.register
-def _recommended(model: BasketModel, k: int) -> tuple[Array, Array, Array]:
-    from stablegraph.recommendation.recommender import Recommender
+def _product_pages(
+    model: BasketModel, k: int, fdr: float | None, catalogue: Catalogue | None, barred: Array
+) -> tuple[Feed, dict[str, Array]]:
+    if model.tests is None and fdr is None:  # as release 1.0 had it: what is recommended for each item alone
+        from stablegraph.recommendation.recommender import Recommender, Request
 
-    every = np.arange(len(model.vocabulary) + 1)
-    items, scores = Recommender(model).top(every, every[:-1], k)
-    return np.nonzero(items >= 0)[0], items[items >= 0], scores[items >= 0]
+        every, request = np.arange(len(model.vocabulary) + 1), Request(k, None, model.vocabulary.id_column(barred))
+        items, scores = Recommender(model).ranked(every, every[:-1], request._replace(catalogue=catalogue))
+        return Feed(np.nonzero(items >= 0)[0], items[items >= 0], scores[items >= 0]), {}
+    links = Feed(*model.strongest(None, LEVEL if fdr is None else fdr))
+    pages = _strongest(Feed(*(column[links.score > 0] for column in links)), k, catalogue, barred)
+    figures = model.link_columns(pages.item, pages.partner)
+    return pages, {name: figures[name] for name in ("together", "lift", "q_value")}
 
 
-def feed(model: Model, k: int) -> Frame:
+def feed(
+    model: Model, k: int, fdr: float | None = None, catalogue: Catalogue | None = None, exclude: Iterable[object] = ()
+) -> Frame:
     if k < 1:
         raise InputError(f"`per_item` must be at least 1, not {k}.")
-    item, partner, score = _partners(model, k)
-    rank = np.arange(1, len(item) + 1) - np.searchsorted(item, item)
-    item, rank, partner, score = (column[rank <= k] for column in (item, rank, partner, score))
-    names = model.vocabulary
-    columns = {"item": names.id_column(item), "rank": rank, "recommended": names.id_column(partner), "score": score}
-    return Frame(columns | names.label_columns(item_label=item, recommended_label=partner))
+    names = model.vocabulary if catalogue is None else catalogue.items
+    (item, partner, score), evidence = _partners(model, k, fdr, catalogue, barred_items(names, catalogue, exclude))
+    columns = {"item": names.id_column(item), "rank": ranks_within(item), "recommended": names.id_column(partner)}
+    labels = names.label_columns(item_label=item, recommended_label=partner)
+    return Frame(columns | {"score": score} | labels | evidence)

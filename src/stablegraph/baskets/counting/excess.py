@@ -11,6 +11,7 @@ from stablegraph.baskets.counting.veto import LEAST_OUTLYING_COUNT, apply_vetoes
 from stablegraph.data.arrays import Array, SparseRows
 from stablegraph.runtime.compiled import kernel, move_largest_first, prefetch, rank_key, ranked_index
 
+NEIGHBOURS = 100
 _NEGLIGIBLE = 1e-5  # an excess under this share of the count is rounding error
 # Weaker correlations may be left out of S_NN. Leaving out stronger ones makes it indefinite on data with long baskets.
 _MATERIAL = 0.02
@@ -130,3 +131,9 @@ def excess_rows(incidence: Incidence, span: Span, moments: Moments, neighbours: 
     rows = Excess(kept, covariances, frequent, np.zeros((0, 3), np.int64))
     vetoes = _excess_rows(incidence, incidence.size_weights, moments, widths, most, span[0], rows)
     return Excess(trimmed(kept), trimmed(covariances), trimmed(frequent), vetoes)
+
+
+def frequent_and_vetoed(incidence: Incidence, span: Span, moments: Moments) -> tuple[SparseRows, Array]:
+    """For a learner that doesn't use S: every method's campaigns are found by the same veto."""
+    rows = excess_rows(incidence, span, moments, NEIGHBOURS)
+    return rows.frequent, rows.vetoes

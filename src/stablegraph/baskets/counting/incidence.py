@@ -1,6 +1,6 @@
 """Baskets indexed by item, and the scans over one item's baskets that every learner is built on."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -39,25 +39,30 @@ class Incidence(NamedTuple):
     indices: Array
     environment_of: Array
     item_indptr: Array
-    item_baskets: Array  # for each item, the baskets that hold it, in order of environment
-    ones: Array  # one per basket
+    item_baskets: Array  # for each item, the baskets that hold it, in order of environment and side
+    customer_of: Array  # -1 for an unknown one; empty if the baskets have none
+    side_of: Array  # of a contrast, or -1 for neither; empty without one
+    sizes: Array  # one per basket, as are the next two
+    ones: Array
     size_weights: Array  # |b|^-1/2, so that one wholesale order does not outvote hundreds of shoppers
 
     @classmethod
-    def over(cls, indptr: Array, indices: Array, environment_of: Array, item_total: int, span: Span) -> Self:
-        """Index the items in `span` only."""
-        indptr = np.require(indptr, np.int64, ["C", "W"]).view(np.uint64)
-        indices = np.require(indices, np.int32, ["C", "W"]).view(np.uint32)
-        environment_of = np.require(environment_of, np.int32, ["C", "W"])
-        order = np.argsort(environment_of, kind="stable")
+    def over(cls, baskets: Any, item_total: int, span: Span) -> Self:
+        """Index the items in `span` only. `baskets` has the arrays of `Baskets`, as a cluster's shard does."""
+        indptr = np.require(baskets.indptr, np.int64, ["C", "W"]).view(np.uint64)
+        indices, environment_of, customer_of, side_of = (
+            np.require(() if array is None else array, np.int32, ["C", "W"])
+            for array in (baskets.indices, baskets.environment_of, baskets.customer_of, baskets.side_of)
+        )
+        order = np.argsort(2 * environment_of + (side_of > 0) if len(side_of) else environment_of, kind="stable")
+        indices, sizes = indices.view(np.uint32), np.diff(indptr).astype(np.uint16)
         by_item = _baskets_by_item(indptr, indices, order, item_total, *span)
-        weights = (np.maximum(np.diff(indptr), 1) ** -0.5).astype(np.float32)
-        return cls(indptr, indices, environment_of, *by_item, np.ones_like(weights), weights)
+        ones, weights = np.ones(len(sizes), np.float32), (np.maximum(sizes, 1.0) ** -0.5).astype(np.float32)
+        return cls(indptr, indices, environment_of, *by_item, customer_of, side_of, sizes, ones, weights)
 
     @classmethod
     def of(cls, baskets: Baskets) -> Self:
-        total = len(baskets.items)
-        return cls.over(baskets.indptr, baskets.indices, baskets.environment_of, total, (0, total))
+        return cls.over(baskets, len(baskets.items), (0, len(baskets.items)))
 
     @property
     def item_total(self) -> int:

@@ -12,8 +12,11 @@ _AHEAD = 4
 
 
 @dense_kernel
-def _solve(matrix: Array, size: int, stride: int, work: Array) -> None:
-    """Conjugate gradients with a diagonal preconditioner. `work[0]` holds the right side, and `work[1]` the result."""
+def _solve(matrix: Array, size: int, stride: int, work: Array) -> bool:
+    """Conjugate gradients with a diagonal preconditioner, from the right side in `work[0]` to a result in `work[1]`.
+
+    Returns whether they converged.
+    """
     residual, solution, direction, product, inverse = work[0], work[1], work[2], work[3], work[4]
     for at in range(stride):
         solution[at] = direction[at] = product[at] = 0
@@ -46,11 +49,16 @@ def _solve(matrix: Array, size: int, stride: int, work: Array) -> None:
             break
         for at in range(size):
             direction[at] = residual[at] * inverse[at] + remaining / previous * direction[at]
+    return bool(remaining <= goal)
 
 
 @kernel
-def regress(neighbours: SparseRows, covariances: SparseRows, diagonal: Array, widest: int) -> SparseRows:
-    """For each row, solve (S_NN with the given diagonal)·β = the row's values, over the row's columns N."""
+def regress(neighbours: SparseRows, covariances: SparseRows, diagonal: Array, widest: int) -> tuple[SparseRows, Array]:
+    """For each row, solve (S_NN with the given diagonal)·β = the row's values, over the row's columns N.
+
+    Also returns a mask of the rows that converged.
+    """
+    converged = np.empty(len(neighbours.indptr) - 1, np.bool_)
     coefficients = np.empty(len(neighbours.data), np.float32)
     room = widest + _LANES
     matrix, work = np.empty(room * room, np.float32), np.empty((5, room), np.float32)
@@ -80,7 +88,7 @@ def regress(neighbours: SparseRows, covariances: SparseRows, diagonal: Array, wi
                 matrix[below] = matrix[above] = matrix[below] + matrix[above]
             matrix[slot * stride + slot] = diagonal[neighbour]
             work[0, slot] = neighbours.data[start + slot]
-        _solve(matrix, size, stride, work)
+        converged[row] = _solve(matrix, size, stride, work)
         for slot in range(size):
             coefficients[start + slot] = work[1, slot]
-    return SparseRows(neighbours.indptr, neighbours.indices, coefficients)
+    return SparseRows(neighbours.indptr, neighbours.indices, coefficients), converged

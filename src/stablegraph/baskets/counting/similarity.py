@@ -3,21 +3,18 @@
 import numpy as np
 
 from stablegraph.baskets.counting.incidence import Incidence, Span, count_partners
-from stablegraph.baskets.counting.rows import FREQUENT_PARTNERS, append_frequent, append_strongest, empty_rows, trimmed
+from stablegraph.baskets.counting.rows import append_strongest, empty_rows, trimmed
 from stablegraph.data.arrays import Array, SparseRows
 from stablegraph.runtime.compiled import kernel, rank_key
 
 
 @kernel
-def _similar_rows(
-    incidence: Incidence, norms: Array, first: int, width: int, similar: SparseRows, frequent: SparseRows
-) -> None:
+def _similar_rows(incidence: Incidence, norms: Array, first: int, width: int, similar: SparseRows) -> None:
     size = len(norms)
     totals, partners, keys = np.zeros(size), np.empty(size + 1, np.uint32), np.empty(size + 1, np.int64)
     for row in range(len(similar.indptr) - 1):
         item = first + row
         met = count_partners(incidence, incidence.ones, item, totals, partners)
-        append_frequent(frequent, row, partners[:met], totals, 1.0, keys)
         for at, partner in enumerate(partners[:met]):
             totals[partner] *= norms[item] * norms[partner]
             keys[at] = rank_key(totals[partner], partner)
@@ -26,8 +23,8 @@ def _similar_rows(
             totals[partner] = 0
 
 
-def similar_rows(incidence: Incidence, span: Span, norms: Array, width: int) -> tuple[SparseRows, SparseRows]:
-    """Each item's largest count·norm·norm, and its most frequent partners."""
-    similar, frequent = (empty_rows(np.full(span[1] - span[0], min(n, len(norms)))) for n in (width, FREQUENT_PARTNERS))
-    _similar_rows(incidence, norms, span[0], width, similar, frequent)
-    return trimmed(similar), trimmed(frequent)
+def similar_rows(incidence: Incidence, span: Span, norms: Array, width: int) -> SparseRows:
+    """Each item's largest count·norm·norm."""
+    similar = empty_rows(np.full(span[1] - span[0], min(width, len(norms))))
+    _similar_rows(incidence, norms, span[0], width, similar)
+    return trimmed(similar)

@@ -27,8 +27,7 @@ class CountLearner(PipelineLearner):
     def weigh(self, executor: Executor, margins: Margins) -> Weighed:
         norms = np.maximum(margins.item_baskets(), 1.0) ** -self.exponent
         blocks = executor.scan("Counting pairs", similar_rows, norms, self.neighbours)
-        similar, frequent = map(SparseRows.stack, zip(*blocks, strict=True))
-        return Weighed(symmetric(similar), frequent=frequent)
+        return Weighed(symmetric(SparseRows.stack(blocks)))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from stablegraph.baskets.counting.rows import transposed
 from stablegraph.baskets.executor import Executor
 from stablegraph.baskets.pipeline import PipelineLearner, Weighed
 from stablegraph.data.arrays import Array, SparseRows
-from stablegraph.data.errors import InputError
+from stablegraph.data.errors import InputError, counted, listing, warn
 from stablegraph.runtime import progress
 
 _MOST_NEIGHBOURS = 2000
@@ -50,12 +50,21 @@ class Stable(PipelineLearner):
         diagonal = (moments.variance * (1 + self.ridge) + DAMPING).astype(np.float32)
         shared = SparseRows.stack(covariances), diagonal, self.neighbours
         del covariances
-        coefficients = executor.map("Keeping direct links", _regress_block, shared, neighbours)
+        coefficients, converged = zip(
+            *executor.map("Keeping direct links", _regress_block, shared, neighbours), strict=True
+        )
         del neighbours, shared
         with progress.step("Assembling the graph"):
             weights = transposed(SparseRows.stack(coefficients))  # item i's coefficients are column i
-        return Weighed(weights, (), SparseRows.stack(frequent), np.concatenate(vetoes))
+        notes = []
+        if len(rough := np.flatnonzero(~np.concatenate(converged))):
+            notes.append(
+                f"The regression stopped short for {counted(len(rough), 'item')}, whose weights are rough: "
+                f"{listing(executor.items.id_column(rough), 3)}. A larger ridge, as in Stable(ridge=1), steadies it."
+            )
+            warn(*notes)
+        return Weighed(weights, tuple(notes), SparseRows.stack(frequent), np.concatenate(vetoes))
 
 
-def _regress_block(shared: tuple[SparseRows, Array, int], neighbours: SparseRows) -> SparseRows:
+def _regress_block(shared: tuple[SparseRows, Array, int], neighbours: SparseRows) -> tuple[SparseRows, Array]:
     return regress(neighbours, *shared)

@@ -1,32 +1,71 @@
 """Choosing what of a model to write."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
 from stablegraph.data.errors import InputError, warn
+from stablegraph.data.frame import Frame
 from stablegraph.io.export.frames import TABLE_SUFFIXES, checked_suffix, write_frame
 from stablegraph.io.export.networks import NETWORK_SUFFIXES, write_network
-from stablegraph.model.base import Model
+from stablegraph.model.base import Model, check_choice
 from stablegraph.recommendation.feeds import feed
+from stablegraph.recommendation.rules import barred_items
 from stablegraph.runtime.files import PathLike
 
 
-def export_model(
-    model: Model,
-    path: PathLike | None,
-    what: str,
-    fdr: float | None,
-    top: int | None,
-    per_item: int | None,
-    verbatim: bool,
-) -> None:
-    suffix = checked_suffix(path, TABLE_SUFFIXES + NETWORK_SUFFIXES)
-    if per_item is not None and (top is not None or what != "links"):
-        other = "`what` picks a table" if top is None else "`top` picks links"
-        raise InputError(f"{other} and `per_item` writes a feed. Give only one of them.")
-    if path is None or suffix in TABLE_SUFFIXES:
-        write_frame(model.table(what, top, fdr) if per_item is None else feed(model, per_item), path, verbatim)
-    elif per_item is None and what == "links":
-        write_network(model.links(top, fdr), model.nodes(fdr), top is not None, path, suffix)
-    else:
-        asked = f"`what='{what}'`" if per_item is None else "`per_item`"
+@dataclass(frozen=True)
+class Choice:
+    """The keywords of `export` that choose the rows."""
+
+    what: str = "links"
+    fdr: float | None = None
+    top: int | None = None
+    per_item: int | None = None
+    catalogue: Any = None
+    exclude: Iterable[object] = ()
+
+    def __post_init__(self) -> None:
+        check_choice(self.top, self.fdr)
+        if self.per_item is not None and (self.top is not None or self.what != "links"):
+            other = "`what` picks a table" if self.top is None else "`top` picks links"
+            raise InputError(f"{other} and `per_item` writes a feed. Give only one of them.")
+
+
+def _without(table: Frame, ids: set[str]) -> Frame:
+    kept = np.ones(len(table), bool)
+    for name in ("source", "target", "node"):
+        if name in table:
+            kept &= np.array([node not in ids for node in table[name]], bool)
+    return Frame({name: table[name][kept] for name in table.columns})
+
+
+def export_model(model: Model, path: PathLike | None, choice: Choice, verbatim: bool) -> Frame:
+    """Returns the table that was written."""
+    suffix, catalogue = checked_suffix(path, TABLE_SUFFIXES + NETWORK_SUFFIXES), None
+    if suffix in NETWORK_SUFFIXES and (choice.per_item is not None or choice.what != "links"):
+        asked = f"`what='{choice.what}'`" if choice.per_item is None else "`per_item`"
         raise InputError(f"{asked} writes a table. End the output's name with one of {', '.join(TABLE_SUFFIXES)}.")
-    if model.why_empty:
+    if choice.catalogue is not None:
+        from stablegraph.io.catalogue import read_catalogue
+
+        catalogue = read_catalogue(choice.catalogue, model.vocabulary)
+        model = replace(model, vocabulary=catalogue.items)
+    if choice.per_item is not None:
+        table = feed(model, choice.per_item, choice.fdr, catalogue, choice.exclude)
+    elif barred := set(model.vocabulary.id_column(barred_items(model.vocabulary, catalogue, choice.exclude))):
+        table = _without(model.table(choice.what, None, choice.fdr), barred)
+        table = table.head(choice.top or len(table))
+    else:
+        table = model.table(choice.what, choice.top, choice.fdr)
+    if path is None or suffix in TABLE_SUFFIXES:
+        write_frame(table, path, verbatim)
+    else:
+        write_network(table, _without(model.nodes(choice.fdr), barred), choice.top is not None, path, suffix)
+    if model.why_empty and choice.what == "links":
         warn(f"The graph has no links. {model.why_empty}")
+    elif not len(table) and choice.what == "links":
+        warn("No link is left to write. More data or a higher `fdr` may give some.")
+    return table

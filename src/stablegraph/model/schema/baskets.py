@@ -2,9 +2,49 @@
 
 import numpy as np
 
+from stablegraph.model.basket_changes import Change, Changes
 from stablegraph.model.baskets import BasketModel
+from stablegraph.model.pair_tests import Campaigns, PairTests, Verdict
 from stablegraph.model.schema.common import COMMON
-from stablegraph.model.schema.members import Dense, Schema, Sparse
+from stablegraph.model.schema.members import Dense, Names, Record, Schema, Sparse
+
+_CAMPAIGNS = Record(
+    Campaigns,
+    {
+        "campaigns.pairs": ("pairs", Dense(np.int64, "campaigns", into="pair_keys")),
+        "campaigns.environments": ("environments", Dense(np.int32, "campaigns", into="environments")),
+        "campaigns.together": ("together", Dense(np.int32, "campaigns")),
+        "campaigns.expected": ("expected", Dense(np.float32, "campaigns")),
+    },
+)
+_TESTS = Record(
+    PairTests,
+    {
+        "pairs": ("pairs", Dense(np.int64, "tests", into="pair_keys")),
+        "together": ("together", Dense(np.int32, "tests")),
+        "expected": ("expected", Dense(np.float32, "tests")),
+        "environments": ("environments", Dense(np.int16, "tests")),
+        "customers": ("customers", Dense(np.int32, "tests", may_be_empty=True)),
+        "q_value": ("q_values", Dense(np.float32, "tests")),
+        "verdict": ("verdicts", Dense(np.uint8, "tests", into="verdicts")),
+        "pair_expected": ("expected_by_environment", Dense(np.float32, "pair_counts.entries")),
+        "campaigns": ("campaigns", _CAMPAIGNS),
+    },
+    optional=True,
+)
+_CHANGES = Record(
+    Changes,
+    {
+        "sides": ("sides", Names("two")),
+        "pairs": ("pairs", Dense(np.int64, "changes", into="pair_keys")),
+        "together": ("together", Dense(np.int32, "changes two")),
+        "expected": ("expected", Dense(np.float32, "changes two")),
+        "interval": ("interval", Dense(np.float32, "changes two")),
+        "q_value": ("q_values", Dense(np.float32, "changes")),
+        "change": ("words", Dense(np.uint8, "changes", into="change_words")),
+    },
+    optional=True,
+)
 
 SCHEMA = Schema(
     BasketModel,
@@ -14,5 +54,9 @@ SCHEMA = Schema(
         "item_shares": ("item_shares", Dense(np.float32, "item_counts.entries", may_be_empty=True)),
         "pair_counts": ("pair_counts", Sparse("pairs", "environments")),
         "set_aside": ("vetoed", Dense(bool, "pair_counts.entries")),
+        "tests": ("tests", _TESTS),
+        "changes": ("changes", _CHANGES),
     },
+    migrations={1: lambda _: {"tests": False, "changes": False}},
+    sizes={"two": 2, "verdicts": len(Verdict), "change_words": len(Change)},
 )

@@ -127,3 +127,7 @@ class Schema(Record):
     """A kind of model. `migrations[n]` gives what contents of format n need to become those of format n + 1."""
 
     migrations: Mapping[int, Callable[[Contents], Contents]] = field(default_factory=dict)
+    sizes: Mapping[str, int] = field(default_factory=dict)  # of the axes that are the same in every file
+
+    def read(self, name: str, contents: Contents, sizes: Sizes) -> Any:
+        return super().read(name, contents, {**sizes, **self.sizes})

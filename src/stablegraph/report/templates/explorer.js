@@ -64,7 +64,7 @@ function evidenceTable(pair) {
   const head = make("tr", "", make("th", "", "Environment"), ...titles.map((title) => make("th", "number", title)));
   const rows = pair.environments.map((environment, at) => {
     const [first, second, marks] = cells(pair, at);
-    const name = make("td", "", environmentNames.get(environment), pair.vetoed.includes(at) ? " (set aside)" : "");
+    const name = make("td", "", environmentNames.get(environment), pair.vetoed.includes(at) ? " (campaign)" : "");
     const chart = make("td", "chart", make("div", "", ...marks));
     return make("tr", "", name, make("td", "number", first), make("td", "number", second), chart);
   });

@@ -1,0 +1,1 @@
+"""Which pairs differ between the two sides of a contrast."""

@@ -1,0 +1,105 @@
+"""The baskets that one item shares with each of some partners."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from stablegraph.baskets.counting.incidence import Incidence, Span
+from stablegraph.baskets.evidence.strata import CLASS_OF
+from stablegraph.data.arrays import Array
+from stablegraph.runtime.compiled import kernel, prefetch
+
+_AHEAD = 8
+
+
+class Shared(NamedTuple):
+    """Room for one item. A place is one of its baskets, which come in order of environment."""
+
+    environment: Array  # by place
+    size_class: Array
+    customer: Array  # -1 if unknown
+    slot_of: Array  # by item: its number among the partners, counted from 1, or 0
+    indptr: Array  # by slot: where the places that it shares start, in what `find_shared` returns
+
+    @classmethod
+    def room_for(cls, incidence: Incidence, span: Span) -> Self:
+        places, items = int(np.diff(incidence.item_indptr[span[0] : span[1] + 1]).max()), incidence.item_total
+        by_place = np.empty(places, np.int32), np.empty(places, np.uint8), np.full(places, -1, np.int32)
+        return cls(*by_place, np.zeros(items, np.uint32), np.zeros(items + 3, np.int64))
+
+
+@kernel
+def find_shared(incidence: Incidence, item: int, partners: Array, shared: Shared) -> Array:
+    """The places that each partner shares, rising, and partner after partner."""
+    indptr, indices, environment_of, item_indptr, item_baskets = incidence[:5]
+    baskets, lines = item_baskets[item_indptr[item] : item_indptr[item + 1]], 1
+    for place, basket in enumerate(baskets):
+        prefetch(indptr, basket)
+        size = incidence.sizes[basket]
+        shared.environment[place], shared.size_class[place] = environment_of[basket], CLASS_OF[size]
+        if len(incidence.customer_of):
+            shared.customer[place] = incidence.customer_of[basket]
+        lines += size
+    for slot, partner in enumerate(partners):
+        shared.slot_of[partner] = slot + 1
+    hits, count = np.empty((lines, 2), np.uint32), np.uint64(0)
+    for place, basket in enumerate(baskets):
+        ahead = baskets[min(place + _AHEAD, len(baskets) - 1)]
+        prefetch(indices, indptr[ahead])
+        prefetch(indices, indptr[ahead + 1])
+        for at in range(indptr[basket], indptr[basket + 1]):
+            slot = shared.slot_of[indices[at]]
+            hits[count, 0], hits[count, 1] = slot, place
+            count += np.uint64(slot > 0)
+    for partner in partners:
+        shared.slot_of[partner] = 0
+
+    starts, places = shared.indptr, np.empty(count, np.uint32)
+    for slot in range(len(partners) + 2):
+        starts[slot] = 0
+    for at in range(count):
+        starts[hits[at, 0] + 1] += 1
+    for slot in range(len(partners)):
+        starts[slot + 2] += starts[slot + 1]
+    for at in range(count):
+        places[starts[hits[at, 0]]] = hits[at, 1]
+        starts[hits[at, 0]] += 1
+    return places
+
+
+@kernel
+def count_customers(places: Array, customer: Array, repeats: Array) -> tuple[int, int, int, float]:
+    """How many customers these baskets have, who has the most and how many, and the sum of the squares of their counts.
+
+    Each basket of an unknown customer is another person's. `repeats` is zero for every customer, before and after.
+    """
+    customers, top, most, squares = 0, -1, 1, 0.0
+    for place in places:
+        if customer[place] < 0:
+            customers += 1
+            squares += 1
+        else:
+            repeats[customer[place]] += 1
+    for place in places:
+        person = customer[place]
+        if person >= 0 and repeats[person]:
+            customers += 1
+            squares += float(repeats[person]) ** 2
+            if repeats[person] > most or (repeats[person] == most and person < top):
+                top, most = person, repeats[person]
+            repeats[person] = 0
+    return customers, top, most, squares
+
+
+@kernel
+def _top_shares(incidence: Incidence, first: int, repeats: Array, shares: Array) -> None:
+    for row in range(len(shares)):
+        baskets = incidence.item_baskets[incidence.item_indptr[first + row] : incidence.item_indptr[first + row + 1]]
+        shares[row] = (count_customers(baskets, incidence.customer_of, repeats)[2] - 1) / max(len(baskets), 1)
+
+
+def top_customer_shares(incidence: Incidence, span: Span, customers: int) -> Array:
+    """The share of each item's baskets that are repeats by its most frequent customer."""
+    shares = np.zeros(span[1] - span[0])
+    _top_shares(incidence, span[0], np.zeros(customers + 1, np.int32), shares)
+    return shares

@@ -1,0 +1,105 @@
+"""The evidence on a graph's links, whatever learner weighed them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stablegraph.baskets.counting.margins import Margins
+from stablegraph.baskets.counting.rows import transposed
+from stablegraph.baskets.evidence.chance import Chance
+from stablegraph.baskets.evidence.cooccurrences import top_customer_shares
+from stablegraph.baskets.evidence.recording import choose_pairs
+from stablegraph.baskets.evidence.scan import Customers, Plan, test_rows
+from stablegraph.baskets.evidence.strata import Strata
+from stablegraph.baskets.evidence.verdicts import judge, testable_items
+from stablegraph.baskets.executor import Executor
+from stablegraph.data.arrays import Array, SparseRows, offsets, take_runs
+from stablegraph.data.pairs import distinct, locate, pair_keys
+from stablegraph.model.pair_tests import Campaigns, PairTests
+from stablegraph.runtime import progress
+
+
+class Evidence(NamedTuple):
+    pairs: Array  # the recorded ones
+    pair_counts: SparseRows
+    vetoed: Array  # for each entry of pair_counts, whether it is a campaign
+    tests: PairTests
+
+
+def by_rarer_item(keys: Array, data: Array, rank: Array) -> tuple[SparseRows, Array]:
+    """Pairs as rows of their rarer item, and where each of them went."""
+    lower, higher = np.divmod(keys, len(rank))
+    rarer = np.where(rank[higher] < rank[lower], higher, lower)
+    order = np.argsort(rarer * len(keys) + np.arange(len(keys)))
+    places = np.empty_like(order)
+    places[order] = np.arange(len(keys))
+    indptr, partners = offsets(np.bincount(rarer, minlength=len(rank))), (lower + higher - rarer)[order]
+    return SparseRows(indptr, partners.astype(np.int32), data[order].astype(np.float32)), places
+
+
+def rarest_first(margins: Margins) -> Array:
+    """Each item's rank."""
+    return np.argsort(np.argsort(margins.item_baskets(), kind="stable")).astype(np.int32)
+
+
+def customers_of(executor: Executor, strata: Strata, top_shares: bool = True) -> Customers:
+    if executor.customers is None:
+        return Customers(0, 0.0, np.zeros(0))
+    shares, total = strata.customer_pairs[1:] / max(strata.customer_pairs.sum(), 1), len(executor.customers)
+    blocks = executor.scan("Counting customers", top_customer_shares, total) if top_shares else [np.zeros(0)]
+    return Customers(total, float(shares @ shares), np.concatenate(blocks))
+
+
+def gather_evidence(
+    executor: Executor, margins: Margins, weights: SparseRows, frequent: SparseRows, vetoes: Array
+) -> Evidence:
+    """`vetoes` has rows of item, partner and environment."""
+    size, environments = len(executor.items), len(executor.environments)
+    with progress.step("Working out what chance predicts"):
+        strata = executor.total(Strata.of, Strata.total, environments, len(executor.customers or ()))
+        chance, customers = Chance.of(strata), customers_of(executor, strata)
+        del strata
+        incoming, testable = transposed(weights), testable_items(margins)
+        vetoed_pairs, vetoed_in = np.divmod(
+            distinct(pair_keys(vetoes[:, 0], vetoes[:, 1], size) * environments + vetoes[:, 2]), environments
+        )
+        pairs = choose_pairs(margins, weights, incoming, frequent, distinct(vetoed_pairs))
+    rank = rarest_first(margins)
+    recorded, places = by_rarer_item(pairs, np.zeros(len(pairs)), rank)
+    tests = max(int(testable.sum()) * (int(testable.sum()) - 1) // 2, 1)
+    spread, hopeless = np.diff(margins.item_counts.indptr), len(weights.data) / tests
+    plan = Plan(weights, incoming, rank, recorded, by_rarer_item(vetoed_pairs, vetoed_in, rank)[0], spread, hopeless)
+    blocks = executor.scan("Testing the links", test_rows, chance, plan, customers)
+    del chance, plan, incoming
+
+    with progress.step("Judging the pairs"):
+        results = np.concatenate([block.results for block in blocks])
+        together = SparseRows.stack([block.together for block in blocks])
+        indptr, cells = take_runs(together.indptr, places)
+        together = SparseRows(indptr, together.indices[cells], together.data[cells])
+        expected = np.concatenate([block.expected for block in blocks])[cells]
+        campaigns = _campaigns(np.concatenate([block.campaigns for block in blocks]))
+        del blocks
+        q_values, verdicts = judge(results, margins, testable, tests)
+        kept = np.flatnonzero(results["recorded"] | results["campaign"] | (q_values < 1))
+        kept = kept[np.argsort(results["pair"][kept])]
+        figures = {name: results[name][kept] for name in ("together", "expected", "environments")}
+        pair_tests = PairTests(
+            pairs=results["pair"][kept],
+            **figures,
+            customers=results["customers"][kept[: 0 if executor.customers is None else None]],
+            q_values=q_values[kept],
+            verdicts=verdicts[kept],
+            expected_by_environment=expected,
+            campaigns=campaigns,
+        )
+    vetoed, at = np.zeros(len(together.data), bool), locate(pairs, campaigns.pairs)
+    vetoed[together.positions(at[at >= 0], campaigns.environments[at >= 0])] = True
+    return Evidence(pairs, together, vetoed, pair_tests)
+
+
+def _campaigns(found: Array) -> Campaigns:
+    """Largest surplus first."""
+    pairs, environments, together, expected = found[np.lexsort((found[:, 1], found[:, 0], found[:, 3] - found[:, 2]))].T
+    whole = pairs.astype(np.int64), environments.astype(np.int32), together.astype(np.int32)
+    return Campaigns(*whole, expected.astype(np.float32))

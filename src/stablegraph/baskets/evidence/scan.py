@@ -1,0 +1,205 @@
+"""Testing every link, and every recorded pair, of a block of items. A pair is tested from its rarer item."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stablegraph.baskets.counting.incidence import Incidence, Span
+from stablegraph.baskets.counting.rows import empty_rows, trimmed
+from stablegraph.baskets.evidence.chance import Chance, Terms, expect, set_own
+from stablegraph.baskets.evidence.cooccurrences import Shared, count_customers, find_shared
+from stablegraph.baskets.evidence.pair_test import (
+    CAMPAIGN,
+    EXPECTED,
+    LEAST_BASKETS,
+    MEAN,
+    STATISTIC,
+    TOGETHER,
+    Profile,
+    confirm_campaign,
+    fill_profile,
+    p_value,
+)
+from stablegraph.data.arrays import Array, SparseRows
+from stablegraph.runtime.compiled import kernel
+
+RESULT = np.dtype(
+    [
+        ("pair", np.int64),
+        ("p", np.float64),  # in the direction of the excess
+        ("whole_p", np.float32),  # with no environment or customer left out. Only for recorded and vetoed pairs
+        ("expected", np.float32),
+        ("together", np.int32),
+        ("customers", np.int32),
+        ("top_customer", np.int32),  # the baskets of the one who has most
+        ("environments", np.int16),  # above chance, campaigns aside
+        ("shared_environments", np.int16),
+        ("sign", np.int8),  # of the excess
+        ("link", np.int8),  # the sign of the weight
+        ("recorded", np.bool_),
+        ("campaign", np.bool_),
+    ],
+    align=True,
+)
+
+
+class Plan(NamedTuple):
+    """Which pairs to test."""
+
+    outgoing: SparseRows  # the weights
+    incoming: SparseRows  # their transpose
+    rank: Array  # of each item, rarest first
+    recorded: SparseRows  # in the row of the rarer item. Their counts by environment are kept
+    vetoed: SparseRows  # likewise: an entry for each veto, whose data is the environment
+    item_environments: Array  # how many each item is in
+    hopeless: float  # no link with a higher p-value can pass
+
+
+class Customers(NamedTuple):
+    total: int
+    concentration: float  # the chance that two co-occurrences are one customer's
+    top_shares: Array  # by item; empty without customers
+
+
+class Tested(NamedTuple):
+    results: Array  # of RESULT
+    together: SparseRows  # recorded pairs by environments
+    expected: Array  # for each entry of `together`
+    campaigns: Array  # rows of pair key, environment, together and expected
+
+
+@kernel
+def _list_partners(plan: Plan, item: int, weight: Array, partners: Array, vetoed: Array) -> tuple[int, int]:
+    """The recorded partners, then the vetoed, then the other links. Returns how many the first two and all are."""
+    count, thorough = 0, 0
+    for kind, rows in enumerate((plan.recorded, plan.vetoed, plan.outgoing, plan.incoming)):
+        for at in range(rows.indptr[item], rows.indptr[item + 1]):
+            partner = rows.indices[at]
+            if plan.rank[partner] > plan.rank[item]:
+                if weight[partner] != weight[partner]:  # NaN: not listed yet
+                    weight[partner], partners[count] = 0, partner
+                    count += 1
+                if kind == 1:
+                    vetoed[partner] = True
+                elif kind > 1:
+                    weight[partner] += rows.data[at]
+        if kind == 1:
+            thorough = count
+    return thorough, count
+
+
+@kernel
+def _test_pair(
+    profile: Profile, rows: int, terms: Terms, multiple: bool, dispersion: float, discount: float, result: Array
+) -> None:
+    together, expected, excess, above = 0.0, 0.0, 0.0, 0
+    for row in range(rows):
+        figures = profile.figures
+        expected += figures[row, EXPECTED]
+        if not figures[row, CAMPAIGN]:
+            together += figures[row, TOGETHER] - figures[row, EXPECTED]
+            excess += figures[row, STATISTIC] - figures[row, MEAN]
+            above += figures[row, TOGETHER] > figures[row, EXPECTED]
+    sign = 1 if excess > 0 else -1
+    result["expected"], result["environments"], result["shared_environments"] = expected, above, rows
+    result["sign"], result["p"] = sign, 1
+    if together * sign > 0:  # or the lift that people read would contradict the test
+        result["p"] = p_value(profile, rows, terms, sign, multiple, dispersion, discount if sign < 0 else 1.0)
+
+
+@kernel
+def _test_rows(
+    incidence: Incidence,
+    span: Span,
+    chance: Chance,
+    plan: Plan,
+    customers: Customers,
+    room: tuple[Shared, Terms, Profile],
+    tested: Tested,
+) -> tuple[int, int]:
+    shared, terms, profile = room
+    size, multiple, has_customers = len(plan.rank), len(profile.figures) > 1, len(customers.top_shares) > 0
+    weight, vetoed, partners = np.full(size, np.nan, np.float32), np.zeros(size, np.bool_), np.empty(size, np.uint32)
+    kept, campaigns, recorded_row, cells, figures = 0, 0, 0, 0, profile.figures
+    for item in range(span[0], span[1]):
+        thorough, count = _list_partners(plan, item, weight, partners, vetoed)
+        if not count:
+            continue
+        recorded = plan.recorded.indptr[item + 1] - plan.recorded.indptr[item]
+        all_places = find_shared(incidence, item, partners[:count], shared)
+        set_own(chance, item, terms, True)
+        for slot in range(count):
+            partner, together = partners[slot], shared.indptr[slot + 1] - shared.indptr[slot]
+            link, is_vetoed = (weight[partner] > 0) - (weight[partner] < 0), vetoed[partner]
+            weight[partner], vetoed[partner] = np.nan, False
+            if slot >= thorough and (link == 0 or (link > 0 and together < LEAST_BASKETS + multiple)):
+                continue
+            places, result = all_places[shared.indptr[slot] : shared.indptr[slot + 1]], tested.results[kept]
+            key = min(item, partner) * size + max(item, partner)
+            people, top, most, squares, discount = together, -1, 1, float(together), 1.0
+            if has_customers:
+                people, top, most, squares = count_customers(places, shared.customer, profile.repeats)
+                discount = (1 - customers.top_shares[item]) * (1 - customers.top_shares[partner])
+            counted = max(together - most + 1, 1)
+            dispersion = max((squares - most * most + 1) / counted - (counted - 1) * customers.concentration, 1.0)
+
+            term_count = expect(chance, partner, terms)
+            rows = fill_profile(terms, term_count, shared, places, -1, profile)
+            result["whole_p"], result["campaign"] = 0, False
+            if slot < thorough:
+                sign = 1 if _excess(profile, rows) > 0 else -1
+                result["whole_p"] = p_value(profile, rows, terms, sign, False, 1.0, 1.0)
+            if top >= 0 and _excess(profile, rows) > 0:
+                fill_profile(terms, term_count, shared, places, top, profile)
+                discount = 0.0  # the repeats are gone, which must not pass for a deficit
+            for at in range(plan.vetoed.indptr[item], plan.vetoed.indptr[item + is_vetoed]):
+                for row in range(rows if plan.vetoed.indices[at] == partner else 0):
+                    if profile.environments[row] == plan.vetoed.data[at] and confirm_campaign(
+                        profile, row, shared, places
+                    ):
+                        found = tested.campaigns[campaigns]
+                        found[0], found[1] = key, profile.environments[row]
+                        found[2], found[3] = figures[row, TOGETHER], figures[row, EXPECTED]
+                        campaigns, result["campaign"] = campaigns + 1, True
+            _test_pair(profile, rows, terms, multiple, dispersion, discount, result)
+
+            result["pair"], result["link"], result["recorded"] = key, link, slot < recorded
+            result["together"], result["customers"], result["top_customer"] = together, people, most
+            kept += slot < thorough or (result["p"] <= plan.hopeless and result["sign"] == link)
+            if slot < recorded:
+                for row in range(rows):
+                    tested.together.indices[cells] = profile.environments[row]
+                    tested.together.data[cells], tested.expected[cells] = figures[row, TOGETHER], figures[row, EXPECTED]
+                    cells += 1
+                recorded_row += 1
+                tested.together.indptr[recorded_row] = cells
+        set_own(chance, item, terms, False)
+    return kept, campaigns
+
+
+@kernel
+def _excess(profile: Profile, rows: int) -> float:
+    excess = 0.0
+    for row in range(rows):
+        excess += profile.figures[row, STATISTIC] - profile.figures[row, MEAN]
+    return excess
+
+
+def test_rows(incidence: Incidence, span: Span, chance: Chance, plan: Plan, customers: Customers) -> Tested:
+    first, stop = span
+    outgoing, incoming, recorded, vetoed = (
+        int(rows.indptr[stop] - rows.indptr[first])
+        for rows in (plan.outgoing, plan.incoming, plan.recorded, plan.vetoed)
+    )
+    together = empty_rows(
+        np.repeat(plan.item_environments[first:stop], np.diff(plan.recorded.indptr[first : stop + 1]))
+    )
+    results = np.empty(outgoing + incoming + recorded + vetoed + 1, RESULT)
+    tested = Tested(results, together, np.empty_like(together.data), np.empty((vetoed, 4)))
+    profile = Profile.room_for(len(chance.pools.indptr) - 1, customers.total)
+    room = Shared.room_for(incidence, span), Terms.room_for(chance), profile
+    kept, campaigns = _test_rows(incidence, span, chance, plan, customers, room, tested)
+    cells = together.indptr[-1]
+    return Tested(
+        results[:kept].copy(), trimmed(together), tested.expected[:cells].copy(), tested.campaigns[:campaigns]
+    )

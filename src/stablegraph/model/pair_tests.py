@@ -1,0 +1,46 @@
+"""What the test of basket links found. The learner decides all of it, and everything else only words it."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from stablegraph.data.arrays import Array
+
+LEVEL = 0.05  # the false discovery rate at which a link holds
+SMALLEST_Q = 1e-30
+
+
+class Verdict(IntEnum):
+    """The numbers are in model files."""
+
+    HOLDS = 0
+    CAMPAIGN = 1
+    CHANCE = 2
+    TOO_LITTLE = 3
+    ONE_ENVIRONMENT = 4  # too little: no second environment has both items
+    ONE_CUSTOMER = 5  # too little: most of the baskets are one person's
+    INDIRECT = 6  # far from chance, but the graph has no link of that sign
+
+
+@dataclass(frozen=True, eq=False)
+class Campaigns:
+    """Each is a pair, and an environment in which it met far more often than elsewhere."""
+
+    pairs: Array
+    environments: Array
+    together: Array
+    expected: Array
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PairTests:
+    """The recorded pairs, the campaigns, and every link with a q-value under 1. Counts are of baskets."""
+
+    pairs: Array  # rising `pair_keys`
+    together: Array
+    expected: Array  # by chance
+    environments: Array  # in how many the pair is above chance, campaigns aside
+    customers: Array  # empty if the baskets had none
+    q_values: Array
+    verdicts: Array
+    expected_by_environment: Array  # for each entry of the model's pair_counts
+    campaigns: Campaigns

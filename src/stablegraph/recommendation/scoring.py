@@ -1,0 +1,173 @@
+"""Scoring carts by a graph's weights."""
+
+from threading import local
+
+import numpy as np
+
+from stablegraph.data.arrays import Array, SparseRows
+from stablegraph.data.errors import InputError
+from stablegraph.model.baskets import BasketModel
+from stablegraph.runtime.compiled import kernel
+from stablegraph.runtime.threads import run_on_threads
+
+_BASKETS_PER_TASK, _PLACES_PER_TASK = 2048, 1_000_000
+_MOST_PLACES = 200_000_000
+_UNSEEN, _SCORED, _BARRED = 0, 1, 2
+_NOTHING, _LOW_BITS = np.iinfo(np.int64).min, 0xFFFFFFFF
+
+
+@kernel
+def _baseline(weights: SparseRows, popularity: Array) -> Array:
+    """μ − μ·B: each item's score for an empty basket."""
+    baseline = popularity.copy()
+    for given in range(len(popularity)):
+        for at in range(weights.indptr[given], weights.indptr[given + 1]):
+            baseline[weights.indices[at]] -= popularity[given] * weights.data[at]
+    return baseline
+
+
+@kernel
+def _key(item: int, score: float) -> int:
+    """An integer that orders by score, and equal scores by falling index."""
+    bits = np.int64(np.float32(score + np.float32(0)).view(np.int32))
+    return (bits ^ ((bits >> 31) & 0x7FFFFFFF)) << 32 | (_LOW_BITS - item)  # type: ignore[return-value]
+
+
+@kernel
+def _replace_least(heap: Array, key: int) -> None:
+    at, child = 0, 1
+    while child < len(heap):
+        child += child + 1 < len(heap) and heap[child + 1] < heap[child]
+        if heap[child] >= key:
+            break
+        heap[at], at, child = heap[child], child, 2 * child + 1
+    heap[at] = key
+
+
+@kernel
+def _complete(
+    weights: SparseRows,
+    baseline: Array,
+    by_baseline: Array,
+    indptr: Array,
+    indices: Array,
+    excluded: Array,
+    scratch: tuple[Array, Array, Array],
+    heaps: Array,
+) -> None:
+    """Only linked items are scored. Any other item scores its baseline, so the best of those are known beforehand."""
+    sums, state, touched = scratch
+    for item in excluded:
+        state[item] = _BARRED
+    for basket in range(len(indptr) - 1):
+        count, heap = 0, heaps[basket]
+        for given in indices[indptr[basket] : indptr[basket + 1]]:
+            touched[count] = given
+            count += state[given] == _UNSEEN
+            state[given] = _BARRED
+        first_linked = count
+        for given in indices[indptr[basket] : indptr[basket + 1]]:
+            for at in range(np.uint64(weights.indptr[given]), np.uint64(weights.indptr[given + 1])):
+                linked = np.uint32(weights.indices[at])
+                touched[count] = linked
+                count += state[linked] == _UNSEEN
+                state[linked] |= _SCORED
+                sums[linked] += weights.data[at]
+        for item in by_baseline:
+            if state[item] == _UNSEEN:
+                key = _key(item, baseline[item])
+                if key < heap[0]:
+                    break
+                _replace_least(heap, key)
+        for at in range(count):
+            item = touched[at]
+            key = _key(item, sums[item] + baseline[item])
+            if key > heap[0] and at >= first_linked:
+                _replace_least(heap, key)
+            sums[item], state[item] = 0, _UNSEEN
+    for item in excluded:
+        sums[item], state[item] = 0, _UNSEEN
+
+
+@kernel
+def _largest_contributors(
+    weights: SparseRows, indptr: Array, indices: Array, items: Array, place_of: Array, contributors: Array
+) -> None:
+    largest = np.empty(items.shape[1] + 1, np.float32)
+    for basket in range(len(items)):
+        for place, item in enumerate(items[basket]):
+            place_of[item], largest[place + 1] = place + 1, 0
+        for given in indices[indptr[basket] : indptr[basket + 1]]:
+            for at in range(np.uint64(weights.indptr[given]), np.uint64(weights.indptr[given + 1])):
+                place = place_of[np.uint32(weights.indices[at])]
+                if place and weights.data[at] > largest[place]:
+                    contributors[basket, place - 1], largest[place] = given, weights.data[at]
+        for item in items[basket]:
+            place_of[item] = 0
+
+
+def _read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+class Scorer:
+    """Holds what scoring reuses between calls. It is safe to share between threads."""
+
+    def __init__(self, model: BasketModel) -> None:
+        self._model, self._size = model, len(model.vocabulary)
+        # A loaded model's arrays are read-only, and Numba would compile a second time for writable ones.
+        self._weights = SparseRows(*map(_read_only, model.weights))
+        self._baselines: dict[int | None, tuple[Array, Array]] = {}
+        self._per_thread = local()
+
+    def _baseline(self, environment: int | None) -> tuple[Array, Array]:
+        """Every item's score for an empty basket, and the items that may be recommended on it alone, best first."""
+        if not len(self._model.item_shares):
+            return np.zeros(self._size, np.float32), np.zeros(0, np.int32)
+        if environment not in self._baselines:
+            baseline = _baseline(self._weights, self._model.popularity(environment)).astype(np.float32)
+            self._baselines[environment] = baseline, np.argsort(-baseline, kind="stable").astype(np.int32)
+        return self._baselines[environment]
+
+    def _scratch(self) -> list[Array]:
+        if not hasattr(self._per_thread, "scratch"):
+            self._per_thread.scratch = [np.zeros(self._size + 1, kind) for kind in ("f4", "u1", "i4", "i4")]
+        scratch: list[Array] = self._per_thread.scratch
+        return scratch
+
+    def top(
+        self, indptr: Array, indices: Array, k: int, environment: int | None = None, excluded: Array | None = None
+    ) -> tuple[Array, Array]:
+        """Each basket's k best items and their scores. Where there are fewer, the row ends in -1."""
+        baskets, width = len(indptr) - 1, min(k, self._size)
+        if baskets * width > _MOST_PLACES:
+            raise InputError(
+                f"{width:,} recommendations for each of {baskets:,} baskets are past the limit of {_MOST_PLACES:,} "
+                "at once. Give a smaller `k`, or fewer baskets."
+            )
+        baseline = self._baseline(environment)
+        indptr, indices = np.array(indptr, np.int64), np.array(indices, np.int32)
+        barred, keys = np.array([] if excluded is None else excluded, np.int32), np.full((baskets, width), _NOTHING)
+        step = min(_BASKETS_PER_TASK, max(_PLACES_PER_TASK // width, 1))
+
+        def complete(_: None, first: int) -> None:
+            carts, heaps = indptr[first : first + step + 1], keys[first : first + step]
+            _complete(self._weights, *baseline, carts, indices, barred, tuple(self._scratch()[:3]), heaps)  # type: ignore[arg-type]
+            heaps.sort()
+
+        if baskets <= step:
+            complete(None, 0)
+        else:
+            run_on_threads("Scoring baskets", complete, None, range(0, baskets, step))
+        keys = keys[:, ::-1]
+        bits, found = (keys >> 32).astype(np.int32), keys > _NOTHING
+        scores = (bits ^ ((bits >> 31) & 0x7FFFFFFF)).view(np.float32)
+        return np.where(found, ~keys.astype(np.int32), -1), np.where(found, scores, np.float32(-np.inf))
+
+    def largest_contributors(self, indptr: Array, indices: Array, items: Array) -> Array:
+        """For each of a basket's `items`, the given item that adds most to its score, or -1 if none adds anything."""
+        contributors, carts = np.full(items.shape, -1, np.int32), (np.array(indptr, "i8"), np.array(indices, "i4"))
+        _largest_contributors(self._weights, *carts, np.array(items, "i4", order="C"), self._scratch()[3], contributors)
+        return contributors

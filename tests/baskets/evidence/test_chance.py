@@ -1,0 +1,77 @@
+"""Chance and p-values against tables drawn at random with the same basket sizes and item counts."""
+
+import numpy as np
+import pytest
+
+import stablegraph as sg
+from stablegraph.baskets.evidence import gather
+from stablegraph.baskets.evidence.strata import CLASS_OF, CLASS_WEIGHTS
+from tests.sample_baskets import baskets_of
+
+
+def permuted(matrix, strata, draws, random):
+    """Swaps of an item between two baskets of a stratum keep both margins. Each draw is its own chain."""
+    tables, chain = np.repeat(matrix[None], draws, axis=0), np.arange(draws)
+    members = [np.flatnonzero(strata == stratum) for stratum in np.unique(strata)]
+    for _ in range(12 * len(matrix)):
+        rows = members[random.integers(len(members))]
+        one, other = random.choice(rows, (2, draws))
+        first, second = tables[chain, one], tables[chain, other]
+        give, take = ((only * random.random(only.shape)).argmax(axis=1) for only in (first & ~second, second & ~first))
+        able = (first & ~second)[chain, give] & (second & ~first)[chain, take]
+        for row, out, into in ((one, give, take), (other, take, give)):
+            tables[chain[able], row[able], out[able]], tables[chain[able], row[able], into[able]] = False, True
+    return tables
+
+
+def small_shop(random, baskets, sizes):
+    liking = np.geomspace(1, 8, 16)
+    matrix = np.zeros((baskets, 16), bool)
+    for row, size in zip(matrix, random.choice(sizes, baskets), strict=True):
+        row[random.choice(16, size, replace=False, p=liking / liking.sum())] = True
+    return matrix
+
+
+def expected_counts(graph):
+    links, expected = graph.links(), np.zeros((16, 16))
+    for link in links:
+        expected[int(link["source"][1:]), int(link["target"][1:])] = link["expected"]
+    return expected
+
+
+@pytest.mark.parametrize(("environments", "tolerance"), [(1, 0.04), (12, 0.07)], ids=["thick", "thin"])
+def test_expected_is_the_mean_over_permutations(environments, tolerance):
+    random = np.random.default_rng(0)
+    matrix, environment_of = (
+        small_shop(random, 144, [3, 3, 6] if environments == 1 else [4]),
+        np.arange(144) % environments,
+    )
+    tables = permuted(matrix, environment_of * 99 + matrix.sum(axis=1), 300, random).astype(np.float32)
+    mean, ours = (
+        (tables.mT @ tables).mean(axis=0),
+        expected_counts(sg.learn(baskets_of(matrix, environment_of), sg.Cosine())),
+    )
+    common = (ours > 0) & (mean > 5)
+    assert common.sum() > 30
+    assert np.abs(ours[common] / mean[common] - 1).mean() < tolerance
+    assert ours[common].sum() == pytest.approx(mean[common].sum(), rel=0.02)
+
+
+@pytest.mark.parametrize("planted", [5, 7])
+def test_the_p_value_is_no_smaller_than_the_permutation_tail(planted, monkeypatch):
+    random = np.random.default_rng(planted)
+    matrix = small_shop(random, 90, [2, 4])
+    matrix[:planted] = np.arange(16) < 2
+    seen, judge = [], gather.judge
+    monkeypatch.setattr(gather, "judge", lambda results, *rest: seen.append(results) or judge(results, *rest))
+    sg.learn(baskets_of(matrix), sg.Cosine())
+    tables, weights = permuted(matrix, matrix.sum(axis=1), 1500, random), CLASS_WEIGHTS[CLASS_OF[matrix.sum(axis=1)]]
+    checked = 0
+    for result in seen[0][seen[0]["p"] < 1]:
+        pair = list(divmod(result["pair"], 16))
+        statistics, own = tables[:, :, pair].all(axis=2) @ weights, matrix[:, pair].all(axis=1) @ weights
+        tail = np.mean(result["sign"] * (statistics - own) >= -1e-9)
+        assert result["p"] >= 2 * tail - 0.003
+        checked += 1
+    assert checked
+    assert seen[0]["p"][seen[0]["pair"] == 1] < 0.01

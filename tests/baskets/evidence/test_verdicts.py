@@ -1,0 +1,156 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import stablegraph as sg
+from stablegraph.baskets.evidence import recording
+from tests.sample_baskets import baskets_of, lines_of
+from tests.support import shared
+
+BASKETS, ITEMS = 9000, 60
+STORE = np.arange(BASKETS) % 6
+
+
+def independent(seed=0, rate=0.05):
+    random = np.random.default_rng(seed)
+    return random.random((BASKETS, ITEMS)) < rate, lambda share: random.random(BASKETS) < share
+
+
+def passing(graph, fdr=0.05):
+    return {(link["source"], link["target"], link["sign"]) for link in graph.links(fdr=fdr)}
+
+
+@pytest.fixture(scope="module")
+def shop():
+    matrix, chance = independent()
+    matrix[chance(0.02), 0:2] = True  # a lasting link
+    matrix[chance(0.1) & (STORE == 2), 2:4] = True  # a bundle in one store
+    matrix[STORE == 1, 4], matrix[STORE == 1, 5] = (chance(0.5)[STORE == 1] for _ in range(2))  # featured, apart
+    matrix[:, 6] = matrix[:, 7] = chance(0.1) & (STORE == 3)  # sold in one store only
+    matrix[:, 8] = chance(0.2)
+    matrix[:, 9] = chance(0.25) & ~matrix[:, 8]  # substitutes
+    matrix[:, 10:12] = False
+    matrix[:2, 10:12] = matrix[2:8, 10] = matrix[8:14, 11] = True  # rare
+    return matrix
+
+
+@pytest.mark.parametrize("learner", [sg.Stable(), sg.Cosine(), sg.Swing(), sg.EASE()], ids=lambda each: each.name)
+def test_every_method_passes_the_lasting_link_and_finds_the_campaign(shop, learner):
+    graph = sg.learn(baskets_of(shop, STORE), learner)
+    substitutes = {("i008", "i009", -1)} if learner.name in ("stable", "ease") else set()
+    assert passing(graph) - substitutes == {("i000", "i001", 1)}
+    [campaign] = graph.table("campaigns")
+    assert (campaign["source"], campaign["target"], campaign["environment"]) == ("i002", "i003", "e2")
+    assert campaign["together"] == shop[STORE == 2, 2:4].all(axis=1).sum() > 3 * campaign["expected"]
+
+
+@pytest.mark.parametrize(
+    ("pair", "opening"),
+    [
+        ((0, 1), "Holds. They met in"),
+        ((2, 3), "A campaign in 'e2'. There they met"),
+        ((4, 5), "Chance."),
+        ((6, 7), "Too little to judge."),
+        ((10, 11), "Too little to judge. They met in 2 baskets"),
+    ],
+)
+def test_explain_words_the_stored_verdict(shop, pair, opening):
+    graph, names = sg.learn(baskets_of(shop, STORE)), [f"i{item:03}" for item in pair]
+    answer = graph.explain(*names)
+    assert answer.verdict.startswith(opening)
+    assert answer.verdict == graph.explain(*names[::-1]).verdict
+    assert ("Only one environment sells both" in answer.verdict) == (pair == (6, 7))
+    assert answer.table["together"].sum() == shop[:, pair].all(axis=1).sum()
+    assert list(answer.table["environment"][answer.table["note"] == "campaign"]) == ["e2"] * (pair == (2, 3))
+
+
+def test_substitutes_that_sometimes_meet_pass_as_a_negative_link():
+    matrix, chance = independent(rate=0.08)
+    matrix[:, 0] = chance(0.2)
+    matrix[:, 1] = np.where(matrix[:, 0], chance(0.03), chance(0.25))
+    graph = sg.learn(baskets_of(matrix, STORE))
+    assert passing(graph) == {("i000", "i001", -1)}
+    assert graph.explain("i000", "i001").verdict.startswith("Holds, as a negative link")
+
+
+def test_the_figures_are_those_of_the_baskets(shop):
+    link = next(iter(sg.learn(baskets_of(shop, STORE)).links(1, fdr=0.05)))
+    both = shop[:, :2].all(axis=1).sum()
+    assert (link["together"], link["environments"], link["customers"]) == (both, 6, None)
+    assert link["confidence"] == pytest.approx(both / shop[:, 0].sum())
+    assert link["reverse_confidence"] == pytest.approx(both / shop[:, 1].sum())
+    assert link["lift"] == pytest.approx(both / link["expected"])
+
+
+def test_a_link_that_passes_has_its_counts_whatever_the_budget(monkeypatch):
+    matrix, chance = independent()
+    matrix[:, :12] = chance(0.2)[:, None] & (np.random.default_rng(1).random((BASKETS, 12)) < 0.2)
+    expected = sg.learn(baskets_of(matrix, STORE)).links(fdr=0.05).to_pandas()
+    for budget in ("_LINK_COUNTS", "_FREQUENT_COUNTS"):
+        monkeypatch.setattr(recording, budget, 1)
+    graph = sg.learn(baskets_of(matrix, STORE))
+    assert (graph.model.locate(*graph.model.strongest(None, 0.05)[:2]) < 0).any()
+    assert len(expected) > 15
+    pd.testing.assert_frame_equal(graph.links(fdr=0.05).to_pandas(), expected)
+
+
+@pytest.mark.parametrize("environments", [1, 6, 900])
+def test_giant_orders_make_no_link(environments):
+    matrix, _ = independent(rate=0.02)
+    matrix[:, :10] = False
+    matrix[:40] = np.random.default_rng(0).random((40, ITEMS)) < 0.85
+    assert passing(sg.learn(baskets_of(matrix, np.arange(BASKETS) % environments), sg.Cosine())) == set()
+
+
+def test_small_stores_own_assortments_make_no_link_and_hide_none():
+    random, store = np.random.default_rng(0), np.arange(BASKETS) % 900
+    stocked = (random.random((900, 6)) < 0.3).repeat(10, axis=1)  # whole ranges, so ten items go together by store
+    matrix = (random.random((BASKETS, ITEMS)) < 0.15) & stocked[store]
+    matrix[random.random(BASKETS) < 0.02, ::59] = True
+    assert len(passing(sg.learn(baskets_of(matrix)))) > 200
+    assert passing(sg.learn(baskets_of(matrix, store))) == {("i000", "i059", 1)}
+
+
+@pytest.mark.parametrize("regulars", [1, 2])
+def test_a_standing_order_is_no_link(regulars):
+    matrix, chance = independent()
+    matrix[:120] = np.arange(ITEMS) < 3
+    matrix[chance(0.015) & (np.arange(BASKETS) >= 120), 3:5] = True
+    lines = lines_of(matrix, STORE).to_pandas()
+    lines["customer"] = np.where(lines.basket < 120, lines.basket // 60 % regulars, 2 + lines.basket % 3001)
+    assert len(passing(sg.learn(lines, env="env"))) == 4
+    graph = sg.learn(lines, env="env", customer="customer")
+    [link] = graph.links(fdr=0.05)
+    assert (link["source"], link["target"]) == ("i003", "i004")
+    assert link["customers"] == lines.customer[lines.basket.isin(np.flatnonzero(matrix[:, 3:5].all(axis=1)))].nunique()
+    assert ("one customer's" in graph.explain("i000", "i001").verdict) == (regulars == 1)
+
+
+def test_a_pair_that_a_third_item_carries_is_no_direct_link():
+    matrix, chance = independent()
+    matrix[:, 0] = chance(0.1)
+    for item in (1, 2):
+        matrix[:, item] = matrix[:, 0] & chance(0.7) | chance(0.01)
+    graph = sg.learn(baskets_of(matrix, STORE), sg.Cosine(neighbours=1))
+    assert graph.explain("i001", "i002").verdict.startswith("No direct link")
+    assert "both go with 'i000'" in graph.explain("i001", "i002").verdict
+
+
+def test_online_retail_has_no_link_once_shuffled_and_no_verdict_against_its_weight():
+    raw = pd.read_csv(shared("online_retail.csv.gz"), dtype=str).query("Quantity.str[0] != '-'")
+    lines = pd.DataFrame({"basket": raw.InvoiceNo, "item": raw.StockCode, "env": raw.InvoiceDate.str[:7]})
+    graph = sg.learn(lines, env="env")
+    links = graph.links(fdr=0.05)
+    assert len(links) > 5000
+    assert ((links["lift"] > 1) == (links["sign"] > 0)).all()
+    assert not graph.explain("85131D", "21790").verdict.startswith("Holds")
+    sizes = np.log2(lines.groupby("basket")["item"].transform("size")).mul(3).astype(int)
+    lines["item"] = lines.groupby([lines.env, sizes])["item"].transform(np.random.default_rng(0).permutation)
+    assert len(sg.learn(lines, env="env").links(fdr=0.05)) <= 1
+
+
+def test_an_item_lists_what_holds_and_names_its_campaigns(shop):
+    graph = sg.learn(baskets_of(shop, STORE))
+    assert "Of these, 1 holds" in graph.explain("i000").verdict
+    assert graph.explain("i000").table["verdict"][0] == "Holds"
+    assert "1 campaign with i003 in 'e2'" in graph.explain("i002").verdict
