@@ -37,7 +37,7 @@ def test_values_on_one_line_hold_for_the_basket_even_if_that_line_is_set_aside(s
         assert (baskets.sides, baskets.side_of.tolist()) == (("new", "old"), [0, -1, 1])
         assert (baskets.customer_of.dtype, baskets.side_of.dtype) == (np.int32, np.int8)
         assert baskets.account.counts["baskets with no side"] == 1
-    assert (baskets.environment_noun, baskets.source_name) == ("store", "0, 1 and 5 more")
+    assert (baskets.environment_noun, baskets.source_name) == ("store", f"7 files in {source[0].parent.name}")
 
 
 def test_details_follow_their_baskets(saved):

@@ -136,3 +136,31 @@ def test_mistakes_are_refused(run, tmp_path, monkeypatch, arguments, remedy):
     outcome = run("export", "m.sg", *arguments)
     assert outcome.code == 2
     assert remedy in outcome.err
+
+
+def test_a_workbook_is_ready_to_sort(tmp_path):
+    columns = {"weight": np.float32([0.1]), "q_value": np.array([1e-9]), "confidence": np.array([0.25])}
+    write_frame(Frame(columns), tmp_path / "links.xlsx")
+    sheet = openpyxl.load_workbook(tmp_path / "links.xlsx").active
+    assert [(cell.value, cell.number_format) for cell in sheet[2]] == [
+        (0.1, "General"),
+        (1e-9, "0.0E+00"),
+        (0.25, "0.0%"),
+    ]
+    assert sheet.auto_filter.ref == "A1:C2"
+
+
+def test_a_failed_workbook_leaves_no_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(export_tables, "_write_cell", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        write_frame(Frame({"weight": np.ones(2)}), tmp_path / "links.xlsx")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("terminal", "shown"), [(True, "�[2J�"), (False, "\x1b[2J\x9b")])
+def test_no_escape_code_reaches_a_terminal(monkeypatch, terminal, shown):
+    monkeypatch.setattr("sys.stdout", out := io.TextIOWrapper(io.BytesIO()))
+    monkeypatch.setattr(out, "isatty", lambda: terminal)
+    write_frame(Frame({"item": np.array(["\x1b[2J\x9b"], object)}), None)
+    assert out.buffer.getvalue().decode() == f"item\n{shown}\n"

@@ -1,4 +1,7 @@
+import subprocess
+import sys
 from datetime import date, datetime
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -7,7 +10,8 @@ import xlsxwriter
 
 from stablegraph.data.errors import InputError, InputWarning
 from stablegraph.io.baskets.reader import read_baskets
-from tests.io.reading import contents
+from stablegraph.io.tables.reader import read_table
+from tests.io.reading import contents, values
 from tests.support import need_module
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*environments:stablegraph.data.errors.InputWarning")
@@ -85,6 +89,7 @@ def test_polars_frames():
     import polars as pl
 
     for frame in (pl.DataFrame(ORDERS), pl.DataFrame(ORDERS).cast({"item": pl.Categorical})):
+        frame = frame.with_columns(pl.col("basket").cast(pl.Int128), big=pl.lit(2**100, pl.Int128))
         assert contents(read_baskets(frame, env="day:month")) == MONTHLY
 
 
@@ -92,3 +97,75 @@ def test_polars_frames():
 def test_what_is_no_input_is_refused(source):
     with pytest.raises(InputError, match="path"):
         read_baskets(source)
+
+
+def test_merged_cells_hold_for_their_range_but_a_note_stays_one_cell(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "orders.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("B3:D3", "Orders")
+        sheet.write_row("B4", ["basket", "item", "store"])
+        sheet.write_column("C5", ["a", "b", "c"])
+        sheet.merge_range("B5:B6", 1)
+        sheet.merge_range("D5:D7", "north")
+        sheet.write("B7", 2)
+        sheet.merge_range("B9:D9", "Source: the tills")
+    assert contents(read_baskets(tmp_path / "orders.xlsx", env="store")) == [("north", ["a", "b"]), ("north", ["c"])]
+
+
+def test_an_error_cell_is_read_as_in_csv(tmp_path):
+    def read(error):
+        with xlsxwriter.Workbook(tmp_path / "study.xlsx") as book:
+            book.add_worksheet("Empty")
+            sheet = book.add_worksheet("R&D")
+            for row, cells in enumerate([["a", "b"], [1, 2], [3], [5, 6]], 2):
+                sheet.write_row(row, 0, cells)
+            sheet.write_formula(4, 1, "=1/0", None, error)
+        return read_table(tmp_path / "study.xlsx", {"a": "x", "b": "y"})
+
+    with pytest.raises(InputError, match="column 'b', row 2 below the header: '#DIV/0!'"):
+        read("#DIV/0!")
+    assert str(values(read("#N/A"))["y"]["b"]) == "[2.0, nan, 6.0]"
+
+
+def test_a_stray_cell_far_out_is_named_as_the_cause(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "far.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ["basket", "item"])
+        sheet.write("XFD1048576", "x")
+    with pytest.raises(InputError, match="stray cell"):
+        read_baskets(tmp_path / "far.xlsx")
+
+
+@pytest.mark.parametrize("kind", [pa.decimal32(9, 2), pa.decimal64(18, 10), pa.decimal128(38, 10)])
+def test_decimals_lose_their_scale(kind):
+    numbers = pa.array([Decimal(17850), Decimal("1.5"), Decimal(0), None], kind)
+    assert read_baskets(pa.table({"basket": [1] * 4, "item": numbers})).items.ids == ("0", "1.5", "17850")
+    assert values(read_table(pa.table({"a": numbers[:3], "b": [1] * 3}), {"a": "x", "b": "y"}))["x"]["a"] == [
+        17850,
+        1.5,
+        0,
+    ]
+
+
+def test_a_zone_written_as_an_offset():
+    late = pa.array([datetime(2024, 1, 31, 23)], pa.timestamp("s")).cast(pa.timestamp("s", "+09:00"))
+    assert read_baskets(pa.table({"basket": [1], "item": ["a"], "at": late}), env="at:day").environments.ids == (
+        "2024-02-01",
+    )
+
+
+def test_ranges_and_periods_that_pandas_saved(tmp_path):
+    need_module("pandas")
+    import pandas as pd
+
+    periods = {
+        f: pd.period_range("2023-12-31", periods=2, freq=f) for f in ("Y", "Q", "M", "W", "W-WED", "D", "h", "s")
+    }
+    pd.DataFrame(periods, pd.RangeIndex(5, 9, 2, name="basket")).to_parquet(tmp_path / "saved.parquet")
+    code = (  # in a process without pandas, where Arrow gives a period as a bare count
+        "import sys; from stablegraph import read_baskets\n"
+        "for item in sys.argv[2:]: read = read_baskets(sys.argv[1], item=item); print(*read.items.ids)\n"
+        "print(*read.ids, 'pandas' in sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code, tmp_path / "saved.parquet", *periods], text=True)
+    assert printed.splitlines() == [*(" ".join(map(str, column)) for column in periods.values()), "5 7 False"]

@@ -1,3 +1,6 @@
+import json
+
+import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -99,3 +102,38 @@ def test_a_column_that_is_no_item_is_pointed_out(saved):
     with pytest.warns(InputWarning, match="other than 0 and 1: 'order'"):
         read_baskets(path, layout="wide", env="store")
     assert contents(read_baskets(path, layout="wide", env="store", basket="order")) == [("x", ["tea"]), ("y", ["tea"])]
+
+
+def test_python_lists_are_not_read_as_text():
+    for lists in (
+        [["basket", "flowers"], ["jam", "tea"]],
+        [["Austen", "Smith, Zadie"], ["Borges", "Woolf, Virginia"]],
+        [["# 1"], ["Smith, Zadie"], ["[a]"]],
+        [["item 1", "item 2"], ["tea"]],
+    ):
+        assert sorted(items for _, items in contents(read_baskets(lists, layout="list"))) == sorted(lists)
+
+
+@pytest.mark.parametrize("printed", [str, json.dumps, np.array, tuple, set, lambda items: list(np.array(items))])
+@pytest.mark.parametrize(
+    "lists", [[["it's", "a, b", "[c]"], ["é\\"], [f"long name {n}" for n in range(30)]], [[7, 10], [8]]]
+)
+def test_lists_that_were_turned_into_text(printed, lists):
+    read = read_baskets(pa.table({"item": [str(printed(items)) for items in lists]}), layout="list")
+    assert sorted(items for _, items in contents(read)) == sorted(sorted(map(str, items)) for items in lists)
+
+
+def test_a_list_that_lost_items_on_its_way_to_text_is_refused():
+    with pytest.raises(InputError, match="cut short"):
+        read_baskets(pa.table({"item": [str(np.arange(2000))]}), layout="list")
+
+
+def test_a_cell_too_long_for_a_list_is_not_blamed_on_a_quote(saved):
+    with pytest.raises(InputError, match=r"line 2: a cell is too long.*131,072 characters.$"):
+        read_baskets(saved("tea,jam\ntea," + "x" * 200_000), layout="list")
+
+
+def test_a_table_of_columns_of_several_types():
+    frame = pa.table({"tea": [True, False, True], "ham": [0, 0, 0], "jam": ["x", "jam", "1"], "egg": [0.0, None, -1]})
+    with pytest.warns(InputWarning, match="'egg'"):
+        assert sorted(contents(read_baskets(frame, layout="wide"))) == CLEAN

@@ -99,3 +99,46 @@ def test_tables_that_join_on_their_genes_are_pointed_out(saved):
         read_table(paths, id="gene")
     with warnings.catch_warnings(action="error"):
         assert len(read_table(paths, id="sample")) == 8
+
+
+WORDING, CODES = ["Response ID", "How often?", "How much?"], [f'{{"ImportId":"QID{n}"}}' for n in range(3)]
+
+
+@pytest.mark.parametrize("extra", [[WORDING, CODES], [WORDING], [["", "Response", "Response"]]])
+@pytest.mark.parametrize("answers", [[1, 2, 3], ["Never", "Often", "Always"]])
+def test_rows_of_wording_are_no_people(saved, extra, answers):
+    people = [(f"R{n}", answers[n % 3], answers[n % 2]) for n in range(30)]
+    for id in ("id", None):
+        with warnings.catch_warnings(action="error"):
+            clean = read_table(saved(csv_text([("id", "a", "b"), *people])), GROUPS, id=id)
+        with pytest.warns(InputWarning, match="wording or codes"):
+            read = read_table(saved(csv_text([("id", "a", "b"), *extra, *people])), GROUPS, id=id)
+        assert values(read) == values(clean)
+
+
+@pytest.mark.parametrize(
+    ("spelling", "cause"),
+    [
+        ("A-0{}_db1.profile", "suffix '_db1.profile'"),
+        ("A-0{0}_S{0}_L001", "suffix such as '_S1_L001'"),
+        ("XA-0{}", "prefix 'X'"),
+        ("A.0{}", "punctuation"),
+        ("a-0{}", "letter case"),
+        ("A-{}", "leading zeros"),
+    ],
+)
+def test_why_ids_differ(spelling, cause):
+    tables = {
+        name: table("id v", [(ids.format(n), n) for n in (1, 2, 3)]) for name, ids in (("x", "A-0{}"), ("y", spelling))
+    }
+    with pytest.raises(InputError, match=cause):
+        read_table(tables, id="id")
+
+
+def test_the_table_that_lacks_an_id_is_named():
+    whole = table("id v", [(1, 1), (2, 2)])
+    with pytest.warns(InputWarning, match="1 id that The frame 'z' lacks: '2'") as caught:
+        read_table({"x": whole, "y": whole, "z": whole[:1]}, id="id")
+    assert len(caught) == 1
+    with pytest.raises(InputError, match="It is The frame 'y' that shares none"):
+        read_table({"x": whole, "y": table("id v", [("a", 1)]), "z": whole}, id="id")

@@ -1,3 +1,4 @@
+import io
 import json
 import zipfile
 
@@ -85,3 +86,24 @@ def test_a_model_past_the_size_limit_is_neither_read_nor_written(model, tmp_path
 def test_the_arrays_open_with_numpy_alone(model):
     with np.load(model, allow_pickle=False) as archive:
         assert list(archive["weights.values"]) == list(sg.load(model).model.weights.data)
+
+
+def test_members_that_do_not_fit_each_other_are_refused(model, tmp_path):
+    with np.load(model) as archive:
+        arrays = {
+            f"{name}.npy": archive[name] for name in archive if name != "manifest.json" and archive[name].size > 1
+        }
+    for name, array in arrays.items():
+        np.save(shorter := io.BytesIO(), array[:-1])
+        content = {name: shorter.getvalue()}
+        with pytest.raises(sg.InputError, match="damaged"):
+            sg.load(rewritten(model, tmp_path / "uneven.sg", content.get))
+
+
+def test_a_padded_manifest_is_refused_before_it_is_unpacked(model, tmp_path):
+    def padded(name, content):
+        return content + b" " * 20_000_000 if name == "manifest.json" else content
+
+    assert sg.load(rewritten(model, tmp_path / "packed.sg", {}.get)).ids == sg.load(model).ids
+    with pytest.raises(sg.InputError, match="20 times for its manifest"):
+        sg.load(rewritten(model, tmp_path / "padded.sg", padded))

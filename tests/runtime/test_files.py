@@ -1,11 +1,12 @@
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from stablegraph.data.errors import InputError
-from stablegraph.runtime.files import check_writable, replacing
+from stablegraph.runtime.files import check_model_output, check_writable, replacing
 
 
 @pytest.fixture
@@ -62,3 +63,30 @@ def test_outputs_that_cannot_work_are_refused(old):
         check_writable(old.parent)
     with pytest.raises(InputError, match="also an input"):
         check_writable(old, None, old)
+
+
+def test_sigterm_leaves_no_temporary_file(old):
+    script = (
+        "import signal, sys, tempfile; from stablegraph.runtime.files import replacing, scratch_folder\n"
+        "tempfile.tempdir = sys.argv[2]\n"
+        "with replacing(sys.argv[1]), scratch_folder() as rows: (rows / 'a').touch(); signal.raise_signal(15)"
+    )
+    assert subprocess.run([sys.executable, "-c", script, old, old.parent], check=False).returncode == -signal.SIGTERM
+    assert [path.read_text() for path in old.parent.iterdir()] == ["old"]
+
+
+def test_a_model_takes_the_place_only_of_a_model_or_an_empty_file(old):
+    model, path = (Path(__file__).parents[1] / "models/v1/stable.sg").read_bytes(), old.with_name("in.dat")
+    check_model_output(old)
+    for content in (b"", model, model[:20], model[:500], bytes(4) + model[4:]):
+        path.write_bytes(content)
+        check_model_output(path)
+    for content in (b"1 2 3\n", b"PK\x03\x04" + bytes(26) + b"[Content_Types].xml"):
+        path.write_bytes(content)
+        with pytest.raises(InputError, match="is no model"):
+            check_model_output(path)
+
+
+def test_simulate_says_when_it_replaces_other_groups(run, tmp_path):
+    (tmp_path / "t-groups.csv").write_text("variable,group\n")
+    assert ["replaced" in run("simulate", "table", "-o", tmp_path / "t.csv").err for _ in range(2)] == [True, False]

@@ -52,7 +52,7 @@ def main(arguments: list[str] | None = None) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
-        app(arguments, prog_name="stablegraph")
+        app(arguments, prog_name="stablegraph", windows_expand_args=False)  # the readers expand globs
     except MemoryError:
         _fail("The machine ran out of memory. Use a part of the input, or --cluster.")
     except InputError as fault:

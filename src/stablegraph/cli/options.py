@@ -7,7 +7,9 @@ from typer import Argument, Option
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file from learn or bridge.")]
 ModelOutput = Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model file to write.")]
-Files = Annotated[list[str], Argument(metavar="FILE", help="CSV, gzip, Parquet or workbook files, folders or globs.")]
+Files = Annotated[
+    list[str], Argument(metavar="FILE", help="Text, Parquet or workbook files, folders or globs; - is standard input.")
+]
 
 Encoding = Annotated[str, Option("--encoding", metavar="NAME", help="The encoding of text files, such as cp1252.")]
 Names = Annotated[str | None, Option("--names", metavar="A,B,C", help="The columns of a file with no header.")]

@@ -43,7 +43,10 @@ def simulate(
         planted, groups = simulate_table(seed), output.with_stem(f"{output.stem}-groups")
         check_writable(groups)
         write_frame(planted.table, output)
+        before = groups.read_bytes() if groups.exists() else None
         write_frame(planted.groups, groups)
+        if before not in (None, groups.read_bytes()):
+            console.note(f"Warning: {groups} already existed, and was replaced by the groups of {output}.")
         written, next_step = f"{output} and {groups}", f"bridge {output} --groups {groups} --env site"
     elif kind is Kind.shop:
         write_frame(simulate_shop(seed), output)

@@ -20,6 +20,7 @@ from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.baskets.summary import Sizes, captioned_counts, summary
 from stablegraph.io.cells.dictionary import encode, unify
 from stablegraph.io.formats.inputs import is_path, source_name
+from stablegraph.io.formats.streams import is_pipe
 from stablegraph.runtime.threads import thread_limit
 
 _LINES_PER_SHARD = 2_000_000
@@ -104,7 +105,10 @@ def _parts(tasks: Tasks, source: Any, options: BasketOptions) -> list[tuple[Any,
         raise InputError(
             f"A cluster reads files or a Dask data frame, not a {type(source).__name__}. Use learn for it."
         )
-    return [(file.absolute(), name) for file, name in named_files(source, options)]
+    files = named_files(source, options)
+    if any(is_pipe(file) for file, _ in files):
+        raise InputError("A cluster's workers can't read standard input or a pipe. Save it as a file first.")
+    return [(file.absolute(), name) for file, name in files]
 
 
 def _shuffled(tasks: Tasks, frames: list[Future], empty: Any, count: int) -> list[Any]:

@@ -21,6 +21,8 @@ def object_text(value: object) -> str:
     """The id that a Python value stands for."""
     if isinstance(value, float | np.floating):
         return number_text(float(str(value)))
+    if isinstance(value, Decimal):  # a database pads it to its column's scale
+        return "" if value.is_nan() else f"{value:f}".rstrip("0").rstrip(".") if "." in f"{value:f}" else f"{value:f}"
     return "" if value is None else str(value)
 
 

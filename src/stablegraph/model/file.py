@@ -17,6 +17,7 @@ from stablegraph.model.schema.common import FORMAT_VERSION, MIGRATIONS
 from stablegraph.runtime.files import PathLike, replacing
 
 _MANIFEST = "manifest.json"
+_SMALL_BYTES = 16 * 2**20
 _SCHEMAS = {"baskets": baskets.SCHEMA, "bridges": bridges.SCHEMA}
 # All that zipfile, json and NumPy raise on bytes that are not what they expect.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError)
@@ -53,13 +54,14 @@ def load_model(path: PathLike) -> Model:
 
 def _read_model(archive: zipfile.ZipFile, source: Path) -> Model:
     _check_size(sum(member.file_size for member in archive.infolist()), source)
-    contents = json.loads(archive.read(_MANIFEST))
+    _check_packing(archive, source)
+    contents = json.loads(_member(archive, _MANIFEST))
     if contents["version"] > FORMAT_VERSION:
         raise InputError(
             f"{source} has model format {contents['version']}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade stablegraph to open it."
         )
-    contents |= {name[:-4]: _array(archive.read(name)) for name in archive.namelist() if name.endswith(".npy")}
+    contents |= {name[:-4]: _array(_member(archive, name)) for name in archive.namelist() if name.endswith(".npy")}
     schema = _SCHEMAS[contents["kind"]]
     for version in range(contents["version"], FORMAT_VERSION):
         contents |= MIGRATIONS[version]
@@ -67,6 +69,26 @@ def _read_model(archive: zipfile.ZipFile, source: Path) -> Model:
             contents |= schema.migrations[version](contents)
     model: Model = schema.read("", contents, {})
     return model
+
+
+def _check_packing(archive: zipfile.ZipFile, path: Path) -> None:
+    """A model is saved unpacked. One that was zipped again must not cost far more memory than its size suggests."""
+    members, size = archive.infolist(), path.stat().st_size
+    if (
+        any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members)
+        or archive.getinfo(_MANIFEST).file_size > max(limits.MANIFEST_GROWTH * size, _SMALL_BYTES)
+        or sum(member.file_size for member in members) > max(limits.MODEL_GROWTH * size, _SMALL_BYTES)
+    ):
+        raise InputError(
+            f"{path} is damaged, or was packed again too tightly. The limit is {limits.MODEL_GROWTH} times its size "
+            f"once unpacked, and {limits.MANIFEST_GROWTH} times for its manifest. Use the model as it was saved."
+        )
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    with archive.open(name) as member:
+        # With no size, zipfile unpacks all that there is, whatever size the member claims.
+        return member.read(archive.getinfo(name).file_size + 1)
 
 
 def _check_size(size: int, path: Path) -> None:

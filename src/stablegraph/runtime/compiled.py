@@ -21,13 +21,22 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class _KernelCache(FunctionCache):  # type: ignore[misc]
     """Loads machine code without first importing Numba's whole compiler and SciPy, as `cache=True` would.
 
-    Learning from 43,000 lines takes 1.3 s of CPU this way, and 1.7 s with `cache=True`.
+    Learning from 43,000 lines takes 1.3 s of CPU this way, and 1.7 s with `cache=True`. That also ends a run
+    if the cache is damaged or can't be written, where this compiles again.
     """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
+        try:
             return self._load_overload(signature, context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):  # a full disk, or a damaged index that can't be replaced: the next run compiles too
+            super().save_overload(signature, compiled)
 
 
 def _compiled(function: Function, **options: Any) -> Function:

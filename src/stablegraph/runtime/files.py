@@ -3,14 +3,18 @@
 import os
 import secrets
 import shutil
+import signal
+import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from stablegraph.data.errors import InputError, unusable
 
 PathLike = str | os.PathLike[str]
 _NO_MODEL_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".xlsx", ".xls", ".ods", ".html", ".graphml", ".gexf")
+_temporary: set[Path] = set()
 
 
 def _new_draft(path: Path) -> Path:
@@ -41,6 +45,55 @@ def check_model_output(target: PathLike) -> None:
     if Path(target).suffix.lower() in _NO_MODEL_SUFFIXES:
         raise InputError(f"{target} is no name for a model. End it with .sg; export writes a model's links as a table.")
     check_writable(target)
+    if not _may_be_model(Path(target)):
+        raise InputError(
+            f"{target} exists and is no model, so it is not overwritten. Name another output, or delete it."
+        )
+
+
+def _may_be_model(path: Path) -> bool:
+    """Absent, empty or a model, which may be damaged: it has a model's suffix or begins as one does."""
+    if path.suffix.lower() == ".sg" or not path.exists():
+        return True
+    with path.open("rb") as file:
+        start = file.read(64)
+    return b"manifest.json" in start or (b"PK\x03\x04".startswith(start[:4]) and len(start) < 43)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _tidy_and_stop(number: int, _: object) -> None:
+    for path in list(_temporary):
+        _remove(path)
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+
+
+@contextmanager
+def _removed_afterwards(path: Path) -> Iterator[Path]:
+    """Also on SIGTERM or SIGHUP, which end Python without running `finally`. Only the main thread can catch them."""
+    fatal = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    is_main = threading.current_thread() is threading.main_thread()
+    caught = [number for number in fatal if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    _temporary.add(path)
+    try:
+        for number in caught:
+            signal.signal(number, _tidy_and_stop)
+        yield path
+    finally:
+        _remove(path)
+        _temporary.discard(path)
+        for number in caught:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def scratch_folder() -> AbstractContextManager[Path]:
+    return _removed_afterwards(Path(tempfile.mkdtemp(prefix="stablegraph-")))
 
 
 @contextmanager
@@ -48,15 +101,12 @@ def replacing(target: PathLike) -> Iterator[Path]:
     """Yield a draft to write, which takes the target's place only once it is complete and on disk."""
     path = Path(target)
     try:
-        draft = _new_draft(path)
-        try:
+        with _removed_afterwards(_new_draft(path)) as draft:
             yield draft
             with draft.open("r+b") as written:
                 os.fsync(written.fileno())
             if path.exists():
                 shutil.copymode(path, draft)
             draft.replace(path.resolve())
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as fault:
         raise unusable("write", path, fault) from fault

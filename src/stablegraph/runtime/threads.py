@@ -1,11 +1,14 @@
 """Running independent tasks on a bounded number of threads."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
+from functools import cache
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from stablegraph.data.errors import InputError
@@ -17,7 +20,24 @@ _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([cores, *_quotas(Path("/sys/fs/cgroup"), Path("/proc/self/cgroup"))])
+
+
+@cache
+def _quotas(root: Path, membership: Path) -> list[int]:
+    """The CPU quotas of a container or a service, in whole cores: those of this process's control group and above."""
+    quotas, groups = [], [Path()]
+    with suppress(OSError):
+        lines = [line.split(":", 2) for line in membership.read_text().splitlines()]
+        groups += [Path(group.lstrip("/")) for _, kinds, group in lines if not kinds or "cpu" in kinds.split(",")]
+    for group in {above for own in groups for above in (own, *own.parents)}:
+        version_1 = [root / "cpu" / group / f"cpu.cfs_{name}_us" for name in ("quota", "period")]
+        for files in ([root / group / "cpu.max"], version_1):
+            with suppress(OSError, ValueError):  # no such file, or "max"
+                quota, period = (int(word) for file in files for word in file.read_text().split())
+                quotas += [math.ceil(quota / period)] * (quota > 0)
+    return quotas
 
 
 def thread_count() -> int:

@@ -1,10 +1,8 @@
 """Baskets written as one list of items per row."""
 
-import ast
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, dropwhile, islice
 from typing import Any, NamedTuple
 
@@ -16,6 +14,7 @@ from stablegraph.io.baskets.keys import Keys
 from stablegraph.io.baskets.lines import CountedLines
 from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.cells.dictionary import encode
+from stablegraph.io.cells.lists import is_bracketed, split_cell
 from stablegraph.io.cells.text import as_text, text_array
 from stablegraph.io.formats.inputs import Loaded
 from stablegraph.io.formats.source import HEADER_SEARCH_ROWS, Header, Row, Source, filled_width, folded
@@ -27,7 +26,6 @@ _ROWS_PER_BATCH = 1 << 15
 _PREAMBLE = re.compile(r"sep=.?$|# ")
 _BRACKETED = re.compile(r"\s*(\[[^][]*\]|\{[^{}]*\})\s*")
 _COLUMN_WORD = re.compile(r"(?i)item|product|article|sku|col|field|var|[vx]\d")
-_JSON_OBJECT = re.compile(r"""\{\s*["'][^"']*["']\s*:""")
 _FEWEST_IDS = 20
 _MARKS = [mark for mark in SEPARATORS if mark not in ("::", " ")]
 
@@ -48,10 +46,13 @@ def read_lists(loaded: Loaded, name: str, keys: Keys) -> list[CountedLines]:
         rows = loaded.ragged_rows(_separator(loaded))
     else:
         rows = ((number, row) for number, row in enumerate(loaded, 1) if filled_width(row))
-    header, rows = _below_header(rows, name, keys)
+    return _encoded(_checked_for_ids(_unpacked(_as_lists(*_below_header(rows, name, keys), keys)), name), keys)
+
+
+def _as_lists(header: Header, rows: Iterator[Numbered], keys: Keys) -> Iterator[_List]:
     keys.locate(header)
     others = set(range(len(header.header))).difference(_item_positions(header, keys))
-    lists = (
+    return (
         _List(
             number,
             [row[at] if at < len(row) else "" for at in keys.positions],
@@ -59,7 +60,17 @@ def read_lists(loaded: Loaded, name: str, keys: Keys) -> list[CountedLines]:
         )
         for number, row in rows
     )
-    return _encoded(_checked_for_ids(_unpacked(lists), name), keys)
+
+
+def read_python_lists(baskets: Sequence[Any], keys: Keys) -> list[CountedLines]:
+    """Each value is an item as it stands. There is a header only if an option names one of its columns."""
+    for basket in baskets:
+        if basket is not None and not isinstance(basket, Iterable):
+            raise InputError(f"Each basket must be a list of items, but one is {basket!r}.")
+    rows = enumerate(([] if basket is None else list(map(object_text, basket)) for basket in baskets), 1)
+    if _required_columns(keys) or keys.options.names:
+        return _encoded(_as_lists(*_below_header((row for row in rows if row[1]), "The list", keys), keys), keys)
+    return _encoded(_as_lists(Header("The list", []), rows, keys), keys)
 
 
 def _whole_lines(file: TextFile) -> Iterator[Numbered]:
@@ -100,14 +111,18 @@ def _separator(file: TextFile) -> str:
     return " " if max(words.values(), default=0) > 1 or all(re.search(r"\d", word) for word in words) else ","
 
 
+def _required_columns(keys: Keys) -> list[str]:
+    named = [*keys.columns, keys.options.item]
+    return [column for column in named if column not in (*BasketOptions.basket, BasketOptions.item)]
+
+
 def _below_header(rows: Iterator[Numbered], name: str, keys: Keys) -> tuple[Header, Iterator[Numbered]]:
     """The header, which lists need not have, and the rows after it."""
     rows = dropwhile(lambda numbered: _PREAMBLE.match(numbered[1][0]), rows)
     head = list(islice(rows, HEADER_SEARCH_ROWS))
     if keys.options.names:
         return Header(name, keys.options.names), chain(head, rows)
-    named = [*keys.columns, keys.options.item]
-    required = [column for column in named if column not in (*BasketOptions.basket, BasketOptions.item)]
+    required = _required_columns(keys)
     for at, (_, row) in enumerate(head):
         header = Header(name, row)
         if all(map(header.has, required)) if required else _is_header(header, head[at + 1 :]):
@@ -181,29 +196,29 @@ def _as_list(cell: str | list[Any]) -> Row:
     return [cell] if isinstance(cell, str) else list(map(object_text, cell))
 
 
+def _ends_in_list(cells: Row, mark: str) -> bool:
+    """Not if the other cells hold the mark too, as names such as "Smith, Zadie" do."""
+    return mark in cells[-1] and not any(mark in cell for cell in cells[:-1])
+
+
 def _unpacked(lists: Iterator[_List]) -> Iterator[_List]:
     """Where no row has two cells of items, the one cell holds the list: `tea, jam` or `['tea', 'jam']`."""
     head = list(islice(lists, HEADER_SEARCH_ROWS))
     cells = [cell for row in head for cell in row.items]
     mark = max(_MARKS, key=lambda mark: sum(mark in cell for cell in cells))
     widths = {len(row.items) for row in head}
-    if len(widths) == 1 and widths.pop() > 1 and 2 * sum(mark in row.items[-1] for row in head) > len(head) > 1:
+    if (
+        len(widths) == 1
+        and widths.pop() > 1
+        and 2 * sum(_ends_in_list(row.items, mark) for row in head) > len(head) > 1
+    ):
         raise InputError(
             f"The last column holds lists, such as '{head[-1].items[-1]}', and the others would be read as items too. "
             "Name the column of lists with `item`."
         )
-    if any(len(row.items) > 1 for row in head) or not any(mark in cell or _BRACKETED.fullmatch(cell) for cell in cells):
+    if any(len(row.items) > 1 for row in head) or not any(mark in cell or is_bracketed(cell) for cell in cells):
         return chain(head, lists)
     return (
-        row._replace(items=[item for cell in row.items for item in _split(cell, mark)]) for row in chain(head, lists)
+        row._replace(items=[item for cell in row.items for item in split_cell(cell, mark)])
+        for row in chain(head, lists)
     )
-
-
-def _split(cell: str, mark: str) -> Row:
-    if cell.startswith(("[", "{")) and cell.endswith(("]", "}")):
-        if _JSON_OBJECT.match(cell):
-            raise InputError(f"{cell[:60]} is a JSON object, not a list of items. Load the file as a data frame.")
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError):
-            return list(map(object_text, ast.literal_eval(cell)))
-        cell = cell[1:-1]
-    return [item for item in cell.split(mark) if item.strip()]

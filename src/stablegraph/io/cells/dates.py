@@ -88,6 +88,8 @@ def time_order(names: Sequence[str]) -> list[int] | None:
     if all(re.fullmatch(r"(199|20[0-3])\d|(19|20)\d\d[-_ ]?[QWHM]\d\d?|Q[1-4][-_ /]?\d{4}", name) for name in names):
         years_first = [sorted(map(int, re.findall(r"\d+", name)), reverse=True) for name in names]
         return sorted(range(len(names)), key=years_first.__getitem__)
+    if _is_iso(text_array(names)):
+        return sorted(range(len(names)), key=names.__getitem__)
     texts = pc.replace_substring_regex(text_array(names), _CLOCK, "").to_pylist()
     fitting = [days for days in _readings(texts, "month") if len(days) == len(names)]
     orders = {tuple(sorted(range(len(names)), key=days.__getitem__)) for days in fitting}

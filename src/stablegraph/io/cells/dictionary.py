@@ -28,7 +28,9 @@ def constant(text: str, length: int) -> DictionaryArray:
 def encode(column: Any) -> DictionaryArray:
     """Any column as text. Two values may be equal once they are trimmed, until `unify`."""
     kind = column.type
-    if not (pa.types.is_primitive(kind) or kind in (pa.string(), pa.large_string())) or pa.types.is_null(kind):
+    if pa.types.is_decimal(kind):
+        column = column.cast(pa.decimal256(76, kind.scale))  # the narrow kinds can't be hashed
+    elif not (pa.types.is_primitive(kind) or kind in (pa.string(), pa.large_string())) or pa.types.is_null(kind):
         column = as_text(column)
     encoded = column.dictionary_encode(null_encoding="encode")
     return from_codes(codes(encoded).astype(np.min_scalar_type(len(encoded.dictionary))), as_text(encoded.dictionary))

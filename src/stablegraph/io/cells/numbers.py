@@ -1,5 +1,6 @@
 """Cells as numbers, in the spellings that people use."""
 
+import re
 from collections.abc import Sequence
 from enum import IntFlag
 from typing import Any
@@ -19,6 +20,10 @@ def _spellings(*texts: str) -> tuple[str, ...]:
 MISSING_TEXT = _spellings("", "NA", "N/A", "#N/A", "#NA", "<NA>", "N.A.", "NaN", "NaT", "NULL", "\\N", ".", "?")
 # Among words, these may be answers: no medication, a negative test.
 MISSING_NUMBER = MISSING_TEXT + _spellings("None", "-", "--", "–", "—", "-NaN", "missing", "#NULL!")
+# Text that stands for a number: a detection limit, an overflow, a spreadsheet's error, an accountant's minus.
+FAILED_MEASUREMENT = re.compile(
+    r"[<>≤≥#].*|[-+]?inf(inity)?|n\.?[dq]\.?|b?[lu]?lo[dq]|bdl|[\d.,]+-|\([\d.,]+\)", re.IGNORECASE
+)
 
 # Enough to make each call to Arrow worth its cost, and few enough that a text column slows few others.
 _CELLS_PER_BLOCK = 1 << 15
@@ -54,8 +59,9 @@ def parse_columns(columns: Sequence[Any], examine: bool, missing: Sequence[str] 
     kinds = np.empty(values.shape, np.uint8)
     texts = []
     for at, column in enumerate(columns):
-        if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
-            values[at] = _floats(column)
+        if pa.types.is_floating(column.type) or pa.types.is_integer(column.type) or pa.types.is_decimal(column.type):
+            # By way of text, a decimal becomes the nearest float.
+            values[at] = _floats(column.cast(pa.string()) if pa.types.is_decimal(column.type) else column)
             kinds[at] = ~np.isnan(values[at]) * np.uint8(Kind.SURE)
         else:
             texts.append(at)

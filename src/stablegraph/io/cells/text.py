@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from stablegraph.data.arrays import Array, offsets
 from stablegraph.data.errors import InputError, warn
-from stablegraph.data.vocabulary import number_text
+from stablegraph.data.vocabulary import number_text, object_text
 
 
 def to_arrow(numbers: Array) -> Any:
@@ -52,6 +52,8 @@ def as_text(column: Any) -> Any:
             warn(f"Ids above {exact:,.0f} in a {column.type} column have lost their last digits. Store ids as text.")
         # By way of text, so that a float32 keeps its short spelling.
         return text_array([number_text(float(text or "nan")) for text in column.cast(pa.string()).to_pylist()])
+    if pa.types.is_decimal(column.type):
+        return text_array([object_text(number) for number in column.to_pylist()])
     try:
         text = column.cast(pa.large_string())
     except pa.ArrowException as fault:

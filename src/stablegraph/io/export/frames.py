@@ -1,5 +1,7 @@
 """Writing a table in the format that a file's suffix names."""
 
+import io
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +11,8 @@ from stablegraph.data.frame import Frame
 from stablegraph.runtime.files import PathLike, replacing
 
 TABLE_SUFFIXES = (".csv", ".parquet", ".xlsx")
+# Users' text must not be able to move the cursor or recolour a terminal.
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def checked_suffix(path: PathLike | None, known: Sequence[str]) -> str:
@@ -30,7 +34,11 @@ def write_frame(frame: Frame, path: PathLike | None, verbatim: bool = False) -> 
     suffix, table = checked_suffix(path, TABLE_SUFFIXES), frame.to_arrow()
     if path is None:
         sys.stdout.flush()
-        write_csv(table, sys.stdout.buffer, verbatim)
+        if sys.stdout.isatty():
+            write_csv(table, text := io.BytesIO(), verbatim)
+            sys.stdout.buffer.write(_CONTROL_CHARACTERS.sub("�", text.getvalue().decode()).encode())
+        else:
+            write_csv(table, sys.stdout.buffer, verbatim)
         sys.stdout.buffer.flush()
         return
     with replacing(path) as draft:

@@ -10,12 +10,20 @@ import pyarrow.csv
 
 from stablegraph.data.errors import InputError, listing, warn
 from stablegraph.runtime import progress
+from stablegraph.runtime.files import scratch_folder
 
 SHEET_ROWS = 1_048_576
 _CELL_CHARACTERS = 32_767
 _FORMULA = r"^[\t\r]|^\s*[=+@-]"
 _NUMBER = r"^[+-]?[0-9]*\.?[0-9]+$"
 _OUTSIDE_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
+# By the end of a column's name.
+_NUMBER_FORMATS = {
+    ("q_value", "p_value"): "0.0E+00",
+    ("confidence", "frequency"): "0.0%",
+    ("lift", "expected"): "0.00",
+    ("partial_r", "low", "high"): "0.000",
+}
 
 
 def _distinct_texts(table: Any) -> Iterator[tuple[str, Any]]:
@@ -85,24 +93,38 @@ def _write_cell(sheet: Any, row: int, column: int, value: object) -> None:
         sheet.write_number(row, column, value)
 
 
+def _number_format(name: str, kind: Any) -> str:
+    if pa.types.is_floating(kind):
+        return next((shown for ending, shown in _NUMBER_FORMATS.items() if name.endswith(ending)), "General")
+    return "General"
+
+
+def _as_typed(column: Any) -> Any:
+    """By way of text, a float32 keeps its short spelling: 0.1, not 0.100000001490116."""
+    return column.cast(pa.string()).cast(pa.float64()) if column.type == pa.float32() else column
+
+
 def write_workbook(table: Any, path: Path) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
     _check_fits_sheet(table)
-    book = Workbook(path, {"constant_memory": True, "use_zip64": True})
-    sheet = book.add_worksheet()
-    sheet.write_row(0, 0, table.column_names, book.add_format({"bold": True}))
-    sheet.freeze_panes(1, 0)
-    for place, name in enumerate(table.column_names):
-        sheet.set_column(place, place, 36 if name.endswith("label") else 16)
-    rows = (row for batch in table.to_batches(10_000) for row in batch.to_pylist())
-    with progress.step("Writing the workbook", len(table)) as step:
-        for number, row in enumerate(rows, 1):
-            for place, value in enumerate(row.values()):
+    with scratch_folder() as folder, progress.step("Writing the workbook", len(table)) as step:
+        settings = {"constant_memory": True, "use_zip64": True, "nan_inf_to_errors": True, "tmpdir": str(folder)}
+        book = Workbook(path, settings)
+        sheet = book.add_worksheet()
+        for place, field in enumerate(table.schema):
+            shown = book.add_format({"num_format": _number_format(field.name, field.type)})
+            sheet.set_column(place, place, 36 if field.name.endswith("label") else max(16, len(field.name) + 4), shown)
+        sheet.write_row(0, 0, table.column_names, book.add_format({"bold": True}))
+        sheet.freeze_panes(1, 0)
+        sheet.autofilter(0, 0, len(table), table.num_columns - 1)
+        batches = ([_as_typed(column).to_pylist() for column in batch.columns] for batch in table.to_batches(10_000))
+        for number, row in enumerate((row for columns in batches for row in zip(*columns, strict=True)), 1):
+            for place, value in enumerate(row):
                 _write_cell(sheet, number, place, value)
             step.advance()
-    try:
-        book.close()
-    except FileCreateError as fault:
-        raise OSError(str(fault)) from fault
+        try:
+            book.close()
+        except FileCreateError as fault:
+            raise OSError(str(fault)) from fault

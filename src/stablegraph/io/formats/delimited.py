@@ -90,9 +90,9 @@ class DelimitedSource(Source):
                 yield start, block
             start, rest = start + end, text[end:]
             if len(rest) > limits.LINE_BYTES:
-                break
-        if len(rest) > limits.LINE_BYTES and not re.search(rb"[\r\n]", rest[: limits.LINE_BYTES]):
-            raise self._file.fault(start, b"", f"too long. The limit for a line is {limits.LINE_BYTES >> 20} MiB.")
+                cause = f"too long. The limit for a line is {limits.LINE_BYTES >> 20} MiB."
+                several = re.search(rb"[\r\n]", rest[: limits.LINE_BYTES])
+                raise self._file.fault(start, b"", f"{OPEN_QUOTE} Or it is {cause}" if several else cause)
         if rest:
             raise self._file.fault(start, b"", OPEN_QUOTE)
 
@@ -147,7 +147,10 @@ class DelimitedSource(Source):
             csv.ReadOptions(use_threads=False, block_size=len(block) + 2, column_names=every),
             csv.ParseOptions(delimiter=self._separator, newlines_in_values=True, invalid_row_handler=put_by),
             csv.ConvertOptions(
-                column_types=dict.fromkeys(chosen, pa.string()), include_columns=chosen, check_utf8=False
+                column_types=dict.fromkeys(chosen, pa.string()),
+                include_columns=chosen,
+                check_utf8=False,
+                null_values=[],
             ),
         ), uneven
 

@@ -1,9 +1,7 @@
 """From what the user names (files, folders, globs, data frames) to sources."""
 
 import glob
-import gzip
 import os
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -13,16 +11,27 @@ from urllib.parse import unquote
 import numpy as np
 
 from stablegraph.data.errors import InputError, listing, unusable, warn
-from stablegraph.io.formats.columnar import ArraySource, ArrowSource, PandasSource, ParquetSource
 from stablegraph.io.formats.delimited import DelimitedSource
+from stablegraph.io.formats.frames import ArraySource, ArrowSource, PandasSource, PolarsSource
+from stablegraph.io.formats.parquet import ParquetSource
 from stablegraph.io.formats.source import Row, Source
+from stablegraph.io.formats.streams import (
+    PACKED_SUFFIXES,
+    STANDARD_INPUT,
+    first_bytes,
+    has_data_suffix,
+    is_hidden,
+    is_pipe,
+    open_path,
+    seekable,
+    unpacked,
+)
 from stablegraph.io.formats.text import TextFile
 from stablegraph.runtime.files import PathLike
 
 Loaded = Source | TextFile | list[Row]
 
-_SUFFIXES = re.compile(r"\.(csv|tsv|txt|tab|dat|gz|parquet|pq|xls[xmb]?|ods)", re.IGNORECASE)
-_OTHER_PACKING = {b"BZh9": "bzip2", b"\xfd7zX": "xz", b"(\xb5/\xfd": "Zstandard", b"7z\xbc\xaf": "7-Zip"}
+_PARQUET = b"PAR1"
 
 
 def is_path(source: object) -> bool:
@@ -48,25 +57,18 @@ def single_file(name: PathLike) -> Path:
 
 
 def _expand(path: Path) -> list[Path]:
-    if path.is_file():
-        return [path]
     if path.is_dir():
         return _files_in(path)
-    if path.exists():
-        raise InputError(f"{path} is a pipe or a device, which can be read only once. Save it as a file first.")
+    if path.exists() or path == STANDARD_INPUT:
+        return [path]
     if not (matches := _matches(path)):
         raise InputError(f"There is no file {path}. Check the name and the folder.")
     return [file for match in matches if not match.name.startswith("~$") for file in _expand(match)]
 
 
 def _files_in(folder: Path) -> list[Path]:
-    # Spark's markers start with _, and Excel's lock files with ~$.
-    files = [
-        file
-        for file in sorted(folder.rglob("*"))
-        if file.is_file() and not any(part.startswith((".", "_", "~$")) for part in file.relative_to(folder).parts)
-    ]
-    readable = [file for file in files if _SUFFIXES.fullmatch(file.suffix) or _signature(file) == b"PAR1"]
+    files = [file for file in sorted(folder.rglob("*")) if file.is_file() and not is_hidden(file.relative_to(folder))]
+    readable = [f for f in files if has_data_suffix(f) or first_bytes(open_path(f, str(f))).startswith(_PARQUET)]
     if not readable:
         raise InputError(f"The folder {folder} holds no CSV, Parquet or workbook file. Name the files themselves.")
     if len(readable) < len(files):
@@ -76,7 +78,11 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def stem(path: Path) -> str:
-    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+    return Path(path.stem).stem if path.suffix.lower() in PACKED_SUFFIXES else path.stem
+
+
+def input_name(path: PathLike) -> str:
+    return "Standard input" if Path(path) == STANDARD_INPUT else str(path)
 
 
 def source_name(source: Any) -> str:
@@ -84,8 +90,10 @@ def source_name(source: Any) -> str:
     parts = source.values() if isinstance(source, Mapping) else source if isinstance(source, list | tuple) else [source]
     paths = [Path(part).expanduser() for part in parts if is_path(part)]
     files = [file for path in paths for file in ([path.resolve()] if path.is_dir() else _matches(path))]
-    stems = list(dict.fromkeys(map(stem, files)))
-    return ", ".join(stems) if len(stems) <= 3 else f"{stems[0]}, {stems[1]} and {len(stems) - 2:,} more"
+    stems = list(dict.fromkeys(stem(file) for file in files if not is_pipe(file) or file.is_dir()))
+    if len(stems) <= 3:
+        return ", ".join(stems)
+    return f"{len(files):,} files in {Path(os.path.commonpath([file.resolve() for file in files])).name or os.sep}"
 
 
 def _matches(pattern: Path) -> list[Path]:
@@ -109,14 +117,6 @@ def partition_values(path: Path) -> dict[str, str]:
     return {unquote(key): "" if text == "__HIVE_DEFAULT_PARTITION__" else unquote(text).strip() for key, text in pairs}
 
 
-def _signature(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(4)
-    except OSError as fault:
-        raise unusable("read", path, fault) from fault
-
-
 def load(
     source: Any, encoding: str, sheet: str | None, name: str = "The data frame", companion: str | None = None
 ) -> Loaded:
@@ -129,23 +129,23 @@ def load(
             return PandasSource(source, name)
         if isinstance(source, np.ndarray):
             return ArraySource(source, name)
+        if hasattr(source, "get_columns") and hasattr(source, "to_series"):
+            return PolarsSource(source, name)
         if hasattr(source, "__arrow_c_stream__"):
             return ArrowSource(source, name)
         if hasattr(source, "npartitions"):
             raise InputError("A Dask frame is read by learn_on_cluster. Or call its compute() first.")
         raise InputError(f"Can't read a {type(source).__name__}. Give a path, a data frame or a NumPy array.")
-    path = Path(source)
-    signature = _signature(path)
-    if signature == b"PAR1":
-        return ParquetSource(path)
-    if signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+    name = input_name(source)
+    opener = unpacked(open_path(Path(source), name), name)
+    start = first_bytes(opener)
+    if start.startswith(_PARQUET):
+        return ParquetSource(name, seekable(opener))
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from stablegraph.io.formats.workbook import sheet_rows
 
-        return sheet_rows(path, sheet, companion)
-    if signature in _OTHER_PACKING:
-        raise InputError(f"{path} is packed with {_OTHER_PACKING[signature]}. Unpack it, or pack it with gzip.")
-    opener: Any = gzip.open if signature.startswith(b"\x1f\x8b") else open
-    return TextFile(str(path), lambda: opener(path, "rb"), encoding)
+        return sheet_rows(name, seekable(opener), sheet, companion)
+    return TextFile(name, opener, encoding)
 
 
 def with_header(loaded: Loaded, name: str, wanted: Collection[str], names: Sequence[str] = ()) -> Source:

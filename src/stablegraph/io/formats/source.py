@@ -19,6 +19,7 @@ Row = list[str]
 
 HEADER_SEARCH_ROWS = 200
 _CELLS_PER_BATCH = 1 << 21
+_FEWEST_ROWS_PER_BATCH = 1024  # each column of a batch has a fixed cost
 
 
 def folded(name: str) -> str:
@@ -39,7 +40,7 @@ def split_list(names: Any) -> tuple[str, ...]:
 
 
 def rows_per_batch(width: int) -> int:
-    return max(_CELLS_PER_BATCH // max(width, 4), 1)
+    return max(_CELLS_PER_BATCH // max(width, 4), _FEWEST_ROWS_PER_BATCH)
 
 
 class Header:

@@ -2,17 +2,17 @@
 
 import codecs
 import csv
-import gzip
 import io
 import re
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import islice
-from typing import IO, Any
+from typing import Any
 
+from stablegraph.data import limits
 from stablegraph.data.errors import InputError
 from stablegraph.io.formats.source import HEADER_SEARCH_ROWS, Row
+from stablegraph.io.formats.streams import Opener
 
 # In order of preference where several fit: commas also occur inside numbers, and spaces inside names.
 SEPARATORS = ("\t", ";", ",", "|", "::", " ")
@@ -27,9 +27,7 @@ _HEAD_CHARACTERS = 1 << 17
 
 
 class TextFile:
-    """`opener` gives the unpacked bytes from their start, each time that it is called."""
-
-    def __init__(self, name: str, opener: Callable[[], AbstractContextManager[IO[bytes]]], encoding: str) -> None:
+    def __init__(self, name: str, opener: Opener, encoding: str) -> None:
         try:
             "".encode(encoding)
         except LookupError:
@@ -37,8 +35,13 @@ class TextFile:
         self.name, self._opener, self._encoding = name, opener, encoding
         self._is_utf8 = codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
         with self.opened() as text:
-            self.head = list(islice(text, _FEWEST_HEAD_LINES))
-            self.head += text.readlines(_HEAD_CHARACTERS)[: HEADER_SEARCH_ROWS - _FEWEST_HEAD_LINES]
+            self.head = list[str]()
+            size = 0
+            for line in islice(iter(lambda: text.readline(limits.LINE_BYTES), ""), HEADER_SEARCH_ROWS):
+                self.head.append(line)
+                size += len(line)
+                if size > (_HEAD_CHARACTERS if len(self.head) >= _FEWEST_HEAD_LINES else limits.LINE_BYTES):
+                    break
         if any("\0" in line for line in self.head[:2]):
             raise InputError(f"{name} is not {encoding} text. If it is text, try `encoding='utf-16-le'`.")
         if not any(line.strip() for line in self.head):
@@ -51,10 +54,6 @@ class TextFile:
                 yield io.TextIOWrapper(stream, "utf-8-sig" if self._is_utf8 else self._encoding, newline="")
         except UnicodeError as fault:
             raise self.undecodable() from fault
-        except (EOFError, zlib.error, gzip.BadGzipFile) as fault:
-            raise InputError(f"{self.name} is cut short or damaged ({fault}). Fetch or pack it again.") from fault
-        except OSError as fault:
-            raise InputError(f"Can't read {self.name}: {fault.strerror or fault}.") from fault
 
     def undecodable(self) -> InputError:
         return InputError(
@@ -97,8 +96,12 @@ class TextFile:
                     if any(map(str.strip, row)):
                         yield line, row
                     line = reader.line_num + 1
-            except csv.Error:
-                raise InputError(f"{self.name}, line {line}: {OPEN_QUOTE}") from None
+            except csv.Error as fault:
+                cause = OPEN_QUOTE
+                if "field limit" in str(fault):
+                    too_long = f"a cell is too long. The limit in a list is {csv.field_size_limit():,} characters."
+                    cause = too_long if reader.line_num == line else f"{too_long} Or {OPEN_QUOTE}"
+                raise InputError(f"{self.name}, line {line}: {cause}") from None
 
 
 def delimiter(separator: str) -> str:

@@ -1,40 +1,87 @@
 """One sheet of a workbook, read by calamine."""
 
+import re
+import zipfile
 from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from typing import IO, Any
+from xml.etree import ElementTree
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, PasswordError
+from xlsxwriter.utility import xl_cell_to_rowcol
 
 from stablegraph.data.errors import InputError, listing
 from stablegraph.data.vocabulary import object_text
 from stablegraph.io.cells.text import text_array
 from stablegraph.io.formats.source import HEADER_SEARCH_ROWS, Row, Source, find_header, folded
+from stablegraph.io.formats.streams import Opener
+
+_MOST_CELLS = 100_000_000  # calamine's own limit
+_ERROR_CELL = re.compile(
+    rb"""<(?:\w+:)?c\s(?=[^>]*\bt=["']e["'])[^>]*\br=["'](\w+)[^>]*(?<!/)>(.*?)</(?:\w+:)?c>""", re.S
+)
 
 
-def sheet_rows(path: Path, sheet: str | None, companion: str | None) -> list[Row]:
-    """Every row of a sheet as text, from row 1 on."""
+def sheet_rows(name: str, opener: Opener, sheet: str | None, companion: str | None) -> list[Row]:
+    """Every row of a sheet as text, from row 1 on. An empty row has no cell."""
     try:
         # By way of the open file, so that calamine goes by its contents and not by its suffix.
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            cells = book.get_sheet_by_name(_chosen_sheet(book, path, sheet, companion)).to_python(skip_empty_area=False)
+        with opener() as file, CalamineWorkbook.from_filelike(file) as book:
+            cells = book.get_sheet_by_name(_chosen_sheet(book, name, sheet, companion))
+            errors = _error_cells(file, cells.name)
     except CalamineError as fault:
-        raise InputError(
-            f"{path} can't be read as a workbook ({fault}). If it is an archive, unpack it; "
-            "if it has a password, save it without."
-        ) from fault
-    if not cells:
-        raise InputError(f"The sheet in {path} is empty.")
-    return [list(map(object_text, row)) for row in cells]
+        if isinstance(fault, PasswordError):
+            raise InputError(f"{name} has a password. Save it without.") from fault
+        if "limit exceeded" in str(fault):
+            raise InputError(
+                f"{name} has a sheet that spans over {_MOST_CELLS:,} cells, which is the limit. The usual cause is a "
+                "stray cell far out. Go there with Ctrl+End and delete its row and column, or save the table as CSV."
+            ) from fault
+        raise InputError(f"{name} can't be read as a workbook ({fault}). Fetch or save it again.") from fault
+    if cells.start is None:
+        raise InputError(f"The sheet in {name} is empty.")
+    margin = [""] * cells.start[1]
+    rows = [[] if row.count("") == len(row) else [*margin, *map(object_text, row)] for row in cells.iter_rows()]
+    for (row, column), text in errors.items():
+        rows[row] = rows[row] or [""] * (len(margin) + cells.width)
+        rows[row][column] = text
+    _fill_merged(rows, cells.merged_cell_ranges or [])
+    return rows
 
 
-def _chosen_sheet(book: CalamineWorkbook, path: Path, sheet: str | None, companion: str | None) -> str:
+def _error_cells(file: IO[bytes], sheet: str) -> dict[tuple[int, int], str]:
+    """Cells such as #DIV/0!, which calamine gives as empty. Only .xlsx and .xlsm are searched."""
+    if not zipfile.is_zipfile(file) or "xl/workbook.xml" not in (archive := zipfile.ZipFile(file)).namelist():
+        return {}
+    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+    link = next(value for tag in sheets if tag.get("name") == sheet for key, value in tag.items() if key[-3:] == "}id")
+    parts = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    target = (
+        next(part.attrib["Target"] for part in parts if part.get("Id") == link).removeprefix("/").removeprefix("xl/")
+    )
+    xml = archive.read(next(part for part in archive.namelist() if part.lower() == f"xl/{target}".lower()))
+    found = _ERROR_CELL.findall(xml) if b'"e"' in xml or b"'e'" in xml else []
+    texts = {place: re.search(rb"v>(#[^<]*)<", inside) for place, inside in found}
+    return {xl_cell_to_rowcol(place.decode()): text[1].decode() for place, text in texts.items() if text}
+
+
+def _fill_merged(rows: list[Row], ranges: Sequence[tuple[tuple[int, int], tuple[int, int]]]) -> None:
+    """A merged range's value holds for all its cells. A heading, or a note that is alone in its row, stays one cell."""
+    first = find_header([rows[:HEADER_SEARCH_ROWS]], ())[1] if ranges else 0
+    for (top, left), (bottom, right) in ranges:
+        heading = top < first or (top == first and left < right)
+        if not heading and top < len(rows) and left < len(rows[top]) and rows[top].count("") < len(rows[top]) - 1:
+            value = rows[top][left]
+            for row in rows[top : bottom + 1]:
+                row[left : right + 1] = [value] * len(row[left : right + 1])
+
+
+def _chosen_sheet(book: CalamineWorkbook, path: str, sheet: str | None, companion: str | None) -> str:
     names = book.sheet_names
     by_folded = {folded(name): name for name in names}
     for wanted in (companion, sheet):
         if wanted is not None and folded(wanted) in by_folded:
             return by_folded[folded(wanted)]
-    used = names if len(names) == 1 else [name for name in names if book.get_sheet_by_name(name).height]
+    used = names if len(names) == 1 else [name for name in names if _has_cells(book, name)]
     if sheet is not None and (companion is None or len(used) > 1):
         raise InputError(f"{path} has no sheet '{sheet}'. Give `sheet` one of {listing(names, 20)}.")
     if len(used) > 1:
@@ -42,12 +89,22 @@ def _chosen_sheet(book: CalamineWorkbook, path: Path, sheet: str | None, compani
     return (used or names)[0]
 
 
+def _has_cells(book: CalamineWorkbook, sheet: str) -> bool:
+    try:
+        return book.get_sheet_by_name(sheet).height > 0
+    except CalamineError:  # too many, which matters only if this sheet is chosen
+        return True
+
+
 class SheetSource(Source):
     def __init__(self, name: str, rows: list[Row], wanted: Collection[str], names: Sequence[str] = ()) -> None:
         at = -1 if names else find_header([rows[:HEADER_SEARCH_ROWS]], wanted)[1]
         self._rows = [row for row in rows[at + 1 :] if any(row)]
-        if names and len(names) != len(rows[0]):
-            raise InputError(f"`names` has {len(names):,} names, and {name} has {len(rows[0]):,} columns.")
+        if names:
+            used = [at for at, column in enumerate(zip(*self._rows, strict=True)) if any(column)] or [0]
+            self._rows = [row[used[0] :] for row in self._rows]
+            if not used[-1] - used[0] < len(names) <= len(self._rows[0]):
+                raise InputError(f"`names` has {len(names):,} names, and {name} has {len(used):,} columns.")
         super().__init__(name, names or rows[at])
 
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:

@@ -1,4 +1,4 @@
-"""Surveys: answers in words that have an order, and codes that stand for no answer."""
+"""Surveys: rows of wording under the header, answers in words that have an order, and codes for no answer."""
 
 import re
 from collections import Counter
@@ -6,13 +6,45 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError, counted, listing, warn
 from stablegraph.data.table import Column
-from stablegraph.io.formats.source import folded, split_list
+from stablegraph.io.cells.numbers import FAILED_MEASUREMENT, Kind, parse_columns
+from stablegraph.io.cells.text import as_text
+from stablegraph.io.formats.source import Source, folded, split_list
 
 _USUAL_CODE = re.compile(r"-?(9+|9+[78]|77+|88+)|-[1-8]|-66+")
+_MOST_HEADER_ROWS = 3
+_SAMPLED_ROWS, _SAMPLED_COLUMNS = 200, 60
+
+
+def header_rows(source: Source) -> int:
+    """How many rows at the top describe the columns, as a survey tool's wording and codes or a lab's units do.
+
+    Such a row has words that never recur in nearly every column that otherwise holds numbers or a few answers.
+    """
+    positions = range(0, len(source.header), 1 + len(source.header) // _SAMPLED_COLUMNS)
+    first = next((columns for columns in source.batches(positions) if len(columns[0])), [])
+    texts = [column[:_SAMPLED_ROWS] for column in first if "string" in str(column.type)]
+    texts = [as_text(column) for column in texts if not pa.types.is_nested(column.type)]
+    if not texts:
+        return 0
+    kinds, cells = parse_columns(texts, examine=False)[1], [column.to_pylist() for column in texts]
+    count = 0
+    for row in range(min(_MOST_HEADER_ROWS, len(cells[0]) - 1)):
+        foreign = []
+        for column, spelled in zip(cells, kinds, strict=True):
+            below = slice(min(_MOST_HEADER_ROWS, len(column) - 1), None)
+            answers = [cell for cell, kind in zip(column[below], spelled[below], strict=True) if kind]
+            if answers and (Kind.TEXT not in spelled[below] or 5 * len(set(answers)) <= len(answers)):
+                is_word = spelled[row] == Kind.TEXT and not FAILED_MEASUREMENT.fullmatch(column[row])
+                foreign.append(is_word and column[row] not in answers)
+        coded = any(column[row].startswith('{"ImportId"') for column in cells)
+        if coded or (count == row and sum(foreign) >= max(0.8 * len(foreign), 2)):
+            count = row + 1
+    return count
 
 
 def parse_levels(levels: Any) -> list[tuple[str, ...]]:

@@ -11,14 +11,10 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError
 from stablegraph.data.table import Column
 from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, encode, select, unify
-from stablegraph.io.cells.numbers import MISSING_TEXT, Kind, parse_columns
+from stablegraph.io.cells.numbers import FAILED_MEASUREMENT, MISSING_TEXT, Kind, parse_columns
 from stablegraph.io.formats.source import Source
 from stablegraph.io.tables.answers import ranks
 
-# Text that stands for a number: a detection limit, an overflow, a spreadsheet's error, an accountant's minus.
-_FAILED_MEASUREMENT = re.compile(
-    r"[<>≤≥#].*|[-+]?inf(inity)?|n\.?[dq]\.?|b?[lu]?lo[dq]|bdl|[\d.,]+-|\([\d.,]+\)", re.IGNORECASE
-)
 _DECORATED_NUMBER = re.compile(r"([A-Z]{3} |\W{0,2})\d[\d.,]*\s?\D{0,8}")
 _MOST_NUMBERED_LEVELS = 15  # 1st, 2nd or 5 mg, 10 mg may be categories, but not this many
 _COMMAS = Kind.COMMA | Kind.COMMA_OR_THOUSANDS
@@ -94,7 +90,7 @@ def _check_is_text(rows: Rows, position: int, text: DictionaryArray, kinds: Arra
     words = kinds == Kind.TEXT
     numbers = np.count_nonzero(kinds) - np.count_nonzero(words)
     spelled = select(text, words).dictionary.to_pylist()
-    if numbers >= np.count_nonzero(words) or (numbers and all(map(_FAILED_MEASUREMENT.fullmatch, spelled))):
+    if numbers >= np.count_nonzero(words) or (numbers and all(map(FAILED_MEASUREMENT.fullmatch, spelled))):
         rows.refuse(
             position,
             words,

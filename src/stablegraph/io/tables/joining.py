@@ -11,8 +11,10 @@ import pyarrow.compute as pc
 from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError, counted, listing, warn
 from stablegraph.io.cells.text import to_numpy
+from stablegraph.io.tables.answers import header_rows
 from stablegraph.io.tables.columns import Rows
-from stablegraph.io.tables.orientation import Keyed, cell_text
+from stablegraph.io.tables.mismatches import why_ids_differ
+from stablegraph.io.tables.orientation import Keyed, Transposed, cell_text
 
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
@@ -28,7 +30,10 @@ def join(tables: Sequence[Keyed], id: str | None, frames: bool) -> tuple[list[Ro
             f"{without_ids[0].name} has the columns {listing(without_ids[0].header)}."
         )
     if without_ids:
-        raise without_ids[0].lacks(str(id), "`id`")
+        having = [table.source.name for table in tables if table.names_id]
+        also = f" Nor has {listing(source.name for source in without_ids[1:])}." * (len(without_ids) > 1)
+        only = f" {having[0]} has it, and every table needs it under that name." if having else ""
+        raise InputError(f"{without_ids[0].lacks(str(id), '`id`')}{also}{only}")
     return _by_id(tables)
 
 
@@ -49,14 +54,20 @@ def _by_id(tables: Sequence[Keyed]) -> tuple[list[Rows], dict[str, int]]:
     nameless = sum(count for _, count in found)
     rows_of = {table.source: rows for table, (rows, _) in zip(tables, found, strict=True)}
     shared = sorted(set.intersection(*map(set, rows_of.values())))
+    ids = {source.name: set(rows) for source, rows in rows_of.items()}
     if not shared:
         examples = "; ".join(f"{source.name} has {listing(rows, 3) or 'none'}" for source, rows in rows_of.items())
-        raise InputError(f"No id occurs in every table: {examples}. Ids must match as typed; check `id`.")
-    for source, rows in rows_of.items():
-        if unmatched := sorted(set(rows).difference(shared)):
-            ids = counted(len(unmatched), "id")
-            warn(f"Set aside {ids} of {source.name} that another table lacks: {listing(unmatched, 20)}.")
-    every = len(set[str]().union(*rows_of.values()))
+        cause = why_ids_differ(ids) or " Ids must match as typed; check `id`."
+        raise InputError(f"No id occurs in every table: {examples}.{cause}")
+    cause, in_any = (
+        why_ids_differ({name: own.difference(shared) for name, own in ids.items()}),
+        set[str]().union(*ids.values()),
+    )
+    for name, own in ids.items():
+        if lacking := sorted(in_any - own):
+            warn(f"Set aside {counted(len(lacking), 'id')} that {name} lacks: {listing(lacking, 20)}.{cause}")
+            cause = ""
+    every = len(in_any)
     counts = {
         "rows read": every + nameless,
         "set aside: no id": nameless,
@@ -83,10 +94,16 @@ def _rows_by_id(table: Keyed) -> tuple[dict[str, int], int]:
 
 
 def _observations(table: Keyed) -> Array:
-    """A mask of the rows that hold anything at all, less a last row of totals."""
+    """A mask of the rows that hold anything at all, less any further rows of header and a last row of totals."""
     mask = np.ones(len(table.side), bool)
     if "" in table.side:
         mask = np.concatenate(table.source.scan(range(len(table.source.header)), _any_cell))
+    if extra := 0 if isinstance(table.source, Transposed) else header_rows(table.source):
+        warn(
+            f"Set aside {counted(int(mask[:extra].sum()), 'row')} below the header of {table.source.name}, holding "
+            f"wording or codes rather than answers: {listing(filter(None, table.side[:extra])) or 'no id'}."
+        )
+        mask[:extra] = False
     for last in np.flatnonzero(mask)[-1:].tolist():
         if (name := table.side[last]).lower().rstrip(":") in _TOTALS and table.side.count(name) == 1:
             warn(f"Set aside the last row of {table.source.name}, '{name}', which sums up the others.")
@@ -97,6 +114,8 @@ def _observations(table: Keyed) -> Array:
 def _any_cell(columns: list[Any], _: int) -> Array:
     filled = np.zeros(len(columns[0]), bool)
     for column in columns:
-        if not pa.types.is_nested(column.type):
+        if "binary" in str(column.type):  # need not be text
+            filled |= to_numpy(column.is_valid())
+        elif not pa.types.is_nested(column.type):
             filled |= to_numpy(pc.binary_length(cell_text(column))) > 0
     return filled

@@ -1,9 +1,7 @@
-"""Parquet files and data frames, whose columns come typed."""
+"""Data frames and arrays, whose columns come typed."""
 
-import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,39 +14,8 @@ from stablegraph.io.cells.text import text_array, to_arrow
 from stablegraph.io.formats.source import Source, rows_per_batch
 
 
-class ParquetSource(Source):
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        with self._opened() as file:
-            self._stored, metadata = file.schema_arrow.names, file.schema_arrow.metadata or {}
-        # pandas stores its index last, and makes up a name for one that has none.
-        index = json.loads(metadata.get(b"pandas", "{}")).get("index_columns", [])
-        self._stored.sort(key=lambda name: name not in index)
-        super().__init__(
-            str(path),
-            ["" if name.startswith("__index_level_") else name for name in self._stored],
-            any(name in index for name in self._stored),
-        )
-
-    @contextmanager
-    def _opened(self) -> Iterator[Any]:
-        from pyarrow.parquet import ParquetFile
-
-        try:
-            with self._path.open("rb") as stream, ParquetFile(stream) as file:
-                yield file
-        except (pa.ArrowException, OSError) as fault:
-            raise InputError(f"{self._path} can't be read as Parquet: {fault} Fetch or write it again.") from fault
-
-    def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
-        names = [self._stored[at] for at in positions]
-        with self._opened() as file:
-            batches = file.iter_batches(rows_per_batch(len(names)), columns=list(set(names)), use_threads=False)
-            yield from ([batch.column(name) for name in names] for batch in batches)
-
-
 class ArrowSource(Source):
-    """Anything that offers Arrow's C stream, such as a Polars frame."""
+    """Anything that offers Arrow's C stream."""
 
     def __init__(self, frame: Any, name: str) -> None:
         try:
@@ -60,6 +27,26 @@ class ArrowSource(Source):
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
         batches = self._table.select(positions).to_batches(rows_per_batch(len(positions)))
         return (batch.columns for batch in batches)
+
+
+class PolarsSource(Source):
+    """Converted column by column: its own stream fails on any column of a type that Arrow lacks, used or not."""
+
+    def __init__(self, frame: Any, name: str) -> None:
+        super().__init__(name, frame.columns)
+        self._columns = frame.get_columns()
+
+    def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
+        columns, size = [self._columns[at] for at in positions], rows_per_batch(len(positions))
+        starts = range(0, len(columns[0]), size)
+        return ([_from_polars(column.slice(start, size)) for column in columns] for start in starts)
+
+
+def _from_polars(values: Any) -> Any:
+    if not values.dtype.is_object():
+        with suppress(pa.ArrowException):
+            return pa.chunked_array(values).combine_chunks()
+    return text_array(list(map(object_text, values.to_list())))
 
 
 class ArraySource(Source):

@@ -1,0 +1,129 @@
+"""An input's bytes, unpacked. Every format reads from an `Opener`, so a new kind of storage needs only that."""
+
+import gzip
+import io
+import lzma
+import re
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, cast
+
+import pyarrow as pa
+
+from stablegraph.data.errors import InputError, listing
+
+# Gives the bytes from their start, each time that it is called.
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+
+STANDARD_INPUT = Path("-")
+PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
+_TABLE_SUFFIX = re.compile(r"\.(csv|tsv|txt|tab|dat|parquet|pq|xls[xmb]?|ods)", re.IGNORECASE)
+_NOTES = re.compile(r"read.?me|licen[cs]e", re.IGNORECASE)
+_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d(1AY&SY|\x17rE8P)": lambda packed: pa.CompressedInputStream(packed, "bz2"),
+    rb"\xfd7zXZ": lzma.open,
+    rb"\(\xb5/\xfd|P\*M\x18": lambda packed: pa.CompressedInputStream(packed, "zstd"),
+}
+_OTHER_ARCHIVES = {rb"7z\xbc\xaf": "7-Zip", rb"Rar!\x1a": "RAR", rb"(?s).{257}ustar(\0|  \0)": "tar"}
+_MOST_LAYERS = 2  # such as a gzipped file in a zip
+
+
+def has_data_suffix(path: PurePosixPath | Path) -> bool:
+    return bool(_TABLE_SUFFIX.fullmatch(path.suffix)) or path.suffix.lower() in PACKED_SUFFIXES
+
+
+def is_hidden(path: PurePosixPath | Path) -> bool:
+    """Spark's markers and macOS's extras start with _, and Excel's lock files with ~$."""
+    return any(part.startswith((".", "_", "~$")) for part in path.parts)
+
+
+def is_pipe(path: Path) -> bool:
+    return path == STANDARD_INPUT or not path.is_file()
+
+
+def open_path(path: Path, name: str) -> Opener:
+    """A pipe can be read only once, so its bytes are held in memory."""
+    if not is_pipe(path):
+        return lambda: _checked(name, lambda: path.open("rb"))
+    with _checked(
+        name, lambda: io.BytesIO(sys.stdin.buffer.read()) if path == STANDARD_INPUT else path.open("rb")
+    ) as s:
+        content = s.read()
+    return lambda: io.BytesIO(content)
+
+
+@contextmanager
+def _checked(name: str, opener: Opener) -> Iterator[IO[bytes]]:
+    try:
+        with opener() as stream:
+            yield stream
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as fault:
+        if isinstance(fault, OSError) and fault.strerror:
+            raise InputError(f"Can't read {name}: {fault.strerror}.") from fault
+        raise InputError(f"{name} is cut short or damaged ({fault}). Fetch or pack it again.") from fault
+
+
+def first_bytes(opener: Opener) -> bytes:
+    with opener() as stream:
+        return stream.read(512)
+
+
+def unpacked(opener: Opener, name: str) -> Opener:
+    for _ in range(_MOST_LAYERS):
+        start = first_bytes(opener)
+        unpack = next((unpack for signature, unpack in _UNPACKERS.items() if re.match(signature, start)), None)
+        if start.startswith(b"PK\x03\x04"):
+            opener = seekable(opener)
+            unpack = _table_in_zip(opener, name)
+        if unpack is not None:
+            opener = _layered(opener, unpack, name)
+    start = first_bytes(opener)
+    for signature, kind in _OTHER_ARCHIVES.items():
+        if re.match(signature, start):
+            raise InputError(f"{name} is a {kind} archive. Unpack it, and name the files in it.")
+    return opener
+
+
+def seekable(opener: Opener) -> Opener:
+    """For the formats that are read from their end. What is being unpacked goes into memory."""
+    with opener() as stream:
+        if isinstance(stream, io.BufferedReader | io.BytesIO):
+            return opener
+        content = stream.read()
+    return lambda: io.BytesIO(content)
+
+
+def _layered(opener: Opener, unpack: Callable[[IO[bytes]], Any], name: str) -> Opener:
+    @contextmanager
+    def opened() -> Iterator[IO[bytes]]:
+        with opener() as packed, _checked(name, lambda: unpack(packed)) as stream:
+            yield stream
+
+    return opened
+
+
+def _table_in_zip(opener: Opener, name: str) -> Callable[[IO[bytes]], Any] | None:
+    """How to open a zip's one table, or None if the zip is a workbook."""
+    with _layered(opener, zipfile.ZipFile, name)() as archive:
+        members = {PurePosixPath(info.filename): info for info in cast(zipfile.ZipFile, archive).infolist()}
+    if any(str(path) in ("[Content_Types].xml", "mimetype") for path in members):
+        return None
+    files = [path for path, info in members.items() if not info.is_dir() and not is_hidden(path)]
+    tables = [path for path in files if has_data_suffix(path) and not _NOTES.match(path.name)] or files
+    if len(tables) != 1:
+        held = listing(tables) or "no file"
+        raise InputError(f"{name} holds {held}, and a zip is read only if it holds one table. Unpack it.")
+
+    def unpack(packed: IO[bytes]) -> IO[bytes]:
+        try:
+            return zipfile.ZipFile(packed).open(members[tables[0]])
+        except RuntimeError as fault:
+            cause = "has a password" if members[tables[0]].flag_bits & 1 else "is packed by an unusual method"
+            raise InputError(f"{name} {cause}. Unpack it first.") from fault
+
+    return unpack
