@@ -88,6 +88,7 @@ class Graph:
         items: Iterable[object],
         k: int = 10,
         *,
+        customer: object = None,
         in_env: str | None = None,
         exclude: Iterable[object] = (),
         catalogue: Any = None,
@@ -100,6 +101,8 @@ class Graph:
             The basket, as ids or labels. Unknown ones are named in a warning.
         k : int
             How many to recommend.
+        customer : str, optional
+            Whose basket it is, for a graph that was learned with customers. An empty basket gets their next order.
         in_env : str, optional
             Use this environment's popularity instead of the mean.
         exclude : list
@@ -107,7 +110,7 @@ class Graph:
         catalogue : path, data frame or list, optional
             What is on sale: `item`, and any of `available`, `family` and `label`.
         """
-        return self.recommender.for_items(items, self.request(k, in_env, exclude, catalogue))
+        return self.recommender.for_items(items, self.request(k, in_env, exclude, catalogue), customer)
 
     def request(self, k: int, in_env: str | None, exclude: Iterable[object], catalogue: Any) -> "Request":
         from stablegraph.recommendation.recommender import Request

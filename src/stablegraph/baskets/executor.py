@@ -22,6 +22,7 @@ class Executor(Protocol):
     environments: Vocabulary
     customers: Vocabulary | None
     sides: tuple[str, ...]
+    timed: bool  # the baskets have times
     account: Account
     source_name: str
     environment_noun: str
@@ -29,6 +30,9 @@ class Executor(Protocol):
     @property
     def baskets(self) -> Baskets:
         """All of them at once, which a cluster doesn't have."""
+
+    def sample(self, lines: int) -> Baskets:
+        """All the baskets, or those that `sampled` picks to come to this many lines."""
 
     def total(self, kernel: Callable[..., Result], add: Callable[[list[Result]], Result], *shared: Any) -> Result:
         """`kernel(incidence, *shared)` on parts that hold every basket once, added up."""
@@ -49,6 +53,20 @@ def even_spans(work: Array, count: int) -> list[Span]:
     return list(pairwise(sorted({0, *cuts.tolist(), len(work)})))
 
 
+def sampled(sizes: Array, customer_of: Array | None, times: Array | None, share: float) -> Array:
+    """A mask of baskets with that share of the lines: the latest or, with no times, those of whole customers."""
+    kept = np.ones(len(sizes), bool)
+    if share < 1:
+        if times is None:
+            assert customer_of is not None
+            # Multiples of the golden ratio scatter the customers, and in the same way in every shard.
+            order = np.argsort(np.where(customer_of < 0, 1, customer_of * (1 + 5**0.5) / 2 % 1), kind="stable")
+        else:
+            order = np.argsort(-times, kind="stable")
+        kept[order] = np.cumsum(sizes[order]) <= share * sizes.sum()
+    return kept
+
+
 class ThreadExecutor:
     map = staticmethod(run_on_threads)
 
@@ -58,6 +76,12 @@ class ThreadExecutor:
         self.items, self.environments, self.account = baskets.items, baskets.environments, baskets.account
         self.customers, self.sides = baskets.customers, baskets.sides or ()
         self.source_name, self.environment_noun = baskets.source_name, baskets.environment_noun
+        self.timed = baskets.times is not None
+
+    def sample(self, lines: int) -> Baskets:
+        baskets = self.baskets
+        kept = sampled(baskets.sizes, baskets.customer_of, baskets.times, lines / len(baskets.indices))
+        return baskets if kept.all() else baskets.take(kept)
 
     def total(self, kernel: Callable[..., Result], add: Callable[[list[Result]], Result], *shared: Any) -> Result:
         return kernel(self.incidence, *shared)

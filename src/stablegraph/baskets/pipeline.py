@@ -2,9 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
+from functools import partial
 from numbers import Integral, Real
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, cast
 
 import numpy as np
 
@@ -17,7 +18,10 @@ from stablegraph.data.arrays import Array, SparseRows
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError, warn
 from stablegraph.graph import Graph
-from stablegraph.model.baskets import BasketModel
+from stablegraph.model.baskets import BasketModel, popularity
+
+if TYPE_CHECKING:
+    from stablegraph.recommendation.scoring import Scorer
 
 _COUNTS_HINT = "See the plain counts with `learner=Cooccurrence()`."
 
@@ -38,6 +42,11 @@ class PipelineLearner(ABC):
     name: ClassVar[str]
     on_cluster: ClassVar[bool] = False  # it never asks the executor for all the baskets
     centred: ClassVar[bool] = False  # its weights predict departures from popularity, so scores add that back
+
+    @property
+    def has_ranker(self) -> bool:
+        """The ranker's features take a score for a share of baskets, which only centred weights predict."""
+        return self.centred
 
     @abstractmethod
     def weigh(self, executor: Executor, margins: Margins) -> Weighed: ...
@@ -60,8 +69,30 @@ class PipelineLearner(ABC):
                 raise InputError(f"{setting.name} must be a {kind} of at least {least}, not {value!r}.")
 
 
+def first_stage(learner: PipelineLearner, baskets: Baskets) -> "Scorer":
+    """The learner's weights, ready to score carts. It skips the evidence, which costs more than they do."""
+    from stablegraph.recommendation.scoring import Scorer
+
+    executor = ThreadExecutor(baskets)
+    margins = Margins.of(executor.incidence, len(baskets.environments))
+    shares = partial(popularity, margins.item_counts, margins.item_shares(), margins.environment_sizes)
+    return Scorer(learner.weigh(executor, margins).weights, shares if learner.centred else None)
+
+
 def run_pipeline(learner: PipelineLearner, executor: Executor, weighed: Weighed | None = None) -> Graph:
-    """`weighed` is for a learner that has already done its part."""
+    """The graph, and a ranker if customers or times are known. `weighed` is for a learner that has done its part."""
+    model = graph_alone(learner, executor, weighed).model
+    if executor.customers is None and not executor.timed:
+        return Graph(model)
+    ranker, notes = None, [f"{learner.name} recommends without customers and times. Only stable has a ranker."]
+    if learner.has_ranker:
+        from stablegraph.baskets.ranker.fit import learn_ranker
+
+        ranker, notes = learn_ranker(executor, int(model.environment_sizes.sum()), partial(first_stage, learner))
+    return Graph(replace(cast(BasketModel, model), ranker=ranker, account=model.account.extended(*notes)))
+
+
+def graph_alone(learner: PipelineLearner, executor: Executor, weighed: Weighed | None = None) -> Graph:
     margins = executor.total(Margins.of, Margins.total, len(executor.environments))
     weights, notes, frequent, vetoes = weighed or learner.weigh(executor, margins)
     if frequent is None or vetoes is None:

@@ -19,6 +19,9 @@ def recommend(
     items: Annotated[list[str] | None, Argument(metavar="ITEM", help="One basket, as ids or labels.")] = None,
     baskets: Annotated[str | None, Option(metavar="FILE", help="Instead of items: a file of baskets.")] = None,
     k: Annotated[int, Option("-k", metavar="K", min=1, help="Recommendations per basket.")] = 10,
+    customer: Annotated[
+        str | None, Option(metavar="ID|COL", help="Whose basket it is. With --baskets, the column that says so.")
+    ] = None,
     in_env: Annotated[
         str | None, Option(metavar="NAME", help="Use this environment's popularity instead of the mean.")
     ] = None,
@@ -35,29 +38,32 @@ def recommend(
     from stablegraph import api
     from stablegraph.io.export.frames import check_frame_output, write_frame
 
-    if bool(items) == (baskets is not None):
-        raise InputError("Give either the items of one basket, or a file of baskets with --baskets.")
-    if items and columns["env"]:
+    single = baskets is None
+    if (not items and customer is None) if single else items:
+        raise InputError(
+            "Give the items of one basket, a --customer or both, or else a file of baskets with --baskets."
+        )
+    if single and columns["env"]:
         raise InputError("--env names a column of --baskets. To recommend for one environment, use --in-env.")
     if output:
         check_frame_output(output)
         check_writable(output, model, catalogue)
     with console.session(quiet, threads):
         graph = api.load(model)
-        if items:
+        if single:
             ranking = graph.recommender.for_items(
-                items, graph.request(k, in_env, exclude or (), catalogue), suggest=True
+                items or (), graph.request(k, in_env, exclude or (), catalogue), customer, suggest=True
             )
         else:
             from stablegraph.io.formats.inputs import list_files
 
-            paths = list_files(str(baskets))
+            paths, columns = list_files(str(baskets)), columns | {"customer": customer}
             if output:
                 check_writable(output, *paths)
             ranking = api.recommend(
                 graph, paths, k, in_env=in_env, exclude=exclude or (), catalogue=catalogue, **columns
             )
-        if output or not items:
+        if output or not single:
             write_frame(ranking, output, verbatim)
             return
     if len(ranking):

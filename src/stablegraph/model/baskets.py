@@ -13,6 +13,7 @@ from stablegraph.data.pairs import locate, pair_keys
 from stablegraph.model.base import Model
 from stablegraph.model.basket_changes import Changes
 from stablegraph.model.pair_tests import LEVEL, PairTests, Verdict
+from stablegraph.model.ranker import Ranker
 
 # Environments count equally towards popularity, except that a few baskets must not count as much as a whole store.
 _BASKETS_FOR_A_FULL_SAY = 500
@@ -26,6 +27,17 @@ def _counts(values: Array, at: Array) -> Array:
     return np.ma.masked_less(_taken(values, at, -1).astype(np.int64), 0)
 
 
+def popularity(item_counts: SparseRows, item_shares: Array, environment_sizes: Array, environment: int | None) -> Array:
+    """Each item's share of one environment's baskets, or its mean share over all environments."""
+    shares = item_shares.astype(np.float64)
+    if environment is None:
+        say = np.minimum(environment_sizes, _BASKETS_FOR_A_FULL_SAY)
+        shares *= (say / say.sum())[item_counts.indices]
+    else:
+        shares *= item_counts.indices == environment
+    return item_counts.row_sums(shares)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BasketModel(Model):
     """Counts are of baskets. The recorded pairs are each item's strongest links and most frequent partners."""
@@ -37,6 +49,7 @@ class BasketModel(Model):
     pair_counts: SparseRows  # pairs by environments
     vetoed: Array  # for each entry of pair_counts, whether it is a campaign
     tests: PairTests | None = None  # a model of format 1 has none
+    ranker: Ranker | None = None
     changes: Changes | None = None  # with a contrast
 
     @cached_property
@@ -123,11 +136,4 @@ class BasketModel(Model):
         return counts.astype(np.float64)
 
     def popularity(self, environment: int | None) -> Array:
-        """Each item's share of one environment's baskets, or its mean share over all environments."""
-        shares = self.item_shares.astype(np.float64)
-        if environment is None:
-            say = np.minimum(self.environment_sizes, _BASKETS_FOR_A_FULL_SAY)
-            shares *= (say / say.sum())[self.item_counts.indices]
-        else:
-            shares *= self.item_counts.indices == environment
-        return self.item_counts.row_sums(shares)
+        return popularity(self.item_counts, self.item_shares, self.environment_sizes, environment)

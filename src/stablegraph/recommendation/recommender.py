@@ -1,6 +1,6 @@
 """From carts as people name them to a table of recommendations."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,41 +32,89 @@ class Recommender:
     """It is safe to share between threads."""
 
     def __init__(self, model: BasketModel) -> None:
-        self._model, self._scorer = model, Scorer(model)
-        self.top = self._scorer.top
+        self._model, self._reranker = model, None
+        self._scorer = Scorer(model.weights, model.popularity if len(model.item_shares) else None)
+        if model.ranker is not None:
+            from stablegraph.recommendation.ranker.reranker import Reranker
+
+            self._reranker = Reranker(self._scorer, model.ranker)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Recommender, (self._model,)
 
-    def for_items(self, items: Iterable[object], request: Request, suggest: bool = False) -> Frame:
+    def top(
+        self,
+        indptr: Array,
+        indices: Array,
+        k: int,
+        environment: int | None = None,
+        excluded: Array | None = None,
+        customers: Array | None = None,
+    ) -> tuple[Array, Array]:
+        """Each basket's k best items and their scores. Where there are fewer, the row ends in -1."""
+        if self._reranker is None:
+            return self._scorer.top(indptr, indices, k, environment, excluded)
+        return self._reranker.top(indptr, indices, k, environment, excluded, customers)
+
+    def customer_indices(self, ids: Sequence[str]) -> Array:
+        """As `top` takes them: -1 for a customer of whom the model holds no basket."""
+        return np.full(len(ids), -1) if self._reranker is None else self._reranker.customer_indices(ids)
+
+    def for_items(
+        self, items: Iterable[object], request: Request, customer: object = None, suggest: bool = False
+    ) -> Frame:
         """`suggest` adds the nearest names to the warning, which takes a pass over the items."""
         indices = known_items(self._names(request), items, "items", suggest)
-        return Frame(self._table(np.array([0, len(indices)]), indices, request)[1])
+        customers = None if customer is None else self.customer_indices(name := [object_text(customer).strip()])
+        if customers is not None and customers[0] < 0:
+            warn(self._anonymous_because(f"The model has no history for the customer '{name[0]}'"))
+        return Frame(self._table(np.array([0, len(indices)]), indices, request, customers)[1])
 
     def for_baskets(self, queries: Baskets, request: Request) -> Frame:
         indices = _matched(self._names(request), queries.items)[queries.indices]
         size = len(self._model.vocabulary)
         # An item may be there twice, by its id and by its label.
         keys = distinct((row_indices(queries.indptr).astype(np.int64) * size + indices)[indices >= 0])
-        basket, columns = self._table(np.searchsorted(keys, np.arange(len(queries) + 1) * size), keys % size, request)
+        indptr, customers = np.searchsorted(keys, np.arange(len(queries) + 1) * size), None
+        if queries.customers is not None:
+            customers = np.append(self.customer_indices(queries.customers.ids), -1)[queries.customer_of]
+            if strangers := int(np.count_nonzero(customers < 0)):
+                warn(
+                    self._anonymous_because(
+                        f"The customer is unknown in {strangers:,} of {counted(len(queries), 'basket')}"
+                    )
+                )
+        basket, columns = self._table(indptr, keys % size, request, customers)
         if unanswered := len(queries) - int(np.count_nonzero(columns["rank"] == 1)):
             warn(f"There is nothing to recommend for {counted(unanswered, 'basket')}: no further item is linked.")
         return Frame({"basket": np.array(queries.ids.to_pylist(), dtype=object)[basket], **columns})
 
-    def ranked(self, indptr: Array, indices: Array, request: Request) -> tuple[Array, Array]:
+    def _anonymous_because(self, cause: str) -> str:
+        if self._reranker is None or not len(self._reranker.customers):
+            return (
+                "This model holds no customers, so everyone gets the anonymous ranking. Learn it with `customer`. "
+                "If you did, the account of that run says why it kept no ranker."
+            )
+        return f"{cause}, so the anonymous ranking is used there."
+
+    def ranked(
+        self, indptr: Array, indices: Array, request: Request, customers: Array | None = None
+    ) -> tuple[Array, Array]:
         """Like `top`, under the rules of the request."""
         k, catalogue = request.k, request.catalogue
         if not isinstance(k, int | np.integer) or k < 1:
             raise InputError(f"`k` must be a whole number of at least 1, not {k!r}.")
         options = self._environment(request.in_env), barred_items(self._names(request), catalogue, request.exclude)
-        items, scores = self.top(indptr, indices, k, *options)
+        items, scores = self.top(indptr, indices, k, *options, customers)
         if catalogue is None or catalogue.family_of is None:
             return items, scores
         short, depth = np.arange(len(items)), items.shape[1]
         while len(short):  # a longer list is drawn for the carts that families leave with too few
             depth *= 4
             carts, positions = take_runs(indptr, short)
-            longer, longer_scores = self.top(carts, indices[positions], depth, *options)
+            longer, longer_scores = self.top(
+                carts, indices[positions], depth, *options, None if customers is None else customers[short]
+            )
             row, place = np.nonzero(longer >= 0)
             given = row_indices(carts), indices[positions]
             kept = first_of_each_family(catalogue.family_of, row, longer[row, place], *given)
@@ -77,23 +125,36 @@ class Recommender:
             short = short[(items[short, -1] < 0) & (longer[:, -1] >= 0)]
         return items, scores
 
-    def _table(self, indptr: Array, indices: Array, request: Request) -> tuple[Array, dict[str, Array]]:
+    def _table(
+        self, indptr: Array, indices: Array, request: Request, customers: Array | None
+    ) -> tuple[Array, dict[str, Array]]:
         """The basket of each recommendation, and its columns."""
-        items, scores = self.ranked(indptr, indices, request)
+        items, scores = self.ranked(indptr, indices, request, customers)
         basket, place = np.nonzero(items >= 0)
         names, chosen = self._names(request), items[basket, place]
         columns = {"rank": place + 1, "item": names.id_column(chosen), "score": scores[basket, place]}
         columns |= names.label_columns(label=chosen)
+        if self._model.tests is not None:
+            columns |= self._reasons(
+                self._scorer.largest_contributors(indptr, indices, items)[basket, place], chosen, names
+            )
+        if customers is not None:
+            bought = np.ma.masked_array(np.zeros(len(chosen), bool), True)
+            columns["bought_before"] = (
+                self._reranker.bought_before(customers[basket], chosen) if self._reranker else bought
+            )
+        return basket, columns
+
+    def _reasons(self, given: Array, chosen: Array, names: Vocabulary) -> dict[str, Array]:
+        """The given item that adds most to each chosen one, where their link passes."""
         tests = self._model.tests
-        if tests is None:
-            return basket, columns
-        given = self._scorer.largest_contributors(indptr, indices, items)[basket, place]
+        assert tests is not None
         at = self._model.tested(given, chosen)
         holds = (given >= 0) & (at >= 0)
         at = at[holds]
         holds[holds] = (tests.verdicts[at] == Verdict.HOLDS) & (tests.together[at] > tests.expected[at])
         reasons = {"because": names.id_column(given), **names.label_columns(because_label=given)}
-        return basket, columns | {name: np.where(holds, column, "") for name, column in reasons.items()}
+        return {name: np.where(holds, column, "") for name, column in reasons.items()}
 
     def _names(self, request: Request) -> Vocabulary:
         return self._model.vocabulary if request.catalogue is None else request.catalogue.items

@@ -1,12 +1,12 @@
 """Scoring carts by a graph's weights."""
 
+from collections.abc import Callable
 from threading import local
 
 import numpy as np
 
 from stablegraph.data.arrays import Array, SparseRows
 from stablegraph.data.errors import InputError
-from stablegraph.model.baskets import BasketModel
 from stablegraph.runtime.compiled import kernel
 from stablegraph.runtime.threads import run_on_threads
 
@@ -112,28 +112,37 @@ def _read_only(array: Array) -> Array:
     return view
 
 
+def check_places(baskets: int, width: int) -> None:
+    if baskets * width > _MOST_PLACES:
+        raise InputError(
+            f"{width:,} recommendations for each of {baskets:,} baskets are past the limit of {_MOST_PLACES:,} "
+            "at once. Give a smaller `k`, or fewer baskets."
+        )
+
+
 class Scorer:
     """Holds what scoring reuses between calls. It is safe to share between threads."""
 
-    def __init__(self, model: BasketModel) -> None:
-        self._model, self._size = model, len(model.vocabulary)
+    def __init__(self, weights: SparseRows, popularity: Callable[[int | None], Array] | None) -> None:
+        """`popularity` gives the items' shares in an environment, for weights that predict departures from those."""
         # A loaded model's arrays are read-only, and Numba would compile a second time for writable ones.
-        self._weights = SparseRows(*map(_read_only, model.weights))
+        self.weights, self.size = SparseRows(*map(_read_only, weights)), len(weights.indptr) - 1
+        self._popularity = popularity
         self._baselines: dict[int | None, tuple[Array, Array]] = {}
         self._per_thread = local()
 
-    def _baseline(self, environment: int | None) -> tuple[Array, Array]:
+    def baseline(self, environment: int | None) -> tuple[Array, Array]:
         """Every item's score for an empty basket, and the items that may be recommended on it alone, best first."""
-        if not len(self._model.item_shares):
-            return np.zeros(self._size, np.float32), np.zeros(0, np.int32)
+        if self._popularity is None:
+            return np.zeros(self.size, np.float32), np.zeros(0, np.int32)
         if environment not in self._baselines:
-            baseline = _baseline(self._weights, self._model.popularity(environment)).astype(np.float32)
+            baseline = _baseline(self.weights, self._popularity(environment)).astype(np.float32)
             self._baselines[environment] = baseline, np.argsort(-baseline, kind="stable").astype(np.int32)
         return self._baselines[environment]
 
     def _scratch(self) -> list[Array]:
         if not hasattr(self._per_thread, "scratch"):
-            self._per_thread.scratch = [np.zeros(self._size + 1, kind) for kind in ("f4", "u1", "i4", "i4")]
+            self._per_thread.scratch = [np.zeros(self.size + 1, kind) for kind in ("f4", "u1", "i4", "i4")]
         scratch: list[Array] = self._per_thread.scratch
         return scratch
 
@@ -141,20 +150,16 @@ class Scorer:
         self, indptr: Array, indices: Array, k: int, environment: int | None = None, excluded: Array | None = None
     ) -> tuple[Array, Array]:
         """Each basket's k best items and their scores. Where there are fewer, the row ends in -1."""
-        baskets, width = len(indptr) - 1, min(k, self._size)
-        if baskets * width > _MOST_PLACES:
-            raise InputError(
-                f"{width:,} recommendations for each of {baskets:,} baskets are past the limit of {_MOST_PLACES:,} "
-                "at once. Give a smaller `k`, or fewer baskets."
-            )
-        baseline = self._baseline(environment)
+        baskets, width = len(indptr) - 1, min(k, self.size)
+        check_places(baskets, width)
+        baseline = self.baseline(environment)
         indptr, indices = np.array(indptr, np.int64), np.array(indices, np.int32)
         barred, keys = np.array([] if excluded is None else excluded, np.int32), np.full((baskets, width), _NOTHING)
         step = min(_BASKETS_PER_TASK, max(_PLACES_PER_TASK // width, 1))
 
         def complete(_: None, first: int) -> None:
             carts, heaps = indptr[first : first + step + 1], keys[first : first + step]
-            _complete(self._weights, *baseline, carts, indices, barred, tuple(self._scratch()[:3]), heaps)  # type: ignore[arg-type]
+            _complete(self.weights, *baseline, carts, indices, barred, tuple(self._scratch()[:3]), heaps)  # type: ignore[arg-type]
             heaps.sort()
 
         if baskets <= step:
@@ -169,5 +174,5 @@ class Scorer:
     def largest_contributors(self, indptr: Array, indices: Array, items: Array) -> Array:
         """For each of a basket's `items`, the given item that adds most to its score, or -1 if none adds anything."""
         contributors, carts = np.full(items.shape, -1, np.int32), (np.array(indptr, "i8"), np.array(indices, "i4"))
-        _largest_contributors(self._weights, *carts, np.array(items, "i4", order="C"), self._scratch()[3], contributors)
+        _largest_contributors(self.weights, *carts, np.array(items, "i4", order="C"), self._scratch()[3], contributors)
         return contributors

@@ -46,7 +46,18 @@ def settings_of(learner: Any) -> dict[str, Any]:
 
 def fit(learner: Learner, baskets: Baskets) -> Graph:
     """Any learner's graph. Bare weights get the same evidence as ours."""
+    fitted = as_pipeline_learner(learner, baskets)
+    if isinstance(fitted, Graph):
+        return fitted
+    graph = fitted.fit(baskets)
+    return graph if fitted is learner else Graph(replace(graph.model, settings=settings_of(learner)))
+
+
+def as_pipeline_learner(learner: Learner, baskets: Baskets) -> PipelineLearner | Graph:
+    """One of ours as it is. Another's is fitted, and gives its graph, or else a learner that holds its weights."""
     check_learner(learner)
+    if isinstance(learner, PipelineLearner) and type(learner).fit is PipelineLearner.fit:
+        return learner
     result, size = learner.fit(baskets), len(baskets.items)
     if isinstance(result, Graph):
         return result
@@ -70,4 +81,4 @@ def fit(learner: Learner, baskets: Baskets) -> Graph:
         def weigh(self, executor: Executor, margins: Margins) -> Weighed:
             return Weighed(weights)
 
-    return Graph(replace(Given().fit(baskets).model, settings=settings_of(learner)))
+    return Given()

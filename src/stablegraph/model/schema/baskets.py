@@ -7,6 +7,7 @@ from stablegraph.model.baskets import BasketModel
 from stablegraph.model.pair_tests import Campaigns, PairTests, Verdict
 from stablegraph.model.schema.common import COMMON
 from stablegraph.model.schema.members import Dense, Names, Record, Schema, Sparse
+from stablegraph.model.schema.ranker import RANKER
 
 _CAMPAIGNS = Record(
     Campaigns,
@@ -55,8 +56,9 @@ SCHEMA = Schema(
         "pair_counts": ("pair_counts", Sparse("pairs", "environments")),
         "set_aside": ("vetoed", Dense(bool, "pair_counts.entries")),
         "tests": ("tests", _TESTS),
+        "ranker": ("ranker", RANKER),
         "changes": ("changes", _CHANGES),
     },
-    migrations={1: lambda _: {"tests": False, "changes": False}},
+    migrations={1: lambda _: {"tests": False, "ranker": False, "changes": False}},
     sizes={"two": 2, "verdicts": len(Verdict), "change_words": len(Change)},
 )

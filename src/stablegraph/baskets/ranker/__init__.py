@@ -1,0 +1,1 @@
+"""Fitting the second stage on held-out baskets."""

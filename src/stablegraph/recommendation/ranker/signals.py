@@ -1,0 +1,274 @@
+"""The kernel that picks a cart's candidates and measures each. Its work per cart doesn't grow with the history."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from stablegraph.data.arrays import Array, SparseRows
+from stablegraph.recommendation.ranker.index import Baskets, Customers, Index
+from stablegraph.runtime.compiled import kernel, move_largest_first, rank_key, ranked_index
+
+# What is measured of each candidate. Those before STRONGEST are measured of every item that the cart touches.
+SIGNALS = 8
+LINKS, SIMILAR_BASKETS, HABIT, TIMES_BOUGHT, SIMILAR_VISITS, STRONGEST, SIMILAR_CUSTOMERS, VIA_HABITS = range(SIGNALS)
+# What is measured of each cart.
+CLOSEST_CUSTOMER, VISITS, FAMILIAR = range(3)
+
+# Lookups are shared among a cart's items. Among few customers they keep finding the same ones, which is cheap.
+_BASKET_LOOKUPS, _CUSTOMER_LOOKUPS = 3000, 5000
+_FEW_CUSTOMERS, _LOOKUPS_AMONG_FEW = 6000, 24_000
+_VOTING_BASKETS = 100
+_VOTING_LINES = 2000
+_VOTING_CUSTOMERS = 25
+_LOG_ODDS_TO_VOTE = 6  # a customer whose odds are this far below the best has no vote
+_VISITED_LINES = 4000  # of the customer's own latest baskets
+_HABITS_FOLLOWED = 20
+
+
+class Scratch(NamedTuple):
+    """One thread's working space. The first four are 0 between carts."""
+
+    totals: Array  # SIGNALS by items; the rows from STRONGEST on are cleared only where they are read
+    listed: Array  # whether each item is in `touched`, or must stay out of it
+    overlaps: Array  # with each basket or customer
+    in_cart: Array  # the rarity of the cart's items, and 0 for others
+    touched: Array
+    met: Array
+    keys: Array
+
+    @classmethod
+    def for_index(cls, index: Index) -> Self:
+        items, baskets = len(index.baskets.rarity), len(index.baskets.scale)
+        most = items + _LOOKUPS_AMONG_FEW + 1
+        return cls(
+            np.zeros((SIGNALS, items), np.float32),
+            np.zeros(items, np.uint8),
+            np.zeros(baskets, np.float32),
+            np.zeros(items, np.float32),
+            np.empty(items + 1, np.uint32),
+            np.empty(most, np.uint32),
+            np.empty(most, np.int64),
+        )
+
+
+@kernel
+def _add_rows(matrix: SparseRows, rows: Array, weights: Array, totals: Array) -> None:
+    indptr, indices, data = matrix
+    for place, row in enumerate(rows):
+        weight = weights[place]
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            totals[np.uint32(indices[at])] += weight * data[at]
+
+
+@kernel
+def _add_and_list(matrix: SparseRows, rows: Array, weights: Array, totals: Array, scratch: Scratch, count: int) -> int:
+    """`_add_rows`, which also lists the items that it is the first to touch. Returns the list's new length."""
+    (indptr, indices, data), listed, touched = matrix, scratch.listed, scratch.touched
+    for place, row in enumerate(rows):
+        weight = weights[place]
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            item = np.uint32(indices[at])
+            touched[np.uint64(count)] = item
+            count += 1 - listed[item]
+            listed[item] = 1
+            totals[item] += weight * data[at]
+    return count
+
+
+@kernel
+def _meet(by_item: SparseRows, cart: Array, weights: Array, lookups: int, scratch: Scratch) -> int:
+    """List in `met` the latest baskets or customers that have an item of the cart, and add up their `overlaps`."""
+    overlaps, met, count = scratch.overlaps, scratch.met, 0
+    most = max(1, lookups // max(len(cart), 2))
+    for item in cart:
+        stop, weight = by_item.indptr[item + 1], weights[item]
+        for at in range(np.uint64(max(by_item.indptr[item], stop - most)), np.uint64(stop)):
+            other = np.uint32(by_item.indices[at])
+            met[np.uint64(count)] = other
+            count += overlaps[other] == 0
+            overlaps[other] += weight * by_item.data[at]
+    return count
+
+
+@kernel
+def _largest(keys: Array, count: int, wanted: int) -> Array:
+    """The indices that the largest of `keys[:count]` stand for, in no order."""
+    stride = wanted // 8
+    if stride > 1 and count > 8 * wanted:  # a sample rules out most keys, and seldom too many
+        sample = keys[:count:stride].copy()
+        floor, kept = sample[: move_largest_first(sample, len(sample), 24)].min(), 0
+        for at in range(count):
+            key = keys[at]
+            if key >= floor:
+                keys[at], keys[kept] = keys[kept], key
+                kept += 1
+        count = kept if kept >= wanted else count
+    largest = np.empty(move_largest_first(keys, count, wanted), np.int32)
+    for at in range(len(largest)):
+        largest[at] = ranked_index(keys[at])
+    return largest
+
+
+@kernel
+def _vote_baskets(baskets: Baskets, cart: Array, scratch: Scratch, count: int) -> int:
+    """Each item's share of the past baskets that are most like the cart."""
+    overlaps, keys, scale, indptr = scratch.overlaps, scratch.keys, baskets.scale, baskets.items.indptr
+    met = scratch.met[: _meet(baskets.by_item, cart, baskets.rarity, _BASKET_LOOKUPS, scratch)]
+    for at, basket in enumerate(met):
+        keys[at] = rank_key(overlaps[basket] * scale[basket], basket)
+    voters, lines = _largest(keys, len(met), _VOTING_BASKETS), 0
+    for basket in voters:
+        lines += indptr[basket + 1] - indptr[basket]
+    if lines > _VOTING_LINES:  # long baskets get fewer voters
+        voters = _largest(keys, len(voters), 1 + len(voters) * _VOTING_LINES // lines)
+    votes, total = np.empty(len(voters), np.float32), 1e-30
+    for at, basket in enumerate(voters):
+        votes[at] = (overlaps[basket] * scale[basket]) ** 3
+        total += votes[at]
+    for at in range(len(votes)):
+        votes[at] /= total
+    for basket in met:
+        overlaps[basket] = 0
+    return _add_and_list(baskets.items, voters, votes, scratch.totals[SIMILAR_BASKETS], scratch, count)
+
+
+@kernel
+def _vote_customers(customers: Customers, cart: Array, ones: Array, scratch: Scratch) -> float:
+    """The tastes of the customers likeliest to have filled this cart. Returns the likeliest one's share of the vote."""
+    overlaps, keys, (_, tastes, by_item, log_unfamiliar, log_activity) = scratch.overlaps, scratch.keys, customers
+    lookups = _LOOKUPS_AMONG_FEW if len(log_activity) <= _FEW_CUSTOMERS else _CUSTOMER_LOOKUPS
+    met = scratch.met[: _meet(by_item, cart, ones, lookups, scratch)]
+    # A cart's items are far from independent, so their evidence is damped.
+    size, damping, best = np.float32(len(cart)), np.float32(max(len(cart), 1) ** -0.4), np.float32(-np.inf)
+    for customer in met:
+        overlaps[customer] = damping * (overlaps[customer] + size * log_unfamiliar[customer]) + log_activity[customer]
+        best = max(best, overlaps[customer])
+    count = 0
+    for customer in met:
+        keys[count] = rank_key(overlaps[customer] - best + _LOG_ODDS_TO_VOTE, customer)
+        count += keys[count] > 0
+    voters = _largest(keys, count, _VOTING_CUSTOMERS)
+    votes, total = np.empty(len(voters), np.float32), 0.0
+    for at, customer in enumerate(voters):
+        votes[at] = np.exp(overlaps[customer] - best)
+        total += votes[at]
+    for at in range(len(votes)):
+        votes[at] /= total
+    _add_rows(tastes, voters, votes, scratch.totals[SIMILAR_CUSTOMERS])
+    for customer in met:
+        overlaps[customer] = 0
+    return 1 / total if total else 0.0
+
+
+@kernel
+def _recall_visits(index: Index, customer: int, cart: Array, scratch: Scratch, count: int, facts: Array) -> int:
+    """What the customer's latest baskets held: how often, how lately, and beside which of the cart's items."""
+    (items, _, rarity, total_rarity, _), visits = index.baskets, index.customers.visits
+    totals, in_cart, cart_rarity = scratch.totals, scratch.in_cart, 1e-9
+    for item in cart:
+        in_cart[item] = rarity[item]
+        cart_rarity += rarity[item]
+    first = stop = visits.indptr[customer + 1]
+    lines, recency, likeness = 0, 0.5, 0.05
+    while first > visits.indptr[customer] and lines < _VISITED_LINES:
+        first -= 1
+        lines += items.indptr[visits.indices[first] + 1] - items.indptr[visits.indices[first]]
+        recency += visits.data[first]
+    own, votes = visits.indices[first:stop], np.ones((3, stop - first), np.float32)
+    for at, basket in enumerate(own):
+        shared = 0.0
+        for line in range(items.indptr[basket], items.indptr[basket + 1]):
+            shared += in_cart[items.indices[line]]
+        votes[0, at] = visits.data[first + at] / recency
+        votes[1, at] = shared**2 / (total_rarity[basket] * cart_rarity)
+        likeness += votes[1, at]
+    for at in range(len(own)):
+        votes[1, at] /= likeness
+    count = _add_and_list(items, own, votes[0], totals[HABIT], scratch, count)
+    _add_rows(items, own, votes[1], totals[SIMILAR_VISITS])
+    _add_rows(items, own, votes[2], totals[TIMES_BOUGHT])
+    facts[VISITS] = len(own)
+    for item in cart:
+        in_cart[item] = 0
+        facts[FAMILIAR] += (totals[TIMES_BOUGHT, item] > 0) / len(cart)
+    return count
+
+
+@kernel
+def _follow_habits(weights: SparseRows, items: Array, scratch: Scratch) -> None:
+    """Pass the customer's strongest habits through the graph."""
+    habit, keys, count = scratch.totals[HABIT], scratch.keys, 0
+    for item in items:
+        keys[count] = rank_key(habit[item], item)
+        count += habit[item] > 0
+    strongest = _largest(keys, count, _HABITS_FOLLOWED)
+    strengths = np.empty(len(strongest), np.float32)
+    for at, item in enumerate(strongest):
+        strengths[at] = habit[item]
+    _add_rows(weights, strongest, strengths, scratch.totals[VIA_HABITS])
+
+
+@kernel
+def measure(
+    weights: SparseRows,
+    index: Index,
+    prior: Array,
+    by_prior: Array,
+    carts: tuple[Array, Array, Array],
+    barred: Array,
+    ones: Array,
+    scratch: Scratch,
+    found: tuple[Array, Array, Array],
+) -> None:
+    """Fill `found`: each cart's candidates, which end in -1 if they run out, their signals, and the cart's facts.
+
+    `carts` is indptr, indices and each customer's number. `prior` is an item's claim to be a candidate in any cart, and
+    `by_prior` lists the items that are not `barred` by it, best first.
+    """
+    indptr, indices, customer_of = carts
+    candidates, signals, facts = found
+    totals, listed, touched, keys = scratch.totals, scratch.listed, scratch.touched, scratch.keys
+    wanted = candidates.shape[1]
+    for row, customer in enumerate(customer_of):
+        cart, count = indices[indptr[row] : indptr[row + 1]], 0
+        for item in cart:
+            listed[item] = 1
+        for item in by_prior[: wanted + len(cart)]:
+            touched[count] = item
+            count += 1 - listed[item]
+            listed[item] = 1
+        count = _add_and_list(weights, cart, ones, totals[LINKS], scratch, count)
+        count = _vote_baskets(index.baskets, cart, scratch, count)
+        if customer >= 0:
+            count = _recall_visits(index, customer, cart, scratch, count, facts[row])
+
+        allowed = 0
+        for item in touched[:count]:
+            claim = prior[item] + totals[LINKS, item] + 0.3 * totals[SIMILAR_BASKETS, item] + 0.4 * totals[HABIT, item]
+            keys[allowed] = rank_key(max(claim + 1, 0), item)
+            allowed += not barred[item]
+        chosen = _largest(keys, allowed, wanted)
+        for at, item in enumerate(chosen):
+            candidates[row, at] = item
+            for signal in range(STRONGEST, SIGNALS):
+                totals[signal, item] = 0
+        strongest = totals[STRONGEST]
+        for item in cart:
+            for at in range(np.uint64(weights.indptr[item]), np.uint64(weights.indptr[item + 1])):
+                linked = np.uint32(weights.indices[at])
+                strongest[linked] = max(strongest[linked], weights.data[at])
+        if customer >= 0:
+            _follow_habits(weights, touched[:count], scratch)
+        facts[row, CLOSEST_CUSTOMER] = _vote_customers(index.customers, cart, ones, scratch)
+
+        for signal in range(SIGNALS):
+            for at, item in enumerate(chosen):
+                signals[signal, row, at] = totals[signal, item]
+        for item in cart:
+            touched[count] = item
+            count += 1
+        for item in touched[:count]:
+            listed[item] = 0
+        for signal in range(STRONGEST if customer >= 0 else HABIT):
+            for item in touched[:count]:
+                totals[signal, item] = 0
