@@ -13,11 +13,10 @@ import numpy as np
 import orders
 from processes import stablegraph
 from pyarrow.csv import write_csv
-from sgl_protocol import Queries, by_cosine, by_probability, by_recommendation, by_weights, refining_loss
+from sgl_protocol import Queries, by_cosine, by_probability, by_recommendation, by_weights
 from sgl_tables import bars, header, row
 
 import stablegraph as sg
-from stablegraph.baskets.learners.sgl.graphs import recommending_weights
 from stablegraph.baskets.learners.sgl.learner import recipe_of
 from stablegraph.baskets.learners.sgl.training import Training
 from stablegraph.runtime.threads import thread_limit
@@ -33,16 +32,12 @@ def hit_rates(baskets, seed):
     counts = Training(earlier, replace(training.recipe, initial="cooccurrence"), "cpu", seed)
 
     def as_exported(run):
-        weights = recommending_weights(run.stable_graph(), run.average, learner.neighbours)
-        return by_weights(weights.to_scipy(len(earlier.items)))
+        return by_weights(run.weights().to_scipy(len(earlier.items)))
 
     scorers = {m.name: by_recommendation(sg.learn(earlier, m), TOP) for m in (sg.Cosine(), sg.Stable())}
     scorers["untrained, from co-occurrence"] = as_exported(counts)
     scorers["untrained, from centred graphs"] = as_exported(training)
-    start, sets = training.stable_graph(), queries.whole[:: len(queries.hidden) // 1000]
-    print(earlier, *training.run())
-    losses = (refining_loss(training, graph, sets) for graph in (start, training.stable_graph()))
-    print("Equation 7 in the test months: {:.4f} for the untrained graph, {:.4f} for G_S.".format(*losses), flush=True)
+    print(earlier, *training.run(), flush=True)
     embeddings = training.embeddings(training.stable_graph())
     scorers["sgl"] = as_exported(training)
     scorers["sgl's P(item given set)"] = by_probability(training, embeddings)

@@ -159,3 +159,27 @@ def test_a_saved_model_recommends_and_exports_without_torch(walks, tmp_path):
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert done.stdout.split() == list(graph.recommend(["n00"])["item"])
     assert len((tmp_path / "links.csv").read_text().splitlines()) == len(graph.links()) + 1
+
+
+def test_a_run_that_spoils_the_graph_hands_back_its_start(walks):
+    spoiling = replace(RECIPES["orders"], steps=10, graph_rate=1)
+    chosen, last = (Training(walks, replace(spoiling, chooses_step=choose), "cpu", 0) for choose in (True, False))
+    start = chosen.stable_graph()
+    assert "the one that training started from" in chosen.run()[0]
+    last.run()
+    assert (chosen.stable_graph() != start).nnz == 0
+    assert (last.stable_graph() != start).nnz > 0
+
+
+def test_a_step_that_completes_baskets_better_is_kept(walks):
+    training = Training(walks, replace(RECIPES["orders"], steps=75), "cpu", 0)
+    good, step_losses, steps = training._log_weights.detach().clone(), training._step_losses, iter(range(1, 76))
+
+    def good_only_in_the_middle():
+        training._log_weights.data.copy_(good if 25 < next(steps) <= 50 else good.flip(0))
+        return step_losses()
+
+    training._log_weights.data.copy_(good.flip(0))
+    training._step_losses = good_only_in_the_middle
+    assert "that of step 50" in training.run()[0]
+    assert torch.allclose(training._log_weights, good, atol=0.05)

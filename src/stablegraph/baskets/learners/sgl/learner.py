@@ -122,15 +122,13 @@ class SGL(PipelineLearner):
     def _trained(self, baskets: Baskets) -> tuple[Weighed, "Training"]:
         require_extra("torch", "sgl", "The method sgl")
         from stablegraph.baskets.learners.sgl.environments import usable_groups
-        from stablegraph.baskets.learners.sgl.graphs import recommending_weights
 
         usable_groups(baskets)  # refuses before the seconds that torch takes to load
         from stablegraph.baskets.learners.sgl.training import Training
 
         training = Training(baskets, recipe_of(self), self.device, self.seed)
         notes = training.run()
-        weights = recommending_weights(training.stable_graph(), training.average, self.neighbours)
-        return Weighed(weights, (*training.environments.notes, *notes)), training
+        return Weighed(training.weights(), (*training.environments.notes, *notes)), training
 
 
 def recipe_of(learner: SGL) -> Recipe:

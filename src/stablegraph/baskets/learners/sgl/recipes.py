@@ -12,6 +12,7 @@ class Recipe:
     self_loop: float  # relative to the mean degree
     steps: int  # at most
     patience: int | None  # checks without a better held-out loss before stopping; None runs all the steps
+    chooses_step: bool  # G_S comes from the step that best completes held-out baskets, and not from the last
     width: int
     latent: int
     decoder_width: int | None  # None scores an item by a dot product
@@ -34,6 +35,7 @@ RECIPES = {
         self_loop=0.3,
         steps=600,
         patience=4,
+        chooses_step=True,
         width=64,
         latent=64,
         decoder_width=None,
@@ -50,6 +52,7 @@ RECIPES = {
         self_loop=0,
         steps=1000,
         patience=None,
+        chooses_step=False,
         width=64,
         latent=32,
         decoder_width=32,

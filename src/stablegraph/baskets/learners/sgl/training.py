@@ -1,6 +1,6 @@
 """Algorithm 1: the networks and G_S, trained together."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
 
@@ -9,12 +9,13 @@ import torch
 from torch import Tensor
 
 from stablegraph.baskets.learners.sgl import graphs
+from stablegraph.baskets.learners.sgl.choice import StepChoice
 from stablegraph.baskets.learners.sgl.environments import prepare
 from stablegraph.baskets.learners.sgl.graphs import Matrix
 from stablegraph.baskets.learners.sgl.network import SetAutoencoder, SetBatch, scored_items
 from stablegraph.baskets.learners.sgl.propagation import TrainableLinks, fixed_propagation
 from stablegraph.baskets.learners.sgl.recipes import Recipe
-from stablegraph.data.arrays import Array
+from stablegraph.data.arrays import Array, SparseRows
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError
 from stablegraph.runtime import progress
@@ -109,8 +110,22 @@ class Training:
         references = random.permutation(len(self.environments.graphs))[: self.recipe.references].tolist()
         return self._losses(supplied, references, random).cpu().numpy()
 
-    def run(self) -> tuple[str, str]:
-        """Train, and return one sentence on why training stopped and one on the final losses."""
+    def run(self) -> tuple[str, ...]:
+        """Train, and return sentences on which step's graph is kept, why training stopped, and the final losses."""
+        if not self.recipe.chooses_step:
+            return self._train(lambda step: None)
+        held_out, kept = np.concatenate(self.environments.held_out), self._log_weights.detach().clone()
+        choice = StepChoice(self.environments.baskets, held_out, self.weights(), self._check_seed)
+
+        def check(step: int) -> None:
+            if choice.prefers(step, self.weights()):
+                kept.copy_(self._log_weights.detach())
+
+        notes = self._train(check)
+        self._log_weights.data.copy_(kept)
+        return choice.note(), *notes
+
+    def _train(self, check: Callable[[int], None]) -> tuple[str, str]:
         recipe = self.recipe
         shares = np.array([1, recipe.alpha, recipe.beta])
         optimiser = torch.optim.Adam(
@@ -134,6 +149,8 @@ class Training:
                 if not np.isfinite(latest).all():
                     raise InputError(f"Training diverged at step {step:,}. Try another `seed`, or `learner=Stable()`.")
                 bar.advance(detail=_worded(latest))
+                if step % STEPS_PER_CHECK == 0 or step == recipe.steps:
+                    check(step)
                 if step % STEPS_PER_CHECK or recipe.patience is None or (held := self.held_out_losses()) is None:
                     continue
                 if held @ shares < best * (1 - _LEAST_GAIN):
@@ -150,6 +167,10 @@ class Training:
     def stable_graph(self) -> Matrix:
         """G_S."""
         return graphs.from_links(*self._ends, self._log_weights.detach().exp().cpu().numpy(), self._size)
+
+    def weights(self) -> SparseRows:
+        """G_S as the model file holds it."""
+        return graphs.recommending_weights(self.stable_graph(), self.average, self.recipe.candidates)
 
     @_own_threads()
     @torch.no_grad()
