@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 from scipy.stats import bootstrap
 from sklearn.metrics import ndcg_score, top_k_accuracy_score
 
-from stablegraph.data.arrays import offsets
+from stablegraph.baskets.completion import gains, ranks
 from stablegraph.evaluation import metrics
-from stablegraph.evaluation.splits import Queries
 
 
 def listed(scores, k):
@@ -19,9 +18,9 @@ def listed(scores, k):
 def test_hit_and_ndcg_agree_with_scikit_learn(k):
     random = np.random.default_rng(k)
     scores, hidden = random.random((300, 25)), random.integers(25, size=300)
-    rank = metrics.ranks(*listed(scores, k), hidden)
+    rank = ranks(*listed(scores, k), hidden)
     assert (rank <= k).mean() == pytest.approx(top_k_accuracy_score(hidden, scores, k=k, labels=range(25)))
-    assert metrics.gains(rank, k).mean() == pytest.approx(ndcg_score(np.eye(25)[hidden], scores, k=k))
+    assert gains(rank, k).mean() == pytest.approx(ndcg_score(np.eye(25)[hidden], scores, k=k))
 
 
 @given(st.integers(0, 1000), st.integers(1, 12))
@@ -29,20 +28,11 @@ def test_a_hidden_item_ranks_behind_all_that_tie_with_it(seed, k):
     random = np.random.default_rng(seed)
     scores, hidden = random.integers(6, size=(50, 12)), random.integers(12, size=50)
     literal = np.array([(row >= row[item]).sum() for row, item in zip(scores, hidden, strict=True)])
-    assert np.array_equal(metrics.gains(metrics.ranks(*listed(scores, k), hidden), k), metrics.gains(literal, k))
+    assert np.array_equal(gains(ranks(*listed(scores, k), hidden), k), gains(literal, k))
 
 
 def test_an_unseen_item_never_matches_the_end_of_a_short_list():
-    assert metrics.ranks(np.array([[4, -1]]), np.array([[1, -np.inf]]), np.array([-1])) == [np.inf]
-
-
-@given(st.lists(st.sets(st.integers(0, 7)), min_size=1, max_size=6), st.integers(1, 10))
-def test_popularity_lists_the_best_sellers_that_a_basket_lacks(baskets, k):
-    counts = np.array([3, 9, 1, 9, 5, 7, 2, 4])
-    indices = np.array([item for basket in baskets for item in sorted(basket)], np.int32)
-    queries = Queries(offsets(np.array(list(map(len, baskets)))), indices, np.zeros(len(baskets)))
-    for basket, row in zip(baskets, metrics.most_popular(counts, queries, k)[0].tolist(), strict=True):
-        assert row == ([item for item in (1, 3, 5, 4, 7, 0, 6, 2) if item not in basket] + [-1] * k)[:k]
+    assert ranks(np.array([[4, -1]]), np.array([[1, -np.inf]]), np.array([-1])) == [np.inf]
 
 
 def test_coverage_counts_distinct_items_in_each_group():
@@ -62,5 +52,8 @@ def test_intervals_agree_with_a_bootstrap_that_resamples_baskets():
 
         return bootstrap(data, statistic, n_resamples=4000, method="percentile", random_state=1).confidence_interval
 
+    assert metrics.mean_interval(np.concatenate(samples), group, np.array([True, True, False])) == pytest.approx(
+        mean, abs=0.004
+    )
     assert mean == pytest.approx(literal(samples[:2]), abs=0.004)
     assert each[1] == pytest.approx(literal(samples[1:2]), abs=0.008)

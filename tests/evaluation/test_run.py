@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 import stablegraph as sg
+from stablegraph.baskets.completion import hold_out
 from stablegraph.evaluation import run as run_module
+from stablegraph.evaluation import tasks
 
 
 def orders(sizes, seed=0):
@@ -34,8 +36,7 @@ def test_no_test_basket_reaches_training(monkeypatch, split, dated, tested):
     lines = orders([60] * 8)
     tags = lines.drop_duplicates("basket").assign(item=lambda table: "tag " + table.basket)
     baskets = replace(sg.read_baskets(pd.concat([lines, tags]), env="env"), dated=dated)
-    tag_of = [min(basket - set(lines["item"])) for basket in contents(baskets.items, baskets.indptr, baskets.indices)]
-    trained, asked, hold_out = [], [], run_module.hold_out
+    trained, asked = [], []
 
     @dataclass(frozen=True)
     class Spy:
@@ -45,22 +46,21 @@ def test_no_test_basket_reaches_training(monkeypatch, split, dated, tested):
             trained.append(train)
             return sg.Cosine().fit(train)
 
-    monkeypatch.setattr(
-        run_module, "hold_out", lambda baskets, rows, *rest: asked.append(rows) or hold_out(baskets, rows, *rest)
-    )
+    monkeypatch.setattr(tasks, "hold_out", lambda test, *rest: asked.append(test) or hold_out(test, *rest))
     sg.evaluate(baskets, [Spy()], split=split)
-    assert len(set(np.concatenate(asked))) == sum(map(len, asked)) == tested
-    for train, rows in zip(trained, asked, strict=True):
-        assert not {tag_of[row] for row in rows} & set(train.items.ids)
-        assert len(train) + len(rows) == len(baskets)
-        held = {baskets.environments.ids[at] for at in baskets.environment_of[rows]}
+    sold = [set(test.items.id_column(test.indices)) - set(lines["item"]) for test in asked]
+    assert len(set().union(*sold)) == sum(map(len, asked)) == tested
+    for train, test, tags in zip(trained, asked, sold, strict=True):
+        assert not tags & set(train.items.ids)
+        assert len(train) + len(test) == len(baskets)
+        held = set(test.environments.ids)
         assert bool(held & set(train.environments.ids)) == (split == "within")
         assert not dated or held == {"store 6", "store 7"}
 
 
 def test_a_query_is_its_basket_less_one_item():
     baskets = shop(40)
-    queries = run_module.hold_out(baskets, np.arange(40), np.ones(len(baskets.items), bool), np.random.default_rng(0))
+    queries = hold_out(baskets, np.arange(40), np.ones(len(baskets.items), bool), np.random.default_rng(0))
     given = contents(baskets.items, queries.indptr, queries.indices)
     for whole, rest, hidden in zip(
         contents(baskets.items, baskets.indptr, baskets.indices), given, queries.hidden, strict=True
@@ -144,6 +144,7 @@ def test_a_list_longer_than_the_catalogue_and_a_sample_of_the_baskets(monkeypatc
         ({"learners": ["cosine"]}, "list of learners"),
         ({"learners": []}, "list of learners"),
         ({"split": "latest"}, "'unseen' or 'within'"),
+        ({"task": "checkout"}, "'cart' or 'page'"),
         ({"k": 0}, "`k` must be"),
     ],
 )
@@ -164,9 +165,9 @@ def test_the_command_prints_the_verdict_and_writes_every_figure(run, tmp_path):
     card, table = sg.evaluate(sg.read_baskets(lines, env="env"), k=5), pd.read_csv(tmp_path / "card.csv")
     assert outcome.out.splitlines()[-1] == card.verdict
     means = table[table.scope == "mean"]
-    assert list(means.method) == ["stable", "ease", "cosine", "cooccurrence", "popularity"]
+    assert list(means.method) == ["stable", "ease", "cosine", "cooccurrence", "bm25", "popularity"]
     assert means.hit.to_numpy() == pytest.approx(card.summary["hit"])
-    assert table.scope.value_counts().to_dict() == {"mix": 55, "environment": 10, "mean": 5, "worst": 5, "spread": 5}
+    assert table.scope.value_counts().to_dict() == {"mix": 66, "environment": 12, "mean": 6, "worst": 6, "spread": 6}
     assert set(table.environment.dropna()) == {"store 0", "'=1+1"}
     assert run("evaluate", tmp_path / "orders.csv", "-o", tmp_path / "card.txt").code == 2
 

@@ -19,9 +19,19 @@ class Split(StrEnum):
     within = "within"
 
 
+class Task(StrEnum):
+    cart = "cart"
+    page = "page"
+
+
 _METHOD_HELP = (
     "A method to score; repeatable. The verdict is on the first.  "
-    "[default: stable, ease up to 5,000 items, cosine, cooccurrence]"
+    "[default: stable, ease up to 5,000 items, cosine, cooccurrence, bm25]"
+)
+_TASK_HELP = "Give the rest of the basket, as at a checkout, or one item, as on a product page."
+_AGAINST_HELP = "Someone else's table of item, rank and recommended, to score beside the methods; repeatable."
+_PAGES_TITLE = (
+    "\nThe share of pages that show the most shown item, of sales that have a page, and of pairs that beat chance"
 )
 _SPLIT_HELP = "Hold out whole environments, or 40% of each.  [default: unseen, if there are several]"
 
@@ -45,6 +55,8 @@ def evaluate(
     files: options.Files,
     columns: dict[str, Any],
     method: Annotated[list[str] | None, Option("--method", metavar="M", help=_METHOD_HELP)] = None,
+    task: Annotated[Task, Option(help=_TASK_HELP)] = Task.cart,
+    against: Annotated[list[str] | None, Option(metavar="FEED", help=_AGAINST_HELP)] = None,
     split: Annotated[Split | None, Option("--split", help=_SPLIT_HELP)] = None,
     k: Annotated[int, Option("-k", metavar="K", help="How many recommendations each basket gets.")] = 10,
     output: Annotated[
@@ -57,26 +69,34 @@ def evaluate(
     quiet: options.Quiet = False,
 ) -> None:
     """Compare methods on your own baskets: hide one item, and see which method finds it."""
-    from stablegraph.baskets.learners.methods import learner_named
+    from stablegraph.data.frame import Frame
+    from stablegraph.evaluation.methods import method_named
     from stablegraph.evaluation.run import evaluate as score
-    from stablegraph.evaluation.scorecard import as_one_table, hits_by_method
+    from stablegraph.evaluation.scorecard import PAGE_FIGURES, as_one_table, hits_by_method
     from stablegraph.io.export.frames import TABLE_SUFFIXES, checked_suffix, write_frame
     from stablegraph.io.formats.inputs import list_files
     from stablegraph.report.page import PAGE_SUFFIXES, write_report
 
     suffix = checked_suffix(output, PAGE_SUFFIXES + TABLE_SUFFIXES)
-    learners = [learner_named(name, device, seed) for name in method] if method else None
+    learners = [method_named(name, device, seed) for name in method] if method else None
     with console.session(quiet, threads):
         paths = list_files(files)
         if output is not None:
-            check_writable(output, *paths)
-        card = score(paths, learners, split=split and split.value, k=k, seed=seed, **columns)
+            check_writable(output, *paths, *(against or ()))
+        card = score(
+            paths, learners, task=task.value, against=against, split=split and split.value, k=k, seed=seed, **columns
+        )
     if not quiet:
         console.note(f"{card.account}\n")
     hits, total = hits_by_method(card), len(card.environments) // len(card.summary)
     cut = f": the worst {len(hits)} of {total:,}" if len(hits) < total else ""
     console.show(_printable(hits, k), f"hit@{k} by environment{cut}")
-    console.show(_printable(card.summary, k), "\nMean over environments; low and high bound the difference at 95%")
+    means = Frame({name: card.summary[name] for name in card.summary.columns if name not in PAGE_FIGURES})
+    console.show(_printable(means, k), "\nMean over environments; low and high bound the difference at 95%")
+    if task == Task.page:
+        console.show(
+            _printable(Frame({name: card.summary[name] for name in ("method", *PAGE_FIGURES)}), k), _PAGES_TITLE
+        )
     console.say(f"\n{card.verdict}")
     if output is not None:
         with console.session(quiet):

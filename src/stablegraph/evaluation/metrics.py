@@ -1,37 +1,14 @@
-"""Ranks, the measures made from them, and their uncertainty."""
+"""Measures of a whole set of recommendations, and the uncertainty of a comparison."""
 
 import numpy as np
 
-from stablegraph.data.arrays import Array, row_indices
-from stablegraph.evaluation.splits import Queries
+from stablegraph.data.arrays import Array
+from stablegraph.data.baskets import Baskets
 
 _RESAMPLES = 4000
-
-
-def most_popular(counts: Array, queries: Queries, k: int) -> tuple[Array, Array]:
-    """For each basket, the k most sold items that it lacks and their counts. A row that runs out ends in -1."""
-    order = np.argsort(-counts, kind="stable")
-    basket, places = row_indices(queries.indptr), np.argsort(order)[queries.indices]
-    places = places[np.lexsort((places, basket))]
-    # A given item with f free places ahead of it pushes back every recommendation from the f-th on.
-    free_ahead = places - (np.arange(len(places)) - queries.indptr[basket])
-    pushes = np.zeros((len(queries.hidden), k + 1), np.int64)
-    np.add.at(pushes, (basket, np.minimum(free_ahead, k)), 1)
-    items = np.append(order, -1)[np.minimum(np.arange(k) + pushes[:, :k].cumsum(axis=1), len(order))]
-    return items, counts[items]
-
-
-def ranks(items: Array, scores: Array, hidden: Array) -> Array:
-    """Each hidden item's place, counted from 1, behind every listed item that ties with it. Infinite if not listed."""
-    listed = items >= 0
-    found = listed & (items == hidden[:, None])
-    own = np.take_along_axis(scores, found.argmax(axis=1)[:, None], axis=1)
-    return np.where(found.any(axis=1), (listed & (scores >= own)).sum(axis=1), np.inf)
-
-
-def gains(rank: Array, k: int) -> Array:
-    """NDCG@k when one item is relevant."""
-    return np.where(rank <= k, 1 / np.log2(1 + rank), 0)
+_MOST_PAIRS, _PAIRS_AT_ONCE = 5000, 250
+_FEWEST_SALES = 30  # rarer items seldom meet, whether they belong together or not
+_Z_95 = 1.959964
 
 
 def coverage(items: Array, group: Array, catalogue: int) -> Array:
@@ -54,3 +31,36 @@ def paired_intervals(
         each[at] = np.quantile(means, [0.025, 0.975])
         total += means * counted[at]
     return each, np.quantile(total / counted.sum(), [0.025, 0.975])
+
+
+def mean_interval(differences: Array, group: Array, counted: Array) -> tuple[float, float]:
+    """The normal 95% interval of the mean over the `counted` groups of each one's mean difference."""
+    sizes = np.bincount(group)
+    means = np.bincount(group, differences) / sizes
+    variances = np.bincount(group, (differences - means[group]) ** 2) / np.maximum(sizes - 1, 1) / sizes
+    reach = _Z_95 * np.sqrt(variances[counted].sum()) / counted.sum()
+    return means[counted].mean() - reach, means[counted].mean() + reach
+
+
+def _above_chance(first: Array, second: Array, baskets: Baskets) -> float:
+    """The share of the pairs whose items both sell that meet more often than baskets of these sizes would make them."""
+    by_item, sizes = baskets.to_scipy().T.tocsr(), baskets.sizes.astype(np.float64)
+    companions, sold = by_item @ (sizes - 1), np.diff(by_item.indptr) >= _FEWEST_SALES
+    on_sale = np.flatnonzero(sold[first] & sold[second])
+    if not len(on_sale):
+        return np.nan
+    sample = np.random.default_rng(0).permutation(on_sale)[:_MOST_PAIRS]
+    blocks = np.split(sample, range(_PAIRS_AT_ONCE, len(sample), _PAIRS_AT_ONCE))
+    together = np.concatenate([(by_item[first[block]] * by_item[second[block]]).sum(axis=1) for block in blocks])
+    return float(np.mean(together > companions[first[sample]] * companions[second[sample]] / companions.sum()))
+
+
+def page_figures(pages: Array, tested: Baskets) -> dict[str, float]:
+    """What hits don't show. `pages` has a row for each item, with -1 in an empty place."""
+    item, place = np.nonzero(pages >= 0)
+    has_page: Array = np.asarray((pages >= 0).any(axis=1))
+    return {
+        "most_shown": np.bincount(pages[item, place], minlength=1).max() / max(has_page.sum(), 1),
+        "sales_covered": has_page[tested.indices].mean(),
+        "above_chance": _above_chance(item, pages[item, place], tested),
+    }

@@ -1,59 +1,26 @@
 """`evaluate`: train, hide an item, and see which method finds it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from stablegraph.baskets.learners.ease import EASE
-from stablegraph.baskets.learners.methods import learner_named
-from stablegraph.baskets.learners.protocol import Learner, check_learner, fit, name_of, settings_of
-from stablegraph.data.account import Account
+from stablegraph.baskets.learners.protocol import Learner
 from stablegraph.data.arrays import Array
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError, counted, warn
-from stablegraph.evaluation import metrics
+from stablegraph.evaluation.methods import chosen_learners
 from stablegraph.evaluation.scorecard import Groups, Rankings, Scorecard, draw_up
-from stablegraph.evaluation.splits import hold_out, split_baskets
+from stablegraph.evaluation.splits import split_baskets
+from stablegraph.evaluation.tasks import TASKS, Fold
 from stablegraph.io.baskets.reader import as_baskets
+from stablegraph.io.feed import read_feeds
 from stablegraph.runtime import progress
 from stablegraph.runtime.threads import thread_limit
 
-_FLOOR = "popularity"
-_QUICK_EASE_ITEMS = 5_000
 _MOST_K = 100
 _MOST_TESTED = 200_000
 _LEAST_PER_ENVIRONMENT = 50
-
-
-def _named(learners: Sequence[Learner]) -> dict[str, Learner]:
-    """Learners of one kind are told apart by the settings in which they differ."""
-    named = {}
-    for learner in learners:
-        check_learner(learner)
-        kin = [settings_of(other) for other in learners if name_of(other) == name_of(learner)]
-        differing = [f"{key}={own}" for key, own in settings_of(learner).items() if any(o.get(key) != own for o in kin)]
-        name = f"{name_of(learner)}({', '.join(differing)})" if differing else name_of(learner)
-        if name in named or name == _FLOOR:
-            raise InputError(f"The method '{name}' would be in the scorecard twice. Give it once.")
-        named[name] = learner
-    return named
-
-
-def _chosen(baskets: Baskets, learners: Sequence[Learner] | None) -> tuple[dict[str, Learner], list[str]]:
-    """The learners by name, and what a reader should know about the choice."""
-    notes = []
-    if learners is None:
-        quick = len(baskets.items) <= _QUICK_EASE_ITEMS
-        learners = [learner_named(name) for name in ("stable", *["ease"] * quick, "cosine", "cooccurrence")]
-        if not quick:
-            notes.append(f"ease is slow past {_QUICK_EASE_ITEMS:,} items, so it runs only if `learners` asks for it.")
-    if not isinstance(learners, Sequence) or not learners or any(isinstance(one, type | str) for one in learners):
-        raise InputError("evaluate takes a list of learners, such as [Stable(), Cosine()].")
-    if [one for one in learners if isinstance(one, EASE)] == [EASE()]:
-        notes.append("ease ran with its default ridge, which was not tuned to this data.")
-    return _named(learners), notes
 
 
 def _groups(baskets: Baskets, rows: Array) -> tuple[Groups, list[str]]:
@@ -74,34 +41,21 @@ def _groups(baskets: Baskets, rows: Array) -> tuple[Groups, list[str]]:
     return Groups(tuple(names), group, large), notes
 
 
-def _run_fold(
-    baskets: Baskets, training: Array, rows: Array, learners: dict[str, Learner], k: int, random: np.random.Generator
-) -> tuple[dict[str, Rankings], int]:
-    """Each method's rankings for the test baskets in `rows`, and how many hidden items were new."""
-    train = baskets.take(training)
-    counts = np.bincount(train.indices, minlength=len(baskets.items))
-    known = counts > 0
-    train = replace(train.keep_items(known), account=Account())
-    queries, catalogue_index = hold_out(baskets, rows, known, random), np.append(np.flatnonzero(known), -1)
-
-    def marked(items: Array, scores: Array) -> Rankings:
-        recommended = np.full((len(rows), k), -1, np.int32)
-        recommended[:, : items.shape[1]] = catalogue_index[items[:, :k]]
-        return Rankings(metrics.ranks(items, scores, queries.hidden), recommended)
-
-    # One more than k shows whether a tie runs past the end of the list.
-    rankings = {}
-    for name, learner in learners.items():
-        with progress.step(f"Testing {name}"):
-            rankings[name] = marked(*fit(learner, train).recommender.top(queries.indptr, queries.indices, k + 1))
-    rankings[_FLOOR] = marked(*metrics.most_popular(counts[known], queries, k + 1))
-    return rankings, int((queries.hidden < 0).sum())
+def _sampled(rows: Array, random: np.random.Generator, notes: list[str]) -> Array:
+    if not len(rows):
+        raise InputError("No held-out basket has two items, so none can hide one. Check `basket`, or add baskets.")
+    if len(rows) <= _MOST_TESTED:
+        return rows
+    notes.append(f"The test baskets are a random sample of the {len(rows):,} that could be tested.")
+    return np.sort(random.choice(rows, _MOST_TESTED, replace=False))
 
 
 def evaluate(
     baskets: Any,
     learners: Sequence[Learner] | None = None,
     *,
+    task: str = "cart",
+    against: Any = None,
     split: str | None = None,
     k: int = 10,
     seed: int = 0,
@@ -116,8 +70,13 @@ def evaluate(
         What `read_baskets` returned, or anything that it reads.
     learners : list of Learner, optional
         The verdict is on the first. Popularity is always added as the floor.
+    task : {"cart", "page"}
+        Give the rest of the basket, as at a checkout, or one of its items, as on a product page.
+    against : path, data frame or list of them, optional
+        Someone else's recommendations, as `item`, `rank` and `recommended`. They are scored beside the learners.
     split : str, optional
         "unseen" holds out whole environments, and is the default with several. "within" splits each of them 6:4.
+        If the baskets have times, the test baskets are always the later ones.
     k : int
         How many recommendations each basket gets, up to 100.
     seed : int
@@ -131,34 +90,39 @@ def evaluate(
         raise InputError(f"`seed` must be at least 0, not {seed}.")
     if not 1 <= k <= _MOST_K:
         raise InputError(f"`k` must be from 1 to {_MOST_K}, not {k}.")
+    if task not in TASKS:
+        raise InputError(f"There is no task '{task}'. Choose 'cart' or 'page'.")
     baskets = as_baskets(baskets, **columns)
-    named, notes = _chosen(baskets, learners)
+    feeds = read_feeds(against, baskets.items)
+    named, notes = chosen_learners(baskets, learners, list(feeds))
+    notes += [note for feed in feeds.values() for note in feed.notes]
+    if feeds:
+        notes.append("A feed that was built from sales in the test baskets has seen the answers, and scores too high.")
     random = np.random.default_rng(seed)
-    fold_of, description = split_baskets(baskets, split, random)
-    rows = np.flatnonzero((fold_of >= 0) & (baskets.sizes > 1))
-    if not len(rows):
-        raise InputError("No held-out basket has two items, so none can hide one. Check `basket`, or add baskets.")
-    counts = {"held-out baskets of one item, not tested": int((fold_of >= 0).sum()) - len(rows)}
-    if len(rows) > _MOST_TESTED:
-        notes.append(f"The test baskets are a random sample of the {len(rows):,} that could be tested.")
-        rows = np.sort(random.choice(rows, _MOST_TESTED, replace=False))
-    if split != "within" and len(baskets.environments) == 2:
+    parts = split_baskets(baskets, split, random)
+    rows = np.flatnonzero(parts.tested & (baskets.sizes > 1))
+    counts = {"held-out baskets of one item, not tested": int(parts.tested.sum()) - len(rows)}
+    rows = _sampled(rows, random, notes)
+    if len(baskets.environments) == 2 and split != "within" and (baskets.times is None or baskets.dated or split):
         notes.append("Training saw one environment at a time, so nothing could be vetoed. See also `split='within'`.")
-    rows = rows[np.argsort(fold_of[rows], kind="stable")]
+    rows = rows[np.argsort(parts.fold_of[rows], kind="stable")]
     groups, remarks = _groups(baskets, rows)
 
-    folds, results = np.unique(fold_of[rows]), []
-    with thread_limit(threads), progress.step("Evaluating", len(folds)) as step:
-        for fold in folds:
-            results.append(_run_fold(baskets, fold_of != fold, rows[fold_of[rows] == fold], named, k, random))
+    (run_task, most_given), numbers, results, new = TASKS[task], np.unique(parts.fold_of[rows]), [], 0
+    with thread_limit(threads), progress.step("Evaluating", len(numbers)) as step:
+        for number in numbers:
+            if not (training := parts.training(number)).any():
+                raise InputError("No other environment has a basket before the test baskets. Use `split='within'`.")
+            tested = baskets.take(rows[parts.fold_of[rows] == number])
+            fold = Fold.of(baskets.take(training), tested, feeds, most_given, random)
+            results.append(run_task(fold, named, k, notes))
+            new += int((fold.queries.hidden < 0).sum())
             step.advance()
-    rankings = {
-        name: Rankings(*map(np.concatenate, zip(*(part[name] for part, _ in results), strict=True)))
-        for name in (*named, _FLOOR)
+    rankings = {name: Rankings.of_folds([result[name] for result in results]) for name in results[0]}
+    counts |= {
+        "baskets tested": len(rows),
+        "of them hid an item that training never saw, which every method misses": new,
     }
-    counts["baskets tested"] = len(rows)
-    counts["of them hid an item that training never saw, which every method misses"] = sum(new for _, new in results)
     counts = {caption: count for caption, count in counts.items() if count}
-    account = baskets.account.extended(description, *remarks, *notes, counts=counts)
-    mixed = len(baskets.environments) == len(groups.names) == 2
-    return draw_up(rankings, groups, k, len(baskets.items), mixed, account, seed)
+    account = baskets.account.extended(parts.description, *remarks, *dict.fromkeys(notes), counts=counts)
+    return draw_up(rankings, list(feeds), groups, k, baskets, account, seed)

@@ -7,11 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stablegraph.baskets.completion import gains
 from stablegraph.data.account import Account
 from stablegraph.data.arrays import Array
+from stablegraph.data.baskets import Baskets
 from stablegraph.data.frame import Frame
 from stablegraph.evaluation import metrics
+from stablegraph.evaluation.verdict import verdict
 
+PAGE_FIGURES = ("most_shown", "sales_covered", "above_chance")
 _ENVIRONMENTS_SHOWN = 25
 
 
@@ -50,6 +54,20 @@ class Rankings(NamedTuple):
 
     rank: Array
     recommended: Array  # baskets by k
+    part_of: str = ""  # the method that this one is a stage of
+    page_figures: Mapping[str, float] = {}
+
+    @staticmethod
+    def of_folds(folds: Sequence["Rankings"]) -> "Rankings":
+        rank, recommended, parts_of, figures = zip(*folds, strict=True)
+        sizes = list(map(len, rank))
+        means = {
+            name: float(
+                np.ma.filled(np.ma.average(np.ma.masked_invalid([fold[name] for fold in figures]), 0, sizes), np.nan)
+            )
+            for name in figures[0]
+        }
+        return Rankings(np.concatenate(rank), np.concatenate(recommended), parts_of[0], means)
 
 
 class Groups(NamedTuple):
@@ -71,18 +89,6 @@ def _frame(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> Frame:
     return Frame({name: column(name) for name in columns})
 
 
-def _verdict(summary: Sequence[Mapping[str, Any]], k: int) -> str:
-    """The first method against the best of those that beat it, or else that tie with it, or else of all."""
-    first, *others = summary
-    ahead, level = [row for row in others if row["low"] > 0], [row for row in others if row["high"] >= 0]
-    other = max(ahead or level or others, key=lambda row: row["difference"])
-    outcome = "loses to" if ahead else "ties with" if level else "beats every other method, the closest being"
-    return (
-        f"{first['method']} {outcome} {other['method']}: mean hit@{k} {first['hit']:.3f} against {other['hit']:.3f} "
-        f"(lead {-other['difference']:+z.3f}, 95% interval {0 - other['high']:+.3f} to {0 - other['low']:+.3f})."
-    )
-
-
 def _mixes(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     """The expected result on test sets that blend two environments. A mean over baskets blends in proportion."""
     return [
@@ -94,32 +100,52 @@ def _mixes(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
 
 
 def draw_up(
-    rankings: Mapping[str, Rankings], groups: Groups, k: int, catalogue: int, mixed: bool, account: Account, seed: int
+    rankings: Mapping[str, Rankings],
+    feeds: Sequence[str],
+    groups: Groups,
+    k: int,
+    baskets: Baskets,
+    account: Account,
+    seed: int,
 ) -> Scorecard:
     sizes, counted = np.bincount(groups.of), np.flatnonzero(groups.counted)
-    first_hits = next(iter(rankings.values())).rank <= k
+    first = next(iter(rankings.values()))
     summary: list[dict[str, Any]] = []
     rows: list[dict[str, Any]] = []
-    for method, (rank, recommended) in rankings.items():
-        differences = (rank <= k).astype(np.int64) - first_hits
-        per_basket = {"hit": rank <= k, "ndcg": metrics.gains(rank, k), "difference": differences}
+    for method, (rank, recommended, part_of, page_figures) in rankings.items():
+        differences = (rank <= k).astype(np.int64) - (first.rank <= k)
+        per_basket = {"hit": rank <= k, "ndcg": gains(rank, k), "difference": differences}
         each = {name: np.bincount(groups.of, values) / sizes for name, values in per_basket.items()}
-        each["coverage"] = metrics.coverage(recommended, groups.of, catalogue)
+        each["coverage"] = metrics.coverage(recommended, groups.of, len(baskets.items))
         mean = {name: values[counted].mean() for name, values in each.items()}
         bounds = metrics.paired_intervals(differences, groups.of, groups.counted, np.random.default_rng(seed))
         (each["low"], each["high"]), (mean["low"], mean["high"]) = bounds[0].T, bounds[1]
+        gained = per_basket["ndcg"] - gains(first.rank, k)
+        mean["ndcg_low"], mean["ndcg_high"] = metrics.mean_interval(gained, groups.of, groups.counted)
         worst = counted[each["hit"][counted].argmin()]
         spread = {"worst": each["hit"][worst], "worst_environment": groups.names[worst]}
-        summary.append({"method": method, **mean, **spread, "spread": each["hit"][counted].std()})
+        summary.append(
+            {
+                "method": method,
+                "part_of": part_of,
+                **page_figures,
+                **mean,
+                **spread,
+                "spread": each["hit"][counted].std(),
+            }
+        )
         for at, name in enumerate(groups.names):
             rows.append(
                 {"method": method, "environment": name, "baskets": sizes[at]} | {n: v[at] for n, v in each.items()}
             )
     measures, comparison = ["hit", "ndcg", "coverage"], ["difference", "low", "high"]
+    mixed = len(baskets.environments) == len(groups.names) == 2
     return Scorecard(
-        _verdict(summary, k),
+        verdict(summary, feeds, k),
         k,
-        _frame(summary, ["method", *measures, "worst", "worst_environment", "spread", *comparison]),
+        _frame(
+            summary, ["method", *measures, "worst", "worst_environment", "spread", *comparison, *first.page_figures]
+        ),
         _frame(rows, ["method", "environment", "baskets", *measures, *comparison]),
         _frame(_mixes(rows) if mixed else [], ["method", "mix", "hit", "ndcg"]),
         account,
@@ -137,7 +163,8 @@ def as_one_table(card: Scorecard) -> Frame:
     rows += [{"scope": "environment", **row} for row in card.environments]
     rows += [{"scope": "mix", **row} for row in card.mixes]
     mix = ["mix"] if len(card.mixes) else []
-    return _frame([row | {"k": card.k} for row in rows], ["scope", *card.environments.columns, *mix, "k"])
+    pages = [name for name in PAGE_FIGURES if name in card.summary]
+    return _frame([row | {"k": card.k} for row in rows], ["scope", *card.environments.columns, *mix, "k", *pages])
 
 
 def hits_by_method(card: Scorecard) -> Frame:

@@ -1,15 +1,17 @@
-"""Which baskets train, which are tested, and which item each test basket hides."""
+"""Which baskets train, and which are tested."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from stablegraph.data.arrays import Array, offsets, take_runs
+from stablegraph.baskets.completion import latest
+from stablegraph.data.arrays import Array, offsets
 from stablegraph.data.baskets import Baskets
-from stablegraph.data.errors import InputError, listing
+from stablegraph.data.errors import InputError, counted, listing
 
 _FOLDS = 5
 _TESTED_SHARE = 0.4
+_LATEST_SHARE = 0.25
 
 
 class Split(NamedTuple):
@@ -17,6 +19,17 @@ class Split(NamedTuple):
 
     fold_of: Array
     description: str
+    may_train: Array | bool = True  # masks that hold for every fold
+    may_test: Array | bool = True
+
+    @property
+    def tested(self) -> Array:
+        mask: Array = (self.fold_of >= 0) & self.may_test
+        return mask
+
+    def training(self, fold: int) -> Array:
+        mask: Array = (self.fold_of != fold) & self.may_train
+        return mask
 
 
 def _latest(baskets: Baskets) -> Split:
@@ -47,9 +60,7 @@ def _within(baskets: Baskets, random: np.random.Generator) -> Split:
     return Split(np.where(tested, 0, -1), "Trained on 60% of each environment's baskets and tested on the other 40%.")
 
 
-def split_baskets(baskets: Baskets, kind: str | None, random: np.random.Generator) -> Split:
-    if kind not in (None, "unseen", "within"):
-        raise InputError(f"There is no split '{kind}'. Choose 'unseen' or 'within'.")
+def _by_environment(baskets: Baskets, kind: str | None, random: np.random.Generator) -> Split:
     if kind == "within":
         return _within(baskets, random)
     if len(baskets.environments) > 1:
@@ -58,23 +69,36 @@ def split_baskets(baskets: Baskets, kind: str | None, random: np.random.Generato
         raise InputError(
             "`split='unseen'` holds out whole environments, and there is only one. Use `env` or `split='within'`."
         )
-    fold_of, description = _within(baskets, random)
-    return Split(fold_of, f"With one environment, none can be held out. {description}")
+    split = _within(baskets, random)
+    return split._replace(description=f"With one environment, none can be held out. {split.description}")
 
 
-class Queries(NamedTuple):
-    """Test baskets less one item each, in the indices of the training catalogue."""
+def _by_time(baskets: Baskets, times: Array, kind: str | None, random: np.random.Generator) -> Split:
+    """Whatever else is held out, every training basket is earlier than every test basket."""
+    split = Split(np.zeros(len(baskets), np.int64), "")
+    share = _TESTED_SHARE if kind == "within" else _LATEST_SHARE
+    dated = baskets.dated and len(baskets.environments) > 1
+    if kind == "unseen" or (dated and kind is None):
+        split = _by_environment(baskets, kind, random)
+        share = float(np.mean(split.fold_of[~np.isnan(times)] >= 0)) if dated else share
+    later = latest(times, share or _LATEST_SHARE)
+    if later is None:
+        raise InputError("All baskets have one time, so none can be tested on a later one. Check `time`, or drop it.")
+    start = np.datetime_as_string(np.datetime64(int(times[later].min()), "s"), "auto").replace("T", " ")
+    sentences = [split.description, f"The test baskets are from {start} on, and all training baskets are earlier."]
+    if unknown := int(np.isnan(times).sum()):
+        sentences.append(f"Neither has the {counted(unknown, 'basket')} with no time.")
+    fold_of = split.fold_of if split.description else np.where(later, 0, -1)
+    return Split(fold_of, " ".join(sentences).strip(), ~later & ~np.isnan(times), later)
 
-    indptr: Array
-    indices: Array
-    hidden: Array  # -1 for an item that training never saw
 
-
-def hold_out(baskets: Baskets, rows: Array, known: Array, random: np.random.Generator) -> Queries:
-    """Hide one item of each chosen basket. Given items that are not `known` from training are left out."""
-    indptr, positions = take_runs(baskets.indptr, rows)
-    indices = np.where(known, np.cumsum(known) - 1, -1)[baskets.indices[positions]]
-    hiding = indptr[:-1] + random.integers(np.diff(indptr))
-    given = indices >= 0
-    given[hiding] = False
-    return Queries(offsets(given)[indptr], indices[given].astype(np.int32), indices[hiding])
+def split_baskets(baskets: Baskets, kind: str | None, random: np.random.Generator) -> Split:
+    if kind not in (None, "unseen", "within"):
+        raise InputError(f"There is no split '{kind}'. Choose 'unseen' or 'within'.")
+    if baskets.times is not None:
+        return _by_time(baskets, baskets.times, kind, random)
+    split = _by_environment(baskets, kind, random)
+    if baskets.customer_of is None or (baskets.dated and len(baskets.environments) > 1 and kind != "within"):
+        return split
+    leak = "Training may hold a customer's later baskets, which flatters every personal method. Give `time`."
+    return split._replace(description=f"{split.description} {leak}")

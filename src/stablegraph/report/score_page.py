@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from stablegraph.evaluation.scorecard import Scorecard, hits_by_method
+from stablegraph.evaluation.scorecard import PAGE_FIGURES, Scorecard, hits_by_method
 from stablegraph.report.charts import Axis, Line, line_chart
 
 _STYLES = 7  # in templates/style.css
@@ -26,4 +26,5 @@ def score_page(card: Scorecard) -> dict[str, Any]:
         "hit_axis": Axis.round(np.concatenate([hits[method] for method in methods])),
         "difference_axis": Axis.round(np.concatenate([card.summary["low"], card.summary["high"]])),
         "mixes": mixes,
+        "pages": [name for name in PAGE_FIGURES if name in card.summary],
     }

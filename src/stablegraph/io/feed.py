@@ -1,0 +1,79 @@
+"""Reading someone else's recommendations: a table of `item`, `rank` and `recommended`."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stablegraph.data.arrays import Array
+from stablegraph.data.errors import InputError, counted, listing
+from stablegraph.data.vocabulary import Vocabulary
+from stablegraph.io.formats.inputs import is_path, load, single_file, with_header
+from stablegraph.io.tables.columns import read_text
+
+_COLUMNS = ("item", "rank", "recommended")
+
+
+class OutsideFeed(NamedTuple):
+    """The lines whose two items are both known, by item and then best first."""
+
+    item: Array
+    place: Array  # on the item's page, from 1. Lines that were left out keep their places
+    recommended: Array
+    notes: tuple[str, ...]
+
+
+def _index(items: Vocabulary, name: str) -> int:
+    try:
+        index = items.lookup(name)
+    except InputError:  # a label that several items share
+        index = None
+    return -1 if index is None else index
+
+
+def _rank(cell: str, name: str) -> float:
+    if not cell.removesuffix(".0").isdecimal():
+        raise InputError(f"In {name}, a rank must be a whole number, lowest first, and one is '{cell}'.")
+    return float(cell)
+
+
+def read_feed(feed: Any, name: str, items: Vocabulary) -> OutsideFeed:
+    file = single_file(feed) if is_path(feed) else feed
+    source = with_header(load(file, "utf-8", None, name, companion="against"), name, _COLUMNS)
+    if not all(map(source.has, _COLUMNS)):
+        raise InputError(
+            f"{name} needs the header item,rank,recommended, but starts with {listing(filter(None, source.header))}. "
+            "Add that header, or rename the columns."
+        )
+    columns = read_text(source, [source.position(column, "`against`") for column in _COLUMNS])
+    lines = [line for line in zip(*(column.to_pylist() for column in columns), strict=True) if line[2]]
+    index_of = {text: _index(items, text) for text in dict.fromkeys(text for line in lines for text in line[::2])}
+    item, recommended = (np.array([index_of[line[at]] for line in lines], np.int64) for at in (0, 2))
+    order = np.lexsort((np.array([_rank(line[1], name) for line in lines]), item))
+    item, recommended = item[order], recommended[order]
+    place, known = np.arange(1, len(item) + 1) - np.searchsorted(item, item), (item >= 0) & (recommended >= 0)
+    strangers = listing([text for text, index in index_of.items() if index < 0], 3)
+    if not known.any():
+        raise InputError(
+            f"No line of {name} has two items of the baskets: it has {strangers or 'none'}, and the baskets have "
+            f"{listing(items.ids[:3])}. Ids must match as typed."
+        )
+    first = np.zeros(len(item), bool)
+    first[np.unique(np.where(known, item * len(items) + recommended, -1), return_index=True)[1]] = True
+    kept, notes = known & first & (item != recommended), []
+    if unknown := int((~known).sum()):
+        notes.append(f"{name} has {counted(unknown, 'line')} with an item that no basket holds: {strangers}.")
+    if idle := int((known & ~kept).sum()):
+        notes.append(f"{name} has {counted(idle, 'line')} whose item is on that page already, which can't score.")
+    return OutsideFeed(item[kept], place[kept], recommended[kept], tuple(notes))
+
+
+def read_feeds(against: Any, items: Vocabulary) -> dict[str, OutsideFeed]:
+    """One feed or a list of them. A file goes by its name, or by its whole path if another has the same."""
+    feeds = list(against) if isinstance(against, list | tuple) else [] if against is None else [against]
+    names = [Path(feed).name if is_path(feed) else "feed" for feed in feeds]
+    names = [
+        name if names.count(name) == 1 else str(feed) if is_path(feed) else f"feed {at + 1}"
+        for at, (name, feed) in enumerate(zip(names, feeds, strict=True))
+    ]
+    return {name: read_feed(feed, name, items) for name, feed in zip(names, feeds, strict=True)}

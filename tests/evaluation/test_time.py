@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+import stablegraph as sg
+from stablegraph.evaluation.splits import split_baskets
+from stablegraph.evaluation.verdict import verdict
+from tests.regulars import regulars
+
+
+@pytest.fixture(scope="module")
+def lines():
+    lines = regulars(3000)
+    return lines.assign(store=lines.basket % 3, day=lines.time)
+
+
+@pytest.mark.parametrize("split", [None, "within", "unseen"])
+@pytest.mark.parametrize("env", ["store", "month", "day:quarter"])
+def test_training_ends_before_the_test_begins(lines, env, split):
+    baskets = sg.read_baskets(lines.assign(time=lines.time.where(lines.basket % 50 > 0, "")), env=env, time="time")
+    parts = split_baskets(baskets, split, np.random.default_rng(0))
+    assert 0.2 < parts.tested.mean() < 0.45
+    assert "60 baskets with no time" in parts.description
+    for fold in np.unique(parts.fold_of[parts.tested]):
+        training, tested = parts.training(fold), parts.tested & (parts.fold_of == fold)
+        assert baskets.times[training].max() < baskets.times[tested].min()
+        if split == "unseen":
+            assert not set(baskets.environment_of[training]) & set(baskets.environment_of[tested])
+
+
+def test_months_that_are_written_out_count_as_dates(lines):
+    card = sg.evaluate(lines, [sg.Cosine()], env="month")
+    assert set(card.environments["environment"]) == {"2024-10", "2024-11", "2024-12"}
+
+
+def test_baskets_of_one_time_are_refused_and_customers_without_times_are_flagged(lines):
+    with pytest.raises(sg.InputError, match="one time"):
+        sg.evaluate(lines.assign(time="2024-01-01"), time="time")
+    assert "later baskets" in str(sg.evaluate(lines, [sg.Cosine()], customer="customer").account)
+
+
+def test_the_scorecard_shows_what_each_stage_adds(lines):
+    class Wrapped:
+        def fit(self, baskets):
+            return sg.learn(baskets)
+
+    card = sg.evaluate(lines, [sg.Stable(), Wrapped()], customer="customer", time="time", k=5)
+    hit = dict(zip(card.summary["method"], card.summary["hit"], strict=True))
+    assert list(hit)[:3] == ["stable", "stable, no customer", "stable, graph alone"]
+    assert hit["Wrapped"] == hit["stable"] > hit["stable, no customer"] >= hit["stable, graph alone"]
+    assert hit["stable"] > hit["personal frequency"] > hit["popularity"]
+    assert card.verdict.startswith("stable ties with Wrapped")
+
+
+@pytest.mark.parametrize(("ndcg", "told"), [(0.155, True), (0.140, False)])
+def test_the_verdict_says_when_the_measures_disagree(ndcg, told):
+    bounds = {"low": -0.002, "high": 0.004, "ndcg_low": ndcg - 0.142, "ndcg_high": ndcg - 0.136}
+    rows = [{"method": "stable", "hit": 0.25, "ndcg": 0.139}, {"method": "ease", "hit": 0.251, "ndcg": ndcg, **bounds}]
+    text = verdict([row | {"part_of": ""} for row in rows], [], 10)
+    assert text.startswith("stable ties with ease")
+    assert ("loses to ease: mean NDCG@10 0.139 against 0.155" in text) == told == ("NDCG" in text)
