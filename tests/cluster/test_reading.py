@@ -1,3 +1,4 @@
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
@@ -30,3 +31,11 @@ def test_shards_hold_the_details_that_one_machine_reads(client, tmp_path, monkey
     assert sorted(row for part in parts for row in rows(part)) == sorted(rows(single))
     assert shards.environments.ids == tuple(map(str, range(1, 13)))
     assert (shards.customers.ids, shards.sides, shards.account) == (single.customers.ids, single.sides, single.account)
+
+
+def test_a_column_of_lists_that_dask_made_text(client):
+    lists = [np.array(["green tea", "jam"], object), np.array(["NA"], object)] * 6
+    frame = dd.from_pandas(pd.DataFrame({"item": lists}), npartitions=2)
+    with tasks_on(client) as tasks:
+        shards = reading.read_shards(tasks, frame, BasketOptions.of(layout="list"))
+    assert (shards.items.ids, shards.account.counts["baskets"]) == (("NA", "green tea", "jam"), 12)

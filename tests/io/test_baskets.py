@@ -88,7 +88,10 @@ def test_the_account_adds_up(saved):
 
 
 def test_quantities_in_any_notation():
-    bought, not_bought = ["1,234", "0,5", "1.000,00", "+2", "1e-3", "1 000"], ["0,00", "(3)", "3-", "−1", "-0.5", "NA"]
+    bought, not_bought = (
+        ["1,234", "0,5", "1.000,00", "+2", "1e-3", "1 000", "２", "٣"],
+        ["－１", "0,00", "(3)", "3-", "−1", "-0.5", "NA"],
+    )
     rows = [("1", text, text) for text in bought + not_bought]
     assert read_baskets(table("basket item n", rows), quantity="n").items.ids == tuple(sorted(bought))
     with pytest.raises(InputError, match="'some' in the column 'n'"):

@@ -151,7 +151,7 @@ def test_unmatched_ids_are_named(saved):
         (LIPIDS.replace("m2", ""), "sample", "has no name"),
         (LIPIDS.replace("sample", "mouse"), "sample", "no column 'sample'"),
         (LIPIDS.replace("30", "high"), "sample", "column 'm1', id 's2': 'high'"),
-        ("sample,m1\n", "sample", "No id occurs"),
+        ("sample,m1\n", "sample", "no row with an id"),
         (LIPIDS, None, "need `id`"),
     ],
 )

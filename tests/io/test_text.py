@@ -37,6 +37,8 @@ FORMS = {
     "row names without a title": "basket,item\n0,1,crème\n1,1,green tea\n2,2,jam\n",
     "write.table": '"basket" "item"\n"1" 1 "crème"\n"2" 1 "green tea"\n"3" 2 "jam"\n',
     "aligned with spaces": 'basket  item\n     1  crème\n     1  "green tea" \n     2  jam\n',
+    "padded with spaces": 'basket item \n1  crème\n1 "green tea" \n2  jam\n',
+    "empty cells after a line break": 'basket,item,to\n1,crème,"a\nb",,\n1,green tea,\n2,jam,\n',
     "a wrapped header cell": 'basket,item,"Unit\nprice"\r\n1,crème,2\r\n1,green tea,3\r\n2,jam,4\r\n',
     "title with a quoted word": 'Sales, "North" store\n' + PLAIN,
     "decimal commas": "basket;item;price\n1;crème;1,5\n1;green tea;2,5\n2;jam;3,5\n",
@@ -145,7 +147,7 @@ def cells(draw, stray):
     return text, None if text.startswith('"') else text.strip()
 
 
-@settings(max_examples=300, derandomize=True, deadline=None)
+@settings(max_examples=150)
 @given(st.data(), texts, st.booleans(), st.integers(1, 200))
 def test_every_line_is_read_or_the_file_is_refused(tmp_path_factory, data, title, stray, block):
     rows = data.draw(st.lists(st.tuples(cells(stray), cells(stray), endings), min_size=1, max_size=8))

@@ -11,6 +11,7 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError, counted, listing
 from stablegraph.io.cells.dates import parse_times
 from stablegraph.io.cells.numbers import MISSING_NUMBER, MISSING_TEXT
+from stablegraph.io.formats.source import folded, spelled_alike
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ class ContrastColumn:
         texts = values.to_pylist()
         # NA is a side beside one other value, such as EU, and a missing value beside two.
         names = texts if len(texts) <= 2 else [text for text in texts if text not in MISSING_TEXT]
+        if len(names) > 2 and len(set(map(folded, names))) == 2:
+            raise InputError(
+                f"In '{self.column}', {listing(spelled_alike(names), 4)} differ only in letter case or in how accents "
+                "are stored. `contrast` needs exactly two values, so write them alike."
+            )
         if len(names) != 2:
             raise InputError(
                 f"`contrast` needs a column with two values, and '{self.column}' has {counted(len(names), 'value')}"

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -115,8 +116,8 @@ def _signs(quantity: DictionaryArray, kept: Array, column: str) -> Array:
     """The sign of each line's quantity, or NaN. No more is needed, so 1,234 is not ambiguous here."""
     signs = np.full(len(quantity.dictionary), np.nan, np.float32)
     for code, text in enumerate(quantity.dictionary.to_pylist()):
-        if number := _QUANTITY.fullmatch(text):
-            size = any(digit in "123456789" for digit in number["digits"])
+        if number := _QUANTITY.fullmatch(normalize("NFKC", text)):
+            size = any(digit.isdecimal() and int(digit) for digit in number["digits"])
             signs[code] = -size if number["before"] not in ("", "+") or number["after"] else size
         elif text not in MISSING_NUMBER and kept[codes(quantity) == code].any():
             raise InputError(f"'{text}' in the column '{column}' is not a quantity. Mend it, or leave out `quantity`.")

@@ -23,6 +23,8 @@ from stablegraph.io.formats.text import DOUBLE_COLON, OPEN_QUOTE, SEPARATORS, Te
 from stablegraph.runtime.threads import map_ahead
 
 _BLOCK_BYTES = 1 << 23
+# Each column of a block has a fixed cost, so wide files take larger blocks, and one at a time to bound the memory.
+_MANY_COLUMNS, _WIDE_BLOCK_BYTES = 5_000, 1 << 25
 
 
 class DelimitedSource(Source):
@@ -58,6 +60,8 @@ class DelimitedSource(Source):
         reading, at = find_header(readings, wanted)
         self._separator = delimiter(SEPARATORS[reading])
         header, *below = readings[reading][at:] or [[]]
+        if self._separator == " ":
+            header = header[: filled_width(header)]  # or a row that is padded with spaces could seem to fit as it is
         first, stop = [0, *by_line[reading], len(file.head)][at : at + 2]
         self._start = len("".join(file.head[:stop]).encode())
         super().__init__(file.name, header)
@@ -74,8 +78,10 @@ class DelimitedSource(Source):
             super().__init__(file.name, ["", *header])
 
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
-        chunks = self._file.chunks(self._start, _BLOCK_BYTES)
-        return map_ahead(lambda block: self._columns(positions, *block), self._blocks(chunks, self._start))
+        wide = len(self.header) > _MANY_COLUMNS
+        blocks = self._blocks(self._file.chunks(self._start, _WIDE_BLOCK_BYTES if wide else _BLOCK_BYTES), self._start)
+        apply: Any = map if wide else map_ahead
+        yield from apply(lambda block: self._columns(positions, *block), blocks)
 
     def _blocks(self, chunks: Iterable[bytes], start: int) -> Iterator[tuple[int, bytes]]:
         """Runs of whole rows, each with the byte that it starts at."""
@@ -110,7 +116,8 @@ class DelimitedSource(Source):
         pieces, end = list[bytes](), 0
         for rows in re.finditer(rf"({plain_rows})({cell}(?:{mark}{cell})*+[\r\n])?".encode(), text):
             odd, end = rows[2] or b"", rows.end()
-            if swallows_lines(odd.decode("latin-1"), self._separator, len(self.header)):
+            width = re.sub(quoted.encode(), b"", odd).count(self._separator.encode()) + 1
+            if swallows_lines(odd.decode("latin-1"), self._separator, width):
                 raise self._file.fault(start, text[: rows.start(2)], OPEN_QUOTE)
             pieces += rows[1], re.sub(rf"{space}({quoted})|([^{mark}]+)".encode(), rb"\1\2", odd)
             if not odd:

@@ -43,7 +43,7 @@ def is_hidden(path: PurePosixPath | Path) -> bool:
 
 
 def is_pipe(path: Path) -> bool:
-    return path == STANDARD_INPUT or not path.is_file()
+    return path == STANDARD_INPUT or str(path).startswith(("/dev/stdin", "/dev/fd/")) or not path.is_file()
 
 
 def open_path(path: Path, name: str) -> Opener:

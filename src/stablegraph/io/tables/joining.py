@@ -55,8 +55,11 @@ def _by_id(tables: Sequence[Keyed]) -> tuple[list[Rows], dict[str, int]]:
     rows_of = {table.source: rows for table, (rows, _) in zip(tables, found, strict=True)}
     shared = sorted(set.intersection(*map(set, rows_of.values())))
     ids = {source.name: set(rows) for source, rows in rows_of.items()}
+    for source, rows in rows_of.items():
+        if not rows:
+            raise InputError(f"{source.name} has no row with an id below its header.")
     if not shared:
-        examples = "; ".join(f"{source.name} has {listing(rows, 3) or 'none'}" for source, rows in rows_of.items())
+        examples = "; ".join(f"{source.name} has {listing(rows, 3)}" for source, rows in rows_of.items())
         cause = why_ids_differ(ids) or " Ids must match as typed; check `id`."
         raise InputError(f"No id occurs in every table: {examples}.{cause}")
     cause, in_any = (

@@ -27,7 +27,7 @@ def why_ids_differ(ids: Mapping[str, set[str]]) -> str:
                     f"in {other}. Write them alike."
                 )
         if found := _addition(unmatched, theirs - own):
-            return f" The ids of {name} are those of {other} with {found}. Take it off."
+            return f" The ids of {name} are those of {other} with {found}. If they are the same samples, take it off."
     for name, own in ids.items():
         others = [theirs for other, theirs in ids.items() if other != name]
         if len(others) > 1 and set.intersection(*others) and own and own.isdisjoint(set.union(*others)):

@@ -16,6 +16,7 @@ from stablegraph.io.formats.source import Source, folded
 _VARIABLES_TITLE = re.compile(r"gene(?!r)|symbol|protein|transcript|probe|id_ref|feature|metabolite|tax|otu|asv", re.I)
 _SAMPLES_TITLE = re.compile(r"sample|subject|patient|person|participant|respon|mouse|id$", re.I)
 _FEWEST_SAMPLES = 6
+_COLUMNS_AT_ONCE = 500
 
 
 class Transposed(Source):
@@ -34,8 +35,12 @@ class Transposed(Source):
 
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
         ids = self._source.header[1:]
-        starts = np.arange(len(ids)) * (len(self.header) - 1)
-        yield [self._cells.take(to_arrow(starts + at - 1)) if at else text_array(ids) for at in positions]
+        starts, columns = np.arange(len(ids)) * (len(self.header) - 1), []
+        for some in np.array_split(positions, 1 + len(positions) // _COLUMNS_AT_ONCE):
+            places = to_arrow(np.add.outer(np.maximum(some - 1, 0), starts).ravel())
+            cells: Any = self._cells.take(places) if some.any() else None
+            columns += [cells.slice(n * len(ids), len(ids)) if at else text_array(ids) for n, at in enumerate(some)]
+        yield columns
 
 
 def cell_text(column: Any) -> Any:
