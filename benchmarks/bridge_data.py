@@ -16,6 +16,8 @@ class Planted(NamedTuple):
     links: set[tuple[int, int]]  # the lower variable first
     site: np.ndarray | None = None
     options: dict | None = None  # further keywords for `bridge`
+    subject: np.ndarray | None = None
+    partial: np.ndarray | None = None  # the true partial correlations, where they are known
 
 
 def _crossing(random: Random, group_of: np.ndarray, count: int, hubs: bool = False) -> np.ndarray:
@@ -42,21 +44,28 @@ def _draw(random: Random, precision: np.ndarray, rows: int) -> np.ndarray:
     return values / values.std(axis=0)
 
 
+def _gaussian(random: Random, precision: np.ndarray, rows: int, group_of: np.ndarray, crossing: np.ndarray) -> Planted:
+    scales = np.sqrt(precision.diagonal())
+    return Planted(
+        _draw(random, precision, rows), group_of, _pairs(crossing), partial=-precision / np.outer(scales, scales)
+    )
+
+
 def normal(random, rows=300, sizes=(30, 30), links=15, strength=0.4, hubs=False) -> Planted:
     """Every two variables of a group are coupled, so the full network is dense."""
     group_of = np.repeat(np.arange(len(sizes)), sizes)
     crossing = _crossing(random, group_of, links, hubs)
     precision = strength * crossing + _dense_inside(random, group_of, 0.8 / np.sqrt(max(sizes)))
     precision += np.eye(len(group_of)) * (0.1 - np.linalg.eigvalsh(precision).min())
-    return Planted(_draw(random, precision, rows), group_of, _pairs(crossing))
+    return _gaussian(random, precision, rows, group_of, crossing)
 
 
-def collinear(random, rows=300, correlation=0.9, strength=1.0, cluster=None) -> Planted:
+def collinear(random, rows=300, correlation=0.9, strength=1.0, cluster=None, size=30) -> Planted:
     """Inside each group, neighbours along a chain, or else all members of a cluster, have about this correlation."""
-    place, group_of = np.arange(30), np.repeat([0, 1], 30)
+    place, group_of = np.arange(size), np.repeat([0, 1], size)
     if cluster:
         inside = np.where(place[:, None] // cluster == place // cluster, correlation, 0) + (1 - correlation) * np.eye(
-            30
+            size
         )
     else:
         inside = correlation ** np.abs(place[:, None] - place)
@@ -65,7 +74,7 @@ def collinear(random, rows=300, correlation=0.9, strength=1.0, cluster=None) -> 
     precision = np.kron(np.eye(2), np.linalg.inv(inside)) + strength * (
         crossing + np.diag(np.abs(crossing).sum(axis=1))
     )
-    return Planted(_draw(random, precision, rows), group_of, _pairs(crossing))
+    return _gaussian(random, precision, rows, group_of, crossing)
 
 
 def binary(random, rows=300, strength=0.3, spread=0.2, field=0.0) -> Planted:
@@ -100,7 +109,9 @@ def holes(random, make=normal, share=0.15) -> Planted:
 def heavy_tails(random, **settings) -> Planted:
     """Student's t with three degrees of freedom: a wild row is wild in all its variables."""
     planted = normal(random, **settings)
-    return planted._replace(values=planted.values / np.sqrt(random.chisquare(3, (len(planted.values), 1))))
+    return planted._replace(
+        values=planted.values / np.sqrt(random.chisquare(3, (len(planted.values), 1))), partial=None
+    )
 
 
 def mostly_zero(random, strength=0.3, options=RANKS) -> Planted:
@@ -110,10 +121,61 @@ def mostly_zero(random, strength=0.3, options=RANKS) -> Planted:
     return planted._replace(values=amounts * (planted.values > 0), options=options)
 
 
-def censored(random) -> Planted:
+def censored(random, options=RANKS) -> Planted:
     """Normal variables that read as zero below a limit, in half to nearly all of the rows. The truth is uncensored."""
     planted = normal(random, rows=1000)
-    return planted._replace(values=np.maximum(planted.values - random.uniform(0, 2, 60), 0), options=RANKS)
+    return planted._replace(
+        values=np.maximum(planted.values - random.uniform(0, 2, 60), 0), options=options, partial=None
+    )
+
+
+def hidden_factors(random, rows=300, size=30, factors=3, links=15, strength=0.35) -> Planted:
+    """Causes that nobody measured move both groups."""
+    group_of = np.repeat([0, 1], size)
+    crossing, values = _crossing(random, group_of, links), random.normal(size=(rows, 2 * size))
+    values += strength * values @ np.triu(crossing)
+    values += random.normal(size=(rows, factors)) @ random.normal(scale=factors**-0.5, size=(factors, 2 * size))
+    return Planted(values, group_of, _pairs(crossing))
+
+
+def repeated(random, subjects=100, visits=3, **settings) -> Planted:
+    """Each subject has a level of its own in every variable, and one to twice as many visits as usual less one."""
+    subject = np.repeat(np.arange(subjects), random.integers(1, 2 * visits, subjects))
+    planted = normal(random, rows=subjects + len(subject), **settings)
+    values = 1.5 * planted.values[:subjects][subject] + planted.values[subjects:]
+    return planted._replace(values=values, subject=subject)
+
+
+def drifting(random, subjects=20, visits=15) -> Planted:
+    """Long series that wander, each variable at a pace of its own. Nothing is linked."""
+    values, memory = random.normal(size=(visits, subjects, 60)), random.uniform(0.3, 1, 60)
+    for visit in range(1, visits):
+        values[visit] = memory * values[visit - 1] + np.sqrt(1 - memory**2) * values[visit]
+    return Planted(values.reshape(-1, 60), np.repeat([0, 1], 30), set(), subject=np.tile(np.arange(subjects), visits))
+
+
+def rare(random, rows=108, links=10, both=False) -> Planted:
+    """Mutations in 2 to 12 rows. A linked one, which has at least 5, moves its protein by three deviations."""
+    group_of, values = np.repeat([0, 1], 30), random.normal(size=(rows, 60))
+    for column in range(60 if both else 30):
+        values[:, column] = random.permutation(rows) < random.integers(5 if column < links else 2, 13)
+    values[:, 30 : 30 + links] += 3 * values[:, :links]
+    return Planted(values, group_of, {(column, 30 + column) for column in range(links)})
+
+
+def counts(random, **settings) -> Planted:
+    """Poisson counts around skewed amounts, as sequencing gives. The truth is in the amounts."""
+    planted = normal(random, **settings)
+    amounts = np.exp(random.uniform(1, 5, 60) + 1.5 * planted.values)
+    return planted._replace(values=random.poisson(amounts).astype(float), partial=None)
+
+
+def skewed_causes(random, rows=2000) -> Planted:
+    """Skewed variables act in proportion to their amounts, each on one of its own group and one of the other."""
+    values = random.normal(size=(rows, 60))
+    values[:, :15] = random.lognormal(size=(rows, 15))
+    values[:, 15:45] += 0.7 * np.tile(values[:, :15], 2)
+    return Planted(values, np.repeat([0, 1], 30), {(column, 30 + column) for column in range(15)})
 
 
 SCENARIOS: dict[str, Callable[[Random], Planted]] = {
@@ -136,6 +198,18 @@ SCENARIOS: dict[str, Callable[[Random], Planted]] = {
     "mostly-zero": partial(mostly_zero, options=None),
     "mostly-zero-rank": mostly_zero,
     "censored": censored,
+    "counts": counts,
+    "skewed-causes": skewed_causes,
+    "hidden-factors": hidden_factors,
+    "hidden-factors-wide": partial(hidden_factors, rows=100, size=200, factors=10, links=60, strength=0.8),
+    "chain-0.9-wide": partial(collinear, size=200),
+    "repeated": repeated,
+    "rare": rare,
+    "none-hidden-factors": partial(hidden_factors, links=0),
+    "none-hidden-factors-wide": partial(hidden_factors, rows=100, size=200, factors=10, links=0),
+    "none-repeated": partial(repeated, links=0),
+    "none-drifting": drifting,
+    "none-rare": partial(rare, links=0, both=True),
     "none-normal": partial(normal, links=0),
     "none-wide": partial(normal, links=0, rows=40, sizes=(120, 20)),
     "none-heavy-tails": partial(heavy_tails, links=0),

@@ -6,7 +6,10 @@ from typing import Any
 
 from stablegraph.bridges.learner import Bridges
 from stablegraph.data.errors import InputError
+from stablegraph.data.vocabulary import id_texts
 from stablegraph.graph import Graph
+from stablegraph.io.tables.answers import parse_levels
+from stablegraph.io.tables.pairs import read_pairs
 from stablegraph.io.tables.reader import read_table
 from stablegraph.runtime.threads import Runner, run_on_threads, thread_limit
 
@@ -19,13 +22,20 @@ def bridge(
     covariates: Any = None,
     env: str | None = None,
     adjust: str | Sequence[str] = (),
+    subject: str | None = None,
+    contrast: str | None = None,
+    pairs: Any = None,
+    labels: Any = None,
+    missing: Any = (),
+    levels: Any = None,
     transform: Mapping[str, str] | None = None,
-    min_present: float = 0,
+    min_present: float | Mapping[str, float] = 0,
     features: str = "linear",
     objective: str = "profile",
     fdr: float | None = None,
     links: int | None = None,
     penalty: float | None = None,
+    names: str | Sequence[str] | None = None,
     encoding: str = "utf-8",
     sheet: str | None = None,
     date_format: str | None = None,
@@ -37,28 +47,44 @@ def bridge(
 
     Parameters
     ----------
-    tables : path, data frame, list of paths, or mapping of group name to path or frame
+    tables : path, data frame, array, list of paths, or mapping of group name to any of these
         A row for each observation.
-    groups : path, data frame or mapping, optional
-        A variable,group table, or a mapping of variable to group or of group to variables. By default, each table.
+    groups : path, data frame, mapping or list, optional
+        A variable,group table, a mapping of variable to group or of group to variables, or the group of each column
+        of an array. By default, each table is a group.
     id : str, optional
         The column that joins the tables.
     covariates : path or data frame, optional
-        A further table with the `env` and `adjust` columns.
+        A further table with the `env`, `adjust`, `subject` and `contrast` columns.
     env : str, optional
         A column of sites or batches. Rows are compared only inside one.
     adjust : str or list of str
         Columns to regress out.
+    subject : str, optional
+        A column whose equal values mark repeated measures of one subject.
+    contrast : str, optional
+        A column with two values, or "COL:DATE". The model then has the pairs that differ between the sides.
+    pairs : path, data frame or list of pairs, optional
+        Test only these, from the columns source and target. Each is kept, whether it passes or not.
+    labels : path, data frame or mapping, optional
+        A variable,label table of names to show.
+    missing : value or list
+        Codes that mean "no answer", such as 999.
+    levels : list of str, or list of lists, optional
+        An order, lowest first, for every text column whose values are all in it.
     transform : mapping, optional
         From a group to "log", "clr" or "rank".
-    min_present : float
-        Keep only variables that are non-zero in this share of the rows.
+    min_present : float or mapping
+        Keep only variables that are non-zero in this share of the rows. A mapping gives a share for some groups,
+        and its key "*" stands for the others.
     features : {"linear", "curved"}
         "curved" also finds U-shaped links.
     objective : {"profile", "paper"}
         "paper" is the estimator as published.
     fdr, links, penalty : optional
         At most one chooses the links: the share of false ones to allow (0.1 by default), a count, or a penalty.
+    names : list of str, optional
+        The columns of a file with no header.
     encoding, sheet, date_format : str
         How to read the files.
     seed : int
@@ -66,17 +92,19 @@ def bridge(
     threads : int, optional
         By default, one for each core.
     cluster : str or Dask client, optional
-        A scheduler's address, or "local". It runs the refits.
+        A scheduler's address, or "local". It runs the refits of `links` and `penalty`.
     """
     if not isinstance(transform, Mapping | None):
         raise InputError(f'`transform` must map groups to transforms, as in {{"genes": "log"}}, not {transform!r}.')
-    learner = Bridges(dict(transform or {}), min_present, features, objective, fdr, links, penalty, seed)
+    shares = dict(min_present) if isinstance(min_present, Mapping) else min_present
+    learner = Bridges(dict(transform or {}), shares, features, objective, fdr, links, penalty, seed)
     with thread_limit(threads), ExitStack() as stack:
         runner: Runner = run_on_threads
         if cluster is not None:
             from stablegraph.cluster.connect import runner_on
 
             runner = stack.enter_context(runner_on(cluster))
+        listed = None if pairs is None else read_pairs(pairs, encoding, sheet)
         table = read_table(
             tables,
             groups,
@@ -84,8 +112,15 @@ def bridge(
             covariates=covariates,
             env=env,
             adjust=adjust or (),
+            subject=subject,
+            contrast=contrast,
+            labels=labels,
+            missing=missing,
+            levels=levels,
+            names=names,
             encoding=encoding,
             sheet=sheet,
             date_format=date_format,
         )
-        return learner.fit(table, runner)
+        reading = {"env": env, "subject": subject, "contrast": contrast, "missing": list(id_texts(missing))}
+        return learner.fit(table, runner, listed, reading | {"levels": [list(order) for order in parse_levels(levels)]})

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from stablegraph.bridges.findings import by_error_rate
 from stablegraph.bridges.preprocessing.preparation import prepare
+from stablegraph.bridges.preprocessing.scores import scores_of
 from stablegraph.data.table import Column, Table
 
 PLANTED = {("a0", "b0"), ("a1", "b1"), ("a2", "b2")}
@@ -22,7 +24,7 @@ def text(name, words):
     return Column(name, np.array([levels.index(word) for word in words], float), levels)
 
 
-def table_of(*groups, site=None, covariates=(), extra=()):
+def table_of(*groups, site=None, covariates=(), extra=(), subject=None, side=None):
     """Groups a, b and so on, with variables a0, a1 and so on. The `extra` columns join the first."""
     columns = {
         group: tuple(Column(f"{group}{index}", column.astype(float)) for index, column in enumerate(values.T))
@@ -30,12 +32,30 @@ def table_of(*groups, site=None, covariates=(), extra=()):
     }
     columns["a"] += tuple(extra)
     site = np.zeros(len(groups[0]), np.int32) if site is None else np.asarray(site, np.int32)
-    return Table(columns, tuple(f"site {index}" for index in range(site.max() + 1)), site, tuple(covariates))
+    table = Table(columns, tuple(f"site {index}" for index in range(site.max() + 1)), site, tuple(covariates))
+    if side is not None:
+        table = replace(table, sides=("before", "after"), side_of=np.asarray(side, np.int8))
+    return replace(table, subject_of=subject)
 
 
 def design_of(table, curved=False, double=False):
-    design, _ = prepare(table, {}, 0, curved, 0)
+    design = prepare(table, {}, 0, curved, 0).design
     return replace(design, values=design.values.astype(float)) if double else design
+
+
+def scores_for(table):
+    return scores_of(prepare(table, {}, 0, False, 0), False)
+
+
+def rates(table):
+    """The q-values of the default tests, without the rest of a fit."""
+    scores = scores_for(table)
+    names, found = scores.design.names, by_error_rate(scores, 0.1).rates
+    return {(names[u], names[v]): rate.q_value for (u, v), rate in found.items()}
+
+
+def reported(table, level=0.1):
+    return {pair for pair, rate in rates(table).items() if rate <= level}
 
 
 def weights_of(graph):

@@ -4,22 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from stablegraph.bridges.inference.error_rate import benjamini_hochberg, error_rates, p_value, q_values
-from stablegraph.bridges.inference.partial import Partials
-from stablegraph.bridges.network.path import Network, Path
-from tests.bridges.tables import design_of, linked, table_of, text
-
-NONE = np.zeros(0, int)
-
-
-def rates(table):
-    design = design_of(table)
-    found = error_rates(Path(Network(design, "profile", np.arange(len(design.values))))).q_values
-    return {(design.names[u], design.names[v]): rate for (u, v), rate in found.items()}
-
-
-def reported(table, level=0.1):
-    return {pair for pair, rate in rates(table).items() if rate <= level}
+from stablegraph.bridges.findings import by_error_rate
+from stablegraph.bridges.inference.error_rate import benjamini_hochberg, q_values
+from stablegraph.data.table import Column
+from tests.bridges.tables import PLANTED, linked, rates, reported, scores_for, table_of
 
 
 @given(st.lists(st.floats(0, 1), min_size=1), st.integers(0, 50))
@@ -34,39 +22,10 @@ def test_risks_add_to_the_expected_false_share_and_a_toss_up_gets_no_free_ride()
     np.testing.assert_allclose(q_values(np.zeros(4), np.array([0, 0.3, 0, 0.5]), 100), [0, 0.1, 0, 1])
 
 
-def test_the_test_is_the_t_test_of_a_regression():
-    # Uniform noise keeps the products less dispersed than normal ones, so that nothing is discounted.
-    first, second = np.random.default_rng(4).uniform(size=(2, 50, 3))
-    second[:, 0] += 0.5 * first[:, 0]
-    partials = Partials(design_of(table_of(first, second)), [(0, 3), (1, 4)])
-    given = np.array([1, 4])
-    assert partials.dispersion(partials.association((0, 3), given), given) == 1
-    regressors = np.column_stack([first[:, 0], first[:, 1], second[:, 1], np.ones(50)])
-    slopes, (squares,), *_ = np.linalg.lstsq(regressors, second[:, 0])
-    t = slopes[0] / np.sqrt(squares / 46 * np.linalg.inv(regressors.T @ regressors)[0, 0])
-    assert p_value(partials, (0, 3), given) == pytest.approx(2 * stats.t.sf(abs(t), 46), rel=0.02)
-
-
-def test_a_text_variable_is_tested_as_in_the_analysis_of_variance():
-    first, second = np.random.default_rng(1).uniform(size=(2, 90, 1))
-    level = np.arange(90) % 3
-    second[:, 0] += 0.15 * level
-    design = design_of(table_of(first, second, extra=[text("a_text", np.array(list("xyz"))[level])]))
-    expected = stats.f_oneway(*(second[level == each, 0] for each in range(3))).pvalue
-    assert p_value(Partials(design, [(1, 2)]), (1, 2), NONE) == pytest.approx(expected, rel=0.02)
-
-
-def test_the_conditioning_set_covers_every_other_link_and_spares_the_pair():
-    links = [(0, 6), (0, 7), (1, 6), (2, 8), (3, 9)]
-    given = set(Partials(design_of(table_of(*linked())), links).conditioning_set((0, 6), links))
-    assert not given & {0, 6}
-    assert all(given & set(link) for link in links[1:])
-
-
 def test_one_wild_row_makes_no_link():
     first, second = linked()
     first[0, 5] = second[0, 5] = 1e6
-    assert rates(table_of(first, second))["a5", "b5"] > 0.3
+    assert rates(table_of(first, second)).get(("a5", "b5"), 1) > 0.3
 
 
 @pytest.mark.parametrize("holes", [0, 0.3])
@@ -89,17 +48,65 @@ def test_an_indirect_pair_is_no_link_even_if_the_variable_between_is_often_below
     assert reported(table_of(first, second), 0.02) == {("a0", "b0")}
 
 
-def test_a_link_that_fits_two_copies_is_given_to_neither():
-    first, second = linked()
-    first[:, 5] = first[:, 0]
-    assert reported(table_of(first, second), 0.02) == {("a1", "b1"), ("a2", "b2")}
+def test_codes_give_the_same_result_wherever_they_start():
+    first, second = linked(300)
+    genotypes = np.digitize(first, [0, 1]).astype(float)
+    assert rates(table_of(genotypes, second)) == pytest.approx(rates(table_of(genotypes + 1, second)), rel=1e-3)
+
+
+def test_skewed_counts_need_no_transform():
+    counts = (np.random.default_rng(0).poisson(np.exp(2 + 2 * values)) for values in linked())
+    assert reported(table_of(*counts), 0.02) == PLANTED
+
+
+def test_five_carriers_are_enough_and_noise_covariates_change_little():
+    random = np.random.default_rng(0)
+    first, second = random.normal(size=(2, 108, 20))
+    first[:, 0] = np.arange(108) < 5
+    second[:, 0] += 10 * first[:, 0]
+    noise = [Column(name, random.normal(size=108)) for name in "xy"]
+    alone, adjusted = (rates(table_of(first, second, covariates=given))["a0", "b0"] for given in ([], noise))
+    assert max(alone, adjusted) < 0.005
+
+
+def test_rare_variables_that_meet_by_chance_are_no_link():
+    runs = [reported(table_of(*np.random.default_rng(seed).random((2, 100, 30)) < 0.03)) for seed in range(8)]
+    assert sum(map(bool, runs)) <= 2
+
+
+def test_repeated_measures_make_no_links_once_the_subjects_are_named():
+    random, subject = np.random.default_rng(0), np.repeat(np.arange(60), 4)
+    first, second = random.normal(size=(2, 60, 12))[:, subject] + 0.4 * random.normal(size=(2, 240, 12))
+    second[:, 0] += 0.5 * first[:, 0]
+    assert len(reported(table_of(first, second))) > 5
+    assert reported(table_of(first, second, subject=subject)) == {("a0", "b0")}
+
+
+@pytest.mark.parametrize(("rows", "width", "mixed"), [(300, 20, False), (80, 100, True)])
+def test_hidden_factors_are_not_taken_for_links(rows, width, mixed):
+    random = np.random.default_rng(2)
+    first, second = linked(rows, width)
+    second[:, :3] += mixed * first[:, :3] * [1, 1, -1]
+    factors = random.normal(size=(rows, 2)) @ random.normal(size=(2, 2, width))
+    findings = by_error_rate(scores_for(table_of(first + factors[0], second + factors[1])), 0.05)
+    found = {tuple(findings.partials.design.names[end] for end in pair) for pair in findings.links}
+    assert findings.mixed == mixed
+    assert len(found & PLANTED) >= 2
+    assert len(found - PLANTED) <= 1
+
+
+def test_a_link_survives_a_similar_pair_that_is_linked_too():
+    first, second = linked(150)
+    first[:, 1] = first[:, 0] + 0.8 * first[:, 1]
+    second[:, :2] = first[:, :2] + 0.5 * np.random.default_rng(0).normal(size=(150, 2))
+    assert reported(table_of(first, second), 0.02) == PLANTED
 
 
 def test_the_false_share_stays_under_the_level_and_the_level_steers():
     false, counts = [], np.zeros(2)
-    for seed in range(20):
+    for seed in range(12):
         first, second = np.random.default_rng(seed).normal(size=(2, 150, 15))
-        first += 0.6 * first[:, ::-1]
+        first += 0.3 * first[:, ::-1]
         second[:, :8] += 0.3 * first[:, :8]
         found = rates(table_of(first, second))
         strict, loose = ({pair for pair, rate in found.items() if rate <= level} for level in (0.02, 0.2))

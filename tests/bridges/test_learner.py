@@ -165,11 +165,14 @@ def test_groups_with_no_correlation_at_all():
     assert "uncorrelated" in graph.why_empty
 
 
-def test_a_link_with_two_possible_ends_is_named_in_the_account():
+def test_two_equal_columns_share_their_link_as_a_set():
     first, second = linked()
     first[:, 5] = first[:, 0]
     graph = Bridges().fit(table_of(first, second))
-    assert all(pair in str(graph.account) for pair in ("'a0' with 'b0'", "'a5' with 'b0'"))
+    (link,) = (row for row in graph.links() if row["target"] == "b0")
+    assert {link["source"], link["look_alikes"].removesuffix(" with b0")} == {"a0", "a5"}
+    assert link["partial_r"] > 0.6
+    assert graph.explain(link["look_alikes"][:2], "b0").verdict.startswith("A look-alike")
 
 
 @pytest.mark.parametrize(
@@ -193,7 +196,7 @@ def test_a_fit_that_falls_short_says_so(monkeypatch, limits, settings, shape, me
 def test_too_many_pairs_are_refused():
     side = int(learner.FEATURE_PAIRS**0.5) + 1
     with pytest.raises(InputError, match="past the limit of 25,000,000"):
-        Bridges().fit(table_of(*linked(6, side)))
+        Bridges(links=5).fit(table_of(*linked(6, side)))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from stablegraph.bridges.learner import Bridges
 from stablegraph.bridges.preprocessing.preparation import prepare
 from stablegraph.data.errors import InputError, InputWarning
 from stablegraph.data.table import Column
@@ -8,7 +9,8 @@ from tests.bridges.tables import design_of, linked, table_of, text
 
 
 def prepared(table, transforms=(), min_present=0):
-    return prepare(table, dict(transforms), min_present, False, 0)
+    result = prepare(table, dict(transforms), min_present, False, 0)
+    return result.design, result.account
 
 
 def test_features_are_standardised_residuals_of_environments_and_covariates():
@@ -76,11 +78,20 @@ def test_a_sorted_file_does_not_sort_the_blocks():
     assert abs(design_of(table_of(first[order], second[order])).values[:500, 0].mean()) < 0.2
 
 
-def test_a_skewed_group_gets_advice_until_it_is_transformed():
+def test_a_skewed_group_gets_advice_from_the_network_until_it_is_transformed():
     first, second = linked()
     table = table_of(np.exp(3 * first), second)
-    assert "most variables of 'a', which" in str(prepared(table)[1])
-    assert not prepared(table, {"a": "log"})[1].notes
+    assert "most variables of 'a', which" in str(Bridges(links=1).fit(table).account)
+    assert not Bridges({"a": "log"}, links=1).fit(table).account.notes
+
+
+@pytest.mark.parametrize(("shares", "kept"), [({"a": 0.5}, "b0"), ({"*": 0.5, "a": 0}, "a0")])
+def test_a_group_can_have_its_own_share_of_presence(shares, kept):
+    first, second = linked()
+    first[:150, 0] = second[:150, 0] = 0
+    assert {"a0", "b0"} & set(prepared(table_of(first, second), min_present=shares)[0].names) == {kept}
+    with pytest.raises(InputError, match="`min_present` names 'c'"):
+        prepared(table_of(first, second), min_present={"c": 0.5})
 
 
 @pytest.mark.parametrize(

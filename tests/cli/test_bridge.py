@@ -54,6 +54,9 @@ def test_an_empty_result_is_saved_and_explained(run, planted, model):
         (["--transform", "log"], "GROUP=log"),
         (["--transform", "diet=log", "--transform", "diet=rank"], "twice"),
         (["--transform", "food=log"], "'diet', 'blood'"),
+        (["--min-present", "diet=half"], "GROUP=SHARE"),
+        (["--min-present", "diet=2"], "--min-present must be a share"),
+        (["--contrast", "salt"], "two"),
         (["--threads", 0], "--threads"),
     ],
 )
@@ -62,6 +65,30 @@ def test_mistakes_are_refused(run, planted, model, flags, message):
     assert outcome.code == 2
     assert message in outcome.err
     assert not model.exists()
+
+
+def test_an_export_is_tested_again_in_a_new_cohort(run, planted, model, tmp_path):
+    (tmp_path / "pairs.csv").write_text("source,target\nsalt,pressure\ninsulin,sugar\nsalt,sugar\nsalt,zinc\n")
+    (tmp_path / "labels.csv").write_text("variable,label\npressure,Systolic\n")
+    flags = "--pairs", tmp_path / "pairs.csv", "--labels", tmp_path / "labels.csv"
+    outcome = run("bridge", *planted, *flags, "-o", model)
+    assert "Of 2 pairs tested, 1 passed" in outcome.out
+    assert "Systolic" in outcome.out
+    assert all(words in outcome.err for words in ("1 pair inside one group", "the tables lack"))
+    graph = sg.load(model)
+    assert pairs(graph.links()) == [{"salt", "pressure"}, {"sugar", "insulin"}]
+    assert pairs(graph.model.table("links", fdr=0.11)) == [{"salt", "pressure"}]
+    assert graph.explain("sugar", "insulin").verdict.startswith("No direct link")
+
+
+def test_a_stricter_rate_moves_links_to_the_misses_and_a_looser_one_is_refused(planted):
+    model = sg.bridge(planted[0], planted[2], env="site").model
+    level = sorted(model.links()["q_value"])[2]
+    links, misses = (pairs(model.table(what, fdr=level)) for what in ("links", "misses"))
+    assert len(links) == 3
+    assert all((pair in links) != (pair in misses) for pair in pairs(model.links()))
+    with pytest.raises(sg.InputError, match="that pass at"):
+        model.table("links", fdr=0.2)
 
 
 def test_an_input_is_not_overwritten(run, planted):

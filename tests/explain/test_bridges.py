@@ -1,3 +1,10 @@
+import numpy as np
+import pytest
+
+from stablegraph.bridges.learner import Bridges
+from stablegraph.data.table import Column
+from stablegraph.explain.bridges import methods
+from tests.bridges.tables import linked, table_of, text
 from tests.graphs import bridge_graph
 
 
@@ -12,3 +19,45 @@ def test_bridge_verdicts():
     assert graph.explain("y", "v").verdict.startswith("Not recorded")
     assert graph.explain("x", "y").verdict.startswith("Same group")
     assert [(row["node"], row["sign"]) for row in graph.explain("u").table] == [("x", 1), ("y", -1)]
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    first, second = linked(300, 20)
+    first[:, 3] += first[:, 0]
+    first[:, 4] = np.arange(300) == 0
+    colour = np.array(["red", "green", "blue"])[np.arange(300) % 3]
+    second[:, 5] -= colour == "green"
+    return Bridges().fit(
+        table_of(first, second, extra=[text("colour", colour)], covariates=[Column("age", second[::-1, 9])])
+    )
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "headline", "words"),
+    [
+        ("a2", "b2", "A negative link", "95% interval"),
+        ("colour", "b5", "A link with no direction", "`levels`"),
+        ("a3", "b0", "No direct link", "correlate at 0.5"),
+        ("a4", "b7", "Too rare to judge", "'a4'"),
+        ("a12", "b13", "No link shown", "A link needed about 0.1"),
+    ],
+)
+def test_any_pair_gets_its_reason(fitted, first, second, headline, words):
+    verdict = fitted.explain(first, second).verdict
+    assert verdict.startswith(headline)
+    assert words in verdict
+
+
+def test_a_link_with_unordered_text_has_no_direction(fitted):
+    (link,) = (row for row in fitted.links() if row["source"] == "colour")
+    assert link["sign"] == 1
+    assert np.isnan([link["partial_r"], link["low"], link["high"]]).all()
+    assert "positive" not in fitted.explain("colour", "b5").verdict
+
+
+def test_the_methods_name_what_was_done(fitted):
+    assert all(
+        words in methods(fitted.model) for words in ("300 observations", "adjusted for age", "420 pairs", "Hochberg")
+    )
+    assert "Markov network" in methods(bridge_graph({"genes": ["x"], "lipids": ["u"]}, {("x", "u"): 0.5}).model)

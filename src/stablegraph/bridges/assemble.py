@@ -1,57 +1,88 @@
-"""From the chosen links to the weights and the evidence of a graph."""
+"""From the findings to a model."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from stablegraph.bridges.inference.partial import Partials
-from stablegraph.bridges.inference.selection import Selection
-from stablegraph.bridges.network.path import Pair, Path, Weights
-from stablegraph.bridges.preprocessing.design import Design
+from stablegraph.bridges.findings import Changed, Findings
+from stablegraph.bridges.network.path import Path, Weights
+from stablegraph.bridges.preprocessing.design import Design, Pair
+from stablegraph.bridges.preprocessing.scores import Scores
+from stablegraph.bridges.recording import Recorder
 from stablegraph.data.arrays import Array, SparseRows, offsets
-from stablegraph.data.pairs import pair_keys
 from stablegraph.data.table import Table
 from stablegraph.data.vocabulary import Vocabulary
 from stablegraph.model.bridges import BridgeModel
 
-_SCORED_ROWS = 3
+_ALL_RECORDED = 300  # up to this many pairs, every one is recorded
 
 
 def assemble(
-    table: Table, path: Path, selection: Selection, frequencies: Mapping[Pair, float], **about: Any
+    table: Table,
+    scores: Scores,
+    findings: Findings,
+    changed: Changed | None,
+    path: Path | None,
+    frequencies: Mapping[Pair, float] | None,
+    closed: Collection[int],
+    seed: int,
+    **about: Any,
 ) -> BridgeModel:
-    """Nodes are the fitted variables, back in the order of the table."""
-    design, fitted = path.network.design, set(path.network.design.names)
+    """Nodes are the fitted variables, back in the order of the table. `frequencies` are the network's, if it chose."""
+    design, fitted = scores.design, set(scores.design.names)
     nodes = [
         (column.name, group)
         for group, columns in enumerate(table.groups.values())
         for column in columns
         if column.name in fitted
     ]
-    vocabulary = Vocabulary(name for name, _ in nodes)
+    ids = [name for name, _ in nodes]
+    vocabulary = Vocabulary(ids, [table.labels.get(name, "") for name in ids] if table.labels else None)
     node_of = vocabulary.indices(design.names).astype(np.int64)
-
-    def key(pair: Pair) -> int:
-        return int(pair_keys(node_of[pair[0]], node_of[pair[1]], len(nodes)))
-
-    pairs = sorted([*selection.links, *selection.misses], key=key)
+    stops = [] if path is None else path.weights
+    keys = {
+        pair: int(min(node_of[list(pair)]) * len(ids) + max(node_of[list(pair)]))
+        for pair in _recorded(design, findings, changed, stops)
+    }
+    pairs = sorted(keys, key=keys.__getitem__)
+    recorder = Recorder(scores, findings, pairs, np.argsort(node_of), closed, seed)
+    unrated = 1 if findings.tested and not findings.listed else np.nan
     return BridgeModel(
         **about,
+        source_name=table.source_name,
+        environment_noun=table.environment_noun,
         vocabulary=vocabulary,
-        weights=_symmetric(selection.links, node_of),
-        why_empty=selection.why_empty,
+        weights=_symmetric(findings.links, node_of),
         groups=tuple(table.groups),
         group_of=np.array([group for _, group in nodes], np.int32),
         environments=table.environments,
-        environment_sizes=np.bincount(design.environment_of, minlength=len(table.environments)),
-        pairs=np.array([key(pair) for pair in pairs], np.int64),
-        frequency=np.array([frequencies.get(pair, 0 if frequencies else np.nan) for pair in pairs], float),
-        q_value=np.array([selection.q_values.get(pair, np.nan) for pair in pairs], float),
-        scores=_scores(design, pairs, selection.blocked, path.weights[-1], len(table.environments)),
-        penalties=np.array(path.penalties),
-        path=np.array([[weights.get(pair, 0) for pair in pairs] for weights in path.weights], np.float32).T.copy(),
+        environment_sizes=np.bincount(design.named_environment_of, minlength=len(table.environments)),
+        pairs=np.array([keys[pair] for pair in pairs], np.int64),
+        frequency=recorder.column("frequency")
+        if frequencies is None
+        else np.array([frequencies.get(pair, 0 if frequencies else np.nan) for pair in pairs], float),
+        q_value=np.array(
+            [findings.rates[pair].q_value if pair in findings.rates else unrated for pair in pairs], float
+        ),
+        scores=recorder.column("scores").reshape(len(pairs), len(table.environments)).astype(np.float32),
+        penalties=np.array([] if path is None else path.penalties),
+        path=np.array([[stop.get(pair, 0) for stop in stops] for pair in pairs], np.float32).reshape(
+            len(pairs), len(stops)
+        ),
+        evidence=recorder.evidence(changed),
+        contrast=None if changed is None else recorder.contrast(changed, table.sides),
     )
+
+
+def _recorded(design: Design, findings: Findings, changed: Changed | None, stops: list[Weights]) -> set[Pair]:
+    pairs = {*findings.links, *findings.misses, *(pair for stop in stops for pair in stop)}
+    pairs |= {other for link in findings.links if link in findings.rates for other in findings.rates[link].look_alikes}
+    if design.pair_count <= _ALL_RECORDED and not findings.listed:
+        every = combinations(range(len(design.names)), 2)
+        pairs |= {(one, other) for one, other in every if design.group_of[one] != design.group_of[other]}
+    return pairs | set(() if changed is None else changed.rates)
 
 
 def _symmetric(links: Weights, node_of: Array) -> SparseRows:
@@ -61,27 +92,3 @@ def _symmetric(links: Weights, node_of: Array) -> SparseRows:
     values = np.repeat(np.array(list(links.values()), np.float32), 2)
     starts = offsets(np.bincount(rows, minlength=len(node_of)))
     return SparseRows(starts, columns[order].astype(np.int32), values[order])
-
-
-def _scores(design: Design, pairs: list[Pair], blocked: list[Pair], weights: Weights, environments: int) -> Array:
-    """Each pair's correlation inside each environment, with the other links blocked."""
-    scores = np.full((len(pairs), environments), np.nan, np.float32)
-    if not pairs:
-        return scores
-    partials = Partials(design, pairs)
-    for score, pair in zip(scores, pairs, strict=True):
-        found = partials.association(pair, partials.conditioning_set(pair, blocked))
-        if found is None:
-            continue
-        environment_of = design.environment_of[found.rows]
-        shared, first, second = (
-            np.bincount(environment_of, product, environments)
-            for product in (found.first * found.second, found.first**2, found.second**2)
-        )
-        measured = (np.bincount(environment_of, minlength=environments) >= _SCORED_ROWS) & (first * second > 0)
-        for end in pair:
-            measured &= design.varies[end]
-        # A canonical correlation has no sign of its own, so blocks of several features take their link's.
-        sign = found.sign if found.widths == (1, 1) else np.copysign(1, weights.get(pair, 1))
-        score[measured] = sign * shared[measured] / np.sqrt(first * second)[measured]
-    return scores

@@ -2,15 +2,30 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from stablegraph.cli import console, options
-from stablegraph.data.errors import InputError, counted
+from stablegraph.data.errors import InputError, counted, listing
+
+if TYPE_CHECKING:
+    from stablegraph.data.arrays import Array
+    from stablegraph.data.frame import Frame
+    from stablegraph.graph import Graph
 
 _LINKS_SHOWN = 20
 _NODES_SHOWN = 10
+
+
+class _NoShares(list[str]):
+    """The default of a repeatable option must be a list. This empty one means 0, and is shown so."""
+
+    def __str__(self) -> str:
+        return "0"
+
+
+_NO_SHARES = _NoShares()
 
 
 class Features(StrEnum):
@@ -31,16 +46,30 @@ def bridge(
     ] = None,
     id: Annotated[str | None, Option(metavar="COL", help="The column that joins the tables.")] = None,
     covariates: Annotated[
-        Path | None, Option(metavar="FILE", help="A further table with the --env and --adjust columns.")
+        Path | None,
+        Option(metavar="FILE", help="A further table with the --env, --adjust, --subject and --contrast columns."),
     ] = None,
     env: Annotated[str | None, Option(metavar="COL", help="Compare rows only inside this site or batch.")] = None,
     adjust: Annotated[list[str] | None, Option(metavar="COL", help="Regress this column out; repeatable.")] = None,
+    subject: Annotated[str | None, Option(metavar="COL", help="Rows that share it are repeated measures.")] = None,
+    contrast: Annotated[
+        str | None, Option(metavar="COL[:DATE]", help="Also find the links that differ between its two values.")
+    ] = None,
+    pairs: Annotated[Path | None, Option(metavar="FILE", help="Test only these: source,target, as exported.")] = None,
+    labels: Annotated[Path | None, Option(metavar="FILE", help="A variable,label file of names to show.")] = None,
+    missing: Annotated[list[str] | None, Option(metavar="CODE", help="A code for no answer; repeatable.")] = None,
+    levels: Annotated[
+        list[str] | None, Option(metavar="A,B,C", help="The order of answers in words, lowest first; repeatable.")
+    ] = None,
     transform: Annotated[
         list[str] | None, Option(metavar="GROUP=log|clr|rank", help="For a skewed or compositional group; repeatable.")
     ] = None,
     min_present: Annotated[
-        float, Option(metavar="SHARE", help="Keep only variables that are non-zero in this share of the rows.")
-    ] = 0,
+        list[str],
+        Option(
+            metavar="[GROUP=]SHARE", help="Keep only variables that are non-zero in this share of rows; repeatable."
+        ),
+    ] = _NO_SHARES,
     features: Annotated[Features, Option(help="curved also finds U-shaped links.")] = Features.linear,
     objective: Annotated[Objective, Option(help="paper is the estimator as published.")] = Objective.profile,
     fdr: Annotated[float | None, Option(metavar="Q", help="The share of false links to allow.  [default: 0.1]")] = None,
@@ -48,6 +77,7 @@ def bridge(
     penalty: Annotated[float | None, Option(metavar="L", help="Instead of --fdr: fit at this penalty.")] = None,
     encoding: options.Encoding = "utf-8",
     sheet: options.Sheet = None,
+    names: options.Names = None,
     date_format: options.DateFormat = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
@@ -56,10 +86,9 @@ def bridge(
 ) -> None:
     """Find the direct links between groups of variables."""
     from stablegraph import bridging
-    from stablegraph.data.frame import Frame
     from stablegraph.runtime.files import check_model_output, check_writable
 
-    check_writable(output, *tables, groups, covariates)
+    check_writable(output, *tables, groups, covariates, pairs, labels)
     check_model_output(output)
     with console.session(quiet, threads):
         graph = bridging.bridge(
@@ -69,8 +98,14 @@ def bridge(
             covariates=covariates,
             env=env,
             adjust=adjust or (),
-            transform=_by_group(transform or []),
-            min_present=min_present,
+            subject=subject,
+            contrast=contrast,
+            pairs=pairs,
+            labels=labels,
+            missing=missing or (),
+            levels=levels,
+            transform=_transforms(transform or []),
+            min_present=_shares(min_present),
             features=features.value,
             objective=objective.value,
             fdr=fdr,
@@ -78,6 +113,7 @@ def bridge(
             penalty=penalty,
             encoding=encoding,
             sheet=sheet,
+            names=names,
             date_format=date_format,
             seed=seed,
             cluster=cluster,
@@ -87,22 +123,78 @@ def bridge(
         console.note(graph.account)
     if graph.why_empty:
         console.say(graph.why_empty)
-        return
-    found, nodes = graph.links(), graph.nodes()
-    rated = "fdr" in graph.settings
-    shown = ["source", "target", "weight", "sign", "frequency", *["q_value"] * rated]
-    title = counted(len(found), "link") + (f" at a false discovery rate of {graph.settings['fdr']:g}" if rated else "")
-    title += f"; the {_LINKS_SHOWN} strongest:" if len(found) > _LINKS_SHOWN else ":"
-    console.show(Frame({name: found[name] for name in shown}).head(_LINKS_SHOWN), title)
-    console.show(nodes.head(min(_NODES_SHOWN, int((nodes["links"] > 0).sum()))), "\nThe strongest bridges:")
+    else:
+        _show_links(graph)
+    if contrast is not None:
+        _show_changes(graph)
 
 
-def _by_group(transforms: list[str]) -> dict[str, str]:
+def _show_links(graph: "Graph") -> None:
+    found, level = graph.links(), graph.settings.get("fdr")
+    rate = f" at a false discovery rate of {level:g}" if level else ""
+    title = counted(len(found), "link") + rate
+    if "pairs" in graph.settings:
+        title = f"Of {counted(len(found), 'pair')} tested, {(found['q_value'] <= level).sum():,} passed{rate}"
+    figures = ["partial_r", "low", "high", "frequency", "q_value"] if level else ["frequency"]
+    _show(found, ["source", "target", "weight", "sign", *figures], title, "strongest")
+    if "pairs" not in graph.settings:
+        from stablegraph.data.frame import Frame
+
+        nodes = graph.nodes()
+        shown = Frame(
+            {name: _labelled(nodes, name, "label" * (name == "node")) for name in nodes.columns if name != "label"}
+        )
+        console.show(shown.head(min(_NODES_SHOWN, int((nodes["links"] > 0).sum()))), "\nThe strongest bridges:")
+
+
+def _show_changes(graph: "Graph") -> None:
+    from stablegraph.model.bridges import BridgeModel
+
+    if isinstance(model := graph.model, BridgeModel) and model.contrast is not None:
+        changes, sides = model.changes(), "between '{}' (first) and '{}' (second)".format(*model.contrast.sides)
+        if len(changes):
+            columns = [name for name in changes.columns if not name.endswith("_label")]
+            _show(changes, columns, f"\n{counted(len(changes), 'change')} {sides}", "surest")
+        else:
+            console.say(f"\nNo link differs {sides} by more than noise.")
+
+
+def _show(pairs: "Frame", columns: list[str], title: str, first: str) -> None:
+    from stablegraph.data.frame import Frame
+
+    title += f"; the {_LINKS_SHOWN} {first}:" if len(pairs) > _LINKS_SHOWN else ":"
+    console.show(Frame({name: _labelled(pairs, name, f"{name}_label") for name in columns}).head(_LINKS_SHOWN), title)
+
+
+def _labelled(frame: "Frame", name: str, labels: str) -> "Array":
+    """The column, with a label in place of each id that has one."""
+    import numpy as np
+
+    return np.where(frame[labels] == "", frame[name], frame[labels]) if labels in frame else frame[name]
+
+
+def _by_group(flag: str, texts: list[str]) -> dict[str, str]:
+    """A value with no group goes under "*"."""
     by_group: dict[str, str] = {}
-    for text in transforms:
-        group, _, transform = (part.strip() for part in text.rpartition("="))
-        if not group:
-            raise InputError(f"--transform takes GROUP=log, GROUP=clr or GROUP=rank, not '{text}'.")
-        if by_group.setdefault(group, transform) != transform:
-            raise InputError(f"--transform names '{group}' twice. Give each group one transform.")
+    for text in texts:
+        group, _, value = (part.strip() for part in text.rpartition("="))
+        if by_group.setdefault(group or "*", value) != value:
+            raise InputError(
+                f"{flag} names '{group}' twice. Give each group one." if group else f"{flag} is given twice."
+            )
     return by_group
+
+
+def _transforms(texts: list[str]) -> dict[str, str]:
+    if "*" in (by_group := _by_group("--transform", texts)):
+        raise InputError(f"--transform takes GROUP=log, GROUP=clr or GROUP=rank, not '{by_group['*']}'.")
+    return by_group
+
+
+def _shares(texts: list[str]) -> float | dict[str, float]:
+    by_group = _by_group("--min-present", texts)
+    try:
+        shares = {group: float(share) for group, share in by_group.items()}
+    except ValueError:
+        raise InputError(f"--min-present takes SHARE or GROUP=SHARE, as in genera=0.2, not {listing(texts)}.") from None
+    return shares if shares.keys() - {"*"} else shares.get("*", 0)

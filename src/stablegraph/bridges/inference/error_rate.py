@@ -1,110 +1,74 @@
 """The q-value of each candidate link: the lowest false discovery rate at which it is reported.
 
 A link can be false in two ways. It can be chance, which a test with the other links blocked and the
-Benjamini-Hochberg rule account for. Or it can stand in for a true link between similar variables, and that risk
-is the share of the likelihood that those look-alikes hold.
+Benjamini-Hochberg rule account for. Or it can stand in for a true link between similar variables. The pairs that
+the data can't tell from it are reported with it, as a set, and the risk is the likelihood that lies outside the set.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from stablegraph.bridges.inference.partial import Association, Partials
-from stablegraph.bridges.network.path import Pair, Path
-from stablegraph.bridges.preprocessing.design import Design
+from stablegraph.bridges.inference.search import Search
+from stablegraph.bridges.preprocessing.design import Pair
 from stablegraph.data.arrays import Array
 
-_FIRST_CANDIDATES = 40
-_SWEEPS = 4
-_SETTLED = 0.02  # the share of the accepted links that may still change in the last sweep
-_TOSS_UP = 0.49  # just under the risk that an exact copy of a variable brings
+TOSS_UP = 0.5
+_CHECKED = 12  # look-alikes that are tested beside the link; the rest count in full
+_SLIGHT = 0.02  # a likelihood ratio too small to be worth that
+_SET_LIKENESS = 0.7  # the least correlation of a look-alike's variables with the link's
+_SET_RISK = 0.05
 
 
-@dataclass(frozen=True)
-class ErrorRates:
-    q_values: dict[Pair, float]
-    blocked: list[Pair]  # the links that the tests held fixed
-    look_alikes: dict[Pair, tuple[float, Pair]]  # the q-value by chance alone, and the likeliest other pair
+class Rated(NamedTuple):
+    p_value: float
+    q_value: float
+    risk: float = 0  # that the link belongs to a pair outside its set
+    look_alikes: tuple[Pair, ...] = ()
 
 
-def error_rates(path: Path) -> ErrorRates:
-    """Follow the path until most of its links fail their test, and test the links active there."""
-    design, wanted = path.network.design, _FIRST_CANDIDATES
-    blocked: list[Pair] = []
-    while True:
-        more = path.reach(wanted, path.noise)
-        candidates = list(path.weights[-1])
-        if not candidates:
-            return ErrorRates({}, [], {})
-        partials = Partials(design, candidates)
-        blocked, p_values = _settle(partials, candidates, [pair for pair in blocked if pair in path.weights[-1]])
-        if not more or 2 * len(blocked) <= len(candidates):
-            break
-        wanted = max(len(candidates) + 1, 5 * len(blocked) // 2)
-    chance = benjamini_hochberg(p_values, design.pair_count)
-    risks, look_alikes = np.zeros(len(candidates)), {}
-    for at in np.flatnonzero(chance < 1):
-        risks[at], other = _stand_in_risk(design, partials, candidates[at], blocked)
-        if risks[at] > _TOSS_UP / 2:
-            look_alikes[candidates[at]] = float(chance[at]), other
-    rates = q_values(p_values, risks, design.pair_count)
-    return ErrorRates(dict(zip(candidates, rates.tolist(), strict=True)), blocked, look_alikes)
+def error_rates(
+    search: Search, tests: int, pairs: Sequence[Pair] | None = None, sets: bool = True
+) -> dict[Pair, Rated]:
+    """For the links of the search. With `pairs`, for just those, and no look-alike may take their place.
+
+    Without `sets`, every look-alike counts as a risk.
+    """
+    rated = list(search.links if pairs is None else pairs)
+    p_values = np.array([search.test(pair, search.given(pair))[1] for pair in rated], float)
+    risks = [_look_alike_set(search, pair, sets) if pairs is None else (0.0, ()) for pair in rated]
+    rates = q_values(p_values, np.array([risk for risk, _ in risks], float), tests)
+    return {
+        pair: Rated(p, q, *rest)
+        for pair, p, q, rest in zip(rated, p_values.tolist(), rates.tolist(), risks, strict=True)
+    }
 
 
-def _settle(partials: Partials, candidates: list[Pair], start: list[Pair]) -> tuple[list[Pair], Array]:
-    """Test each candidate with the accepted ones blocked, and accept or drop it, until they settle."""
-    accepted, known = dict.fromkeys(start), {}
-    p_values = np.ones(len(candidates))
-    for _ in range(_SWEEPS):
-        before = set(accepted)
-        for at, pair in enumerate(candidates):
-            given = partials.conditioning_set(pair, accepted)
-            key = pair, given.tobytes()
-            if key not in known:
-                known[key] = p_value(partials, pair, given)
-            p_values[at] = known[key]
-            accepted.pop(pair, None)
-            # The bar is Benjamini-Hochberg's at level 1: a link left open would make its neighbours look linked.
-            if p_values[at] < min(0.05, (len(accepted) + 1) / partials.design.pair_count):
-                accepted[pair] = None
-        if len(before ^ set(accepted)) <= _SETTLED * len(accepted):
-            break
-    return list(accepted), p_values
-
-
-def _statistic(partials: Partials, pair: Pair, given: Array, found: Association) -> float:
-    """Wilks' likelihood ratio with Bartlett's correction, on correlations discounted for leaks and dispersion."""
-    correlations = np.maximum(found.correlations - max(found.sign * partials.leak(pair, given), 0), 0)
-    shared = np.minimum(correlations**2 / partials.dispersion(found, given), 1 - 1e-12)
-    return float(-(found.free - (sum(found.widths) + 1) / 2) * np.log1p(-shared).sum())
-
-
-def p_value(partials: Partials, pair: Pair, given: Array) -> float:
-    from scipy.special import chdtrc
-
-    found = partials.association(pair, given)
-    if found is None:
-        return 1.0
-    return float(chdtrc(found.widths[0] * found.widths[1], _statistic(partials, pair, given, found)))
-
-
-def _stand_in_risk(design: Design, partials: Partials, pair: Pair, blocked: list[Pair]) -> tuple[float, Pair]:
-    """The probability that the link belongs to a similar pair instead, and the likeliest such pair."""
-    given = partials.conditioning_set(pair, blocked)
-    found = partials.association(pair, given)
-    if found is None:
-        return 1.0, pair
-    first, second, information = partials.look_alikes(pair, given, found.rows)
-    own = np.searchsorted(first, pair[0]), np.searchsorted(second, pair[1])
-    widths = np.diff(design.starts)
-    # On the scale of the link's own test, and charged for each coefficient as Akaike's criterion does.
-    scale = _statistic(partials, pair, given, found) / 2 / information[own]
-    evidence = scale * information - np.outer(widths[first], widths[second])
-    likelihoods = np.exp(evidence - evidence.max())
-    risk = 1 - likelihoods[own] / likelihoods.sum()
-    evidence[own] = -np.inf
-    row, column = np.unravel_index(evidence.argmax(), evidence.shape)
-    return float(risk), (int(first[row]), int(second[column]))
+def _look_alike_set(search: Search, pair: Pair, sets: bool) -> tuple[float, tuple[Pair, ...]]:
+    partials, given = search.partials, search.given(pair)
+    first, second, likelihoods = search.look_alikes(pair, given)
+    statistic, coefficients = search.test(pair, given)[0], partials.design.widths[list(pair)].prod()
+    # On the scale of the link's own test.
+    scale = min(statistic / 2 / max(likelihoods[0, 0] + coefficients, 1e-9), 1)
+    odds = np.exp(np.minimum(scale * (likelihoods - likelihoods[0, 0]), 0))
+    odds[0, 0] = 0
+    likeness = [partials.alike(end) for end in pair]
+    prior = (len(search.links) + 1) / partials.design.pair_count / np.sqrt(statistic + 1)
+    near: dict[Pair, float] = {}
+    for at in np.argsort(-odds, axis=None, kind="stable")[: min(_CHECKED, np.count_nonzero(odds > _SLIGHT))]:
+        other = int(first[at // len(second)]), int(second[at % len(second)])
+        # A look-alike takes the link's place only as far as blocking it removes the link. Else both can be true.
+        left = np.inf if other in search.links else scale * partials.quick(pair, search.given(pair, other))
+        odds.flat[at] = 1 / (1 / odds.flat[at] + prior * np.exp(min(left / 2, 100)))
+        if sets and odds.flat[at] > _SLIGHT and min(likeness[0][other[0]], likeness[1][other[1]]) >= _SET_LIKENESS:
+            near[other] = odds.flat[at]
+    total, outside, members = 1 + odds.sum(), odds.sum(), []
+    for other in sorted(near, key=lambda other: -near[other]):
+        if outside > _SET_RISK * total:
+            members.append(other)
+            outside -= near[other]
+    return float(max(outside, 0) / total), tuple(members)
 
 
 def benjamini_hochberg(p_values: Array, tests: int) -> Array:
@@ -114,7 +78,7 @@ def benjamini_hochberg(p_values: Array, tests: int) -> Array:
 
 def q_values(p_values: Array, risks: Array, tests: int) -> Array:
     """With no risk these are the adjusted p-values. A toss-up gets 1, or it could ride in on the other links."""
-    p_values = np.where(risks > _TOSS_UP, 1, p_values)
+    p_values = np.where(risks >= TOSS_UP, 1, p_values)
     order = np.lexsort((p_values, benjamini_hochberg(p_values, tests) + risks))
     return _step_up(order, p_values, risks, tests)
 

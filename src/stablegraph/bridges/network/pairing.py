@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from stablegraph.bridges.preprocessing.design import Design
 from stablegraph.data.arrays import Array
 
 BLOCK_ROWS = 500
+RESAMPLES = 10
 
 
 def _by_environment(rows: Array, environment_of: Array) -> list[Array]:
@@ -42,3 +44,13 @@ def halves(environment_of: Array, random: np.random.Generator) -> tuple[Array, A
         else:
             turn = not turn
     return random.permutation(np.flatnonzero(in_first)), random.permutation(np.flatnonzero(~in_first))
+
+
+def half(design: Design, seed: int, index: int) -> Array:
+    """The rows of one of the resamples, which come in complementary twos. A subject's rows stay together."""
+    random = np.random.default_rng([seed, 1 + index // 2])
+    if design.subject_of is None:
+        return halves(design.environment_of, random)[index % 2]
+    first_rows = np.unique(design.subject_of, return_index=True)[1]
+    subjects = halves(design.environment_of[first_rows], random)[index % 2]
+    return np.flatnonzero(np.isin(design.subject_of, subjects))

@@ -7,10 +7,9 @@ import numpy as np
 from stablegraph.bridges.network.objectives import OBJECTIVES, Mapper
 from stablegraph.bridges.network.pairing import stacks
 from stablegraph.bridges.network.solver import TOLERANCE, Coefficients, GroupLasso, Outcome
-from stablegraph.bridges.preprocessing.design import Design
+from stablegraph.bridges.preprocessing.design import Design, Pair
 from stablegraph.data.arrays import Array
 
-Pair = tuple[int, int]  # the lower variable first
 Weights = dict[Pair, float]  # signed, strongest first
 
 RATIO = 0.8

@@ -4,16 +4,13 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-import numpy as np
-
-from stablegraph.bridges.network.pairing import halves
-from stablegraph.bridges.network.path import Network, Pair, Path
+from stablegraph.bridges.network.pairing import RESAMPLES, half
+from stablegraph.bridges.network.path import Network, Path
 from stablegraph.bridges.network.solver import Coefficients, Outcome
-from stablegraph.bridges.preprocessing.design import Design
+from stablegraph.bridges.preprocessing.design import Design, Pair
 from stablegraph.runtime.blas import one_blas_thread
 from stablegraph.runtime.threads import Runner
 
-RESAMPLES = 10
 # A half goes down the path until this many times the wanted links are active, and then ranks them.
 _OVERSHOOT = 2
 # Only the order of the links is read, and it varies far more between halves than this.
@@ -31,7 +28,7 @@ class _Refit(NamedTuple):
 def _refit_half(refit: _Refit, task: tuple[int, int]) -> tuple[list[Pair], bool]:
     """The strongest links of one half, and whether its fit converged."""
     seed, index = task
-    rows = halves(refit.design.environment_of, np.random.default_rng([seed, 1 + index // 2]))[index % 2]
+    rows = half(refit.design, seed, index)
     active: list[Pair] = []
     with one_blas_thread():
         network = Network(refit.design, refit.objective, rows, start=refit.start)

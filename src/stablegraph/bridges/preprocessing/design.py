@@ -1,10 +1,13 @@
 """The standardised features that every fit and test works on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from stablegraph.data.arrays import Array, take_runs
+
+Pair = tuple[int, int]  # the lower variable first
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,25 +21,41 @@ class Design:
     values: Array  # float32, rows by features; 0 for an empty cell
     starts: Array  # where each variable's features start
     names: tuple[str, ...]
+    groups: tuple[str, ...]
     group_of: Array  # rising, one per variable
     signed: Array  # per variable: False for text of three or more levels, which has no direction
     empty: Array | None  # variables by rows, if any cell is empty
-    hidden: Array  # per variable: the variance that its zeros would hide, were they amounts below a limit
     varies: Array  # variables by environments: whether it takes two values there
-    environment_of: Array  # one per row
+    environment_of: Array  # one per row. With a contrast, each side of an environment counts as one
     adjusted: int  # the degrees of freedom that the covariates took
+    subject_of: Array | None = None  # one per row, if the rows are repeated measures
+    side_of: Array | None = None  # 0 or 1 per row, under a contrast
 
     @property
     def group_sizes(self) -> Array:
         return np.bincount(self.group_of)
 
-    @property
+    @cached_property
+    def named_environment_of(self) -> Array:
+        """Each row's environment in the table, whatever its side."""
+        return self.environment_of if self.side_of is None else self.environment_of // 2
+
+    @cached_property
+    def widths(self) -> Array:
+        return np.diff(self.starts)
+
+    @cached_property
+    def free(self) -> int:
+        """The rows, less one for each environment and each covariate."""
+        return len(self.environment_of) - int(np.count_nonzero(np.bincount(self.environment_of))) - self.adjusted
+
+    @cached_property
     def pair_count(self) -> int:
         """How many pairs of variables join two groups."""
         return int(len(self.names) ** 2 - (self.group_sizes**2).sum()) // 2
 
     def features_of(self, variables: Array) -> Array:
-        return take_runs(self.starts, variables)[1]
+        return variables if len(self.names) == self.starts[-1] else take_runs(self.starts, variables)[1]
 
 
 def centred(values: Array, environment_of: Array) -> Array:

@@ -1,7 +1,6 @@
 """From one column to its block of features."""
 
 from collections.abc import Sequence
-from statistics import NormalDist
 
 import numpy as np
 
@@ -43,24 +42,14 @@ def _orthonormal(raw: Sequence[Array], environment_of: Array, basis: Array) -> l
     return kept
 
 
-def hidden_variance(column: Column) -> float:
-    """What a normal variable loses, per unit of variance kept, if as many of its lowest values read as zero."""
-    seen = column.values[~np.isnan(column.values)]
-    share = float(np.mean(seen == 0))
-    if column.levels is not None or not share or seen.min() < 0 or len(np.unique(seen)) == 2:
-        return 0
-    limit = NormalDist().inv_cdf(share)
-    density = NormalDist().pdf(limit)
-    lost = share - limit * density - density**2 / share
-    return lost / (1 - lost)
-
-
-def covariate_basis(covariates: Sequence[Column], curved: bool, environment_of: Array) -> Array:
-    """Orthonormal rows that span the covariates, which must have no empty cell."""
+def covariate_basis(covariates: Sequence[Column], curved: bool, environment_of: Array, side_of: Array | None) -> Array:
+    """Orthonormal rows that span the covariates, which must have no empty cell. Each side has its own slopes."""
     raw = [feature for column in covariates for feature in _expansion(column, False, environment_of)]
     if curved:
         numeric = (column for column in covariates if column.levels is None)
         raw += [feature for column in numeric for feature in _expansion(column, True, environment_of)]
+    if side_of is not None:
+        raw += [feature * side_of for feature in raw]
     return np.reshape(_orthonormal(raw, environment_of, np.empty(0)), (-1, len(environment_of)))
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stablegraph.bridges.preprocessing.design import Design
-from stablegraph.bridges.preprocessing.features import covariate_basis, feature_block, hidden_variance
-from stablegraph.bridges.preprocessing.rows import FREE_ROWS, shuffled, usable_rows
+from stablegraph.bridges.preprocessing.features import covariate_basis, feature_block
+from stablegraph.bridges.preprocessing.rows import FREE_ROWS, shuffled, strata, usable_rows
 from stablegraph.bridges.preprocessing.transforms import transformed
 from stablegraph.data.account import Account
 from stablegraph.data.arrays import Array, offsets
@@ -25,71 +25,88 @@ _WORDY = "text of too many levels"
 _EXPLAINED = "fixed by the environment or the covariates"
 
 
+class Prepared(NamedTuple):
+    design: Design
+    columns: list[Column]  # of the design's variables and rows, after the transforms
+    covariates: list[Column]
+    account: Account
+
+
 class _Variable(NamedTuple):
-    name: str
+    column: Column
     group: str
-    text: bool
     block: Array  # features by rows
-    empty: Array
-    varies: Array
-    hidden: float
 
 
 def prepare(
-    table: Table, transforms: Mapping[str, str], min_present: float, curved: bool, seed: int
-) -> tuple[Design, Account]:
-    _check_groups(table, transforms)
+    table: Table, transforms: Mapping[str, str], min_present: float | Mapping[str, float], curved: bool, seed: int
+) -> Prepared:
+    shares = min_present if isinstance(min_present, Mapping) else {"*": min_present}
+    _check_groups(table, transform=transforms, min_present=shares.keys() - {"*"})
     groups = {name: sorted(table.groups[name], key=lambda column: column.name) for name in sorted(table.groups)}
     covariates = sorted(table.covariates, key=lambda column: column.name)
     rows, account = usable_rows(table)
     rows = shuffled(rows, table, [column for columns in (*groups.values(), covariates) for column in columns], seed)
-    environment_of = table.environment_of[rows]
-    basis = _adjustment([_on_rows(column, rows) for column in covariates], curved, environment_of)
+    environment_of, covariates = strata(table)[rows], [_on_rows(column, rows) for column in covariates]
+    side_of = None if table.side_of is None else table.side_of[rows]
+    basis = _adjustment(covariates, curved, environment_of, side_of)
 
     aside: dict[str, list[str]] = {reason: [] for reason in (_CONSTANT, _RARE, _WORDY, _EXPLAINED)}
     variables = []
     for group, columns in groups.items():
-        usable = _screened((_on_rows(column, rows) for column in columns), min_present, aside)
-        hidden = {column.name: hidden_variance(column) for column in usable}
+        usable = _screened((_on_rows(column, rows) for column in columns), shares.get(group, shares.get("*", 0)), aside)
         for column in transformed(group, usable, transforms[group]) if usable and group in transforms else usable:
             block = feature_block(column, curved, environment_of, basis)
             if len(block):
-                varies = _varies(column.values, environment_of, len(table.environments))
-                text, empty = column.levels is not None, np.isnan(column.values)
-                variables.append(_Variable(column.name, group, text, block, empty, varies, hidden[column.name]))
+                variables.append(_Variable(column, group, block))
             else:
                 aside[_EXPLAINED].append(column.name)
 
     account = _with_set_aside(account, aside, list(groups), {variable.group for variable in variables})
     if len(rows) < len(table) or any(aside.values()):
         account = account.extended(counts={"rows fitted": len(rows), "variables fitted": len(variables)})
-    if holes := sum(int(variable.empty.sum()) for variable in variables):
-        rule = "An empty cell counts as its environment's mean in the fit. The tests for `fdr` leave its row out."
-        account = account.extended(rule, counts={"empty cells": holes})
-    skewed = [group for group in groups if group not in transforms and not curved and _skewed(variables, group)]
-    if skewed:
-        account = account.extended(
-            f"A few extreme rows dominate most variables of {listing(skewed)}, which hides links. "
-            "Consider `transform`, and `min_present` for variables that are mostly zero."
-        )
-    return _design(variables, environment_of, len(basis)), account
+    design = _design(variables, table, rows, len(basis))
+    if design.empty is not None:
+        account = account.extended(counts={"empty cells": int(design.empty.sum())})
+    return Prepared(design, [variable.column for variable in variables], covariates, account)
 
 
-def _design(variables: Sequence[_Variable], environment_of: Array, adjusted: int) -> Design:
-    names, groups, text, blocks, empty, varies, hidden = zip(*variables, strict=True)
+def skewed_groups(prepared: Prepared) -> list[str]:
+    """The groups in which a few extreme rows dominate most numeric variables."""
+    design = prepared.design
+    numeric = np.array([column.levels is None for column in prepared.columns])
+    seen = 1 if design.empty is None else 1 - design.empty.mean(axis=1)
+    squares = design.values[:, design.starts[:-1]] ** 2
+    heavy = seen * np.mean(squares**2, axis=0) > _HEAVY_TAILS * squares.mean(axis=0) ** 2
+    most = 2 * np.bincount(design.group_of, heavy & numeric) > np.bincount(design.group_of, numeric)
+    return [design.groups[at] for at in np.flatnonzero(most)]
+
+
+def _design(variables: Sequence[_Variable], table: Table, rows: Array, adjusted: int) -> Design:
+    columns, groups, blocks = zip(*variables, strict=True)
     widths = np.array([len(block) for block in blocks])
+    empty = np.array([np.isnan(column.values) for column in columns])
+    environment_of = table.environment_of[rows]
     return Design(
         values=np.ascontiguousarray(np.concatenate(blocks).T),
         starts=offsets(widths),
-        names=names,
+        names=tuple(column.name for column in columns),
+        groups=tuple(sorted(set(groups))),
         group_of=np.unique(np.array(groups, object), return_inverse=True)[1],
-        signed=~np.array(text) | (widths == 1),
-        empty=np.array(empty) if any(cells.any() for cells in empty) else None,
-        hidden=np.array(hidden),
-        varies=np.array(varies),
-        environment_of=environment_of,
+        signed=np.array([column.levels is None for column in columns]) | (widths == 1),
+        empty=empty if empty.any() else None,
+        varies=np.array([_varies(column.values, environment_of, len(table.environments)) for column in columns]),
+        environment_of=strata(table)[rows],
         adjusted=adjusted,
+        subject_of=None if table.subject_of is None else _by_first_row(table.subject_of[rows]),
+        side_of=None if table.side_of is None else table.side_of[rows],
     )
+
+
+def _by_first_row(codes: Array) -> Array:
+    """Numbered in the order in which they turn up, so that the order of the input has no effect."""
+    _, first_rows, code_of = np.unique(codes, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first_rows))[code_of]
 
 
 def _with_set_aside(account: Account, aside: Mapping[str, list[str]], groups: list[str], left: set[str]) -> Account:
@@ -107,11 +124,12 @@ def _with_set_aside(account: Account, aside: Mapping[str, list[str]], groups: li
     return account.extended(*notes, counts=counts)
 
 
-def _check_groups(table: Table, transforms: Mapping[str, str]) -> None:
+def _check_groups(table: Table, **by_group: Iterable[str]) -> None:
     if len(table.groups) < 2:
         raise InputError("Links join two groups, but there is only one. Give `groups`, or a table for each group.")
-    if unknown := [group for group in transforms if group not in table.groups]:
-        raise InputError(f"`transform` names {listing(unknown)}, but the groups are {listing(table.groups)}.")
+    for keyword, named in by_group.items():
+        if unknown := [group for group in named if group not in table.groups]:
+            raise InputError(f"`{keyword}` names {listing(unknown)}, but the groups are {listing(table.groups)}.")
 
 
 def _on_rows(column: Column, rows: Array) -> Column:
@@ -122,14 +140,14 @@ def _level_count(column: Column) -> int:
     return 0 if column.levels is None else len(np.unique(column.values[~np.isnan(column.values)]))
 
 
-def _adjustment(covariates: Sequence[Column], curved: bool, environment_of: Array) -> Array:
+def _adjustment(covariates: Sequence[Column], curved: bool, environment_of: Array, side_of: Array | None) -> Array:
     for column in covariates:
         if (levels := _level_count(column)) > COVARIATE_LEVELS:
             raise InputError(
                 f"The covariate '{column.name}' is text with {levels:,} levels, past the limit of {COVARIATE_LEVELS}. "
                 "Give it as `env`, or merge levels."
             )
-    basis = covariate_basis(covariates, curved, environment_of)
+    basis = covariate_basis(covariates, curved, environment_of, side_of)
     if len(environment_of) - np.count_nonzero(np.bincount(environment_of)) - len(basis) < FREE_ROWS:
         raise InputError(
             f"Adjusting for {listing(column.name for column in covariates)} uses up nearly all of the "
@@ -160,10 +178,3 @@ def _varies(values: Array, environment_of: Array, environments: int) -> Array:
     any_value = np.zeros(environments)
     any_value[environment_of[seen]] = values[seen]
     return np.bincount(environment_of, seen & (values != any_value[environment_of]), environments) > 0
-
-
-def _skewed(variables: Sequence[_Variable], group: str) -> bool:
-    seen = [each.block[0, ~each.empty] for each in variables if each.group == group and not each.text]
-    return 2 * sum(
-        bool(np.mean(np.square(values**2)) > _HEAVY_TAILS * np.mean(values**2) ** 2) for values in seen
-    ) > len(seen)

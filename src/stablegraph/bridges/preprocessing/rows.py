@@ -10,6 +10,12 @@ from stablegraph.data.errors import InputError, counted, warn
 from stablegraph.data.table import Column, Table
 
 FREE_ROWS = 5
+SIDE_ROWS = 10
+
+
+def strata(table: Table) -> Array:
+    """Each row's environment. Under a contrast it is twice that plus the side, as sides may differ in their means."""
+    return table.environment_of if table.side_of is None else 2 * table.environment_of + table.side_of
 
 
 def usable_rows(table: Table) -> tuple[Array, Account]:
@@ -17,8 +23,9 @@ def usable_rows(table: Table) -> tuple[Array, Account]:
     known = np.ones(len(table), bool)
     for column in table.covariates:
         known &= ~np.isnan(column.values)
-    sizes = np.bincount(table.environment_of[known], minlength=len(table.environments))
-    paired = known & (sizes[table.environment_of] > 1)
+    environment_of = strata(table)
+    sizes = np.bincount(environment_of[known], minlength=environment_of.max(initial=0) + 1)
+    paired = known & (sizes[environment_of] > 1)
     account = table.account
     for caption, lost in (("with an empty covariate", ~known), ("alone in their environment", known & ~paired)):
         if lost.any():
@@ -30,12 +37,25 @@ def usable_rows(table: Table) -> tuple[Array, Account]:
             f"can't show a link. It takes at least {FREE_ROWS} more rows than environments: add rows, or choose a "
             "coarser `env`."
         )
+    if table.subject_of is not None and (subjects := len(np.unique(table.subject_of[paired]))) < FREE_ROWS:
+        raise InputError(
+            f"`subject` has {counted(subjects, 'value')}, and it takes at least {FREE_ROWS} subjects to show a link "
+            "that holds across them. Give the column as `env`, to compare rows only inside each."
+        )
+    for side, name in enumerate(table.sides):
+        if (size := int(np.sum(paired & (table.side_of == side)))) < SIDE_ROWS:
+            raise InputError(
+                f"The side '{name}' of `contrast` has {counted(size, 'usable row')}, and a comparison of links needs "
+                f"{SIDE_ROWS} on each. To allow for the column without comparing, give it as `adjust`."
+            )
     return np.flatnonzero(paired), account
 
 
 def shuffled(rows: Array, table: Table, columns: Sequence[Column], seed: int) -> Array:
     """The rows in a random order that depends on what they hold, but not on where they stood or on their units."""
     key = _alphabetical(table.environments)[table.environment_of[rows]]
+    if table.side_of is not None:
+        key = 2 * key + table.side_of[rows]
     for column in columns:
         values = np.nan_to_num(column.values[rows], nan=-1 if column.levels else -np.inf)
         if column.levels:

@@ -24,10 +24,10 @@ def quantiles(values: Array, strata: Array | None = None) -> Array:
     return result
 
 
-def _normal_scores(values: Array) -> Array:
+def normal_scores(values: Array, strata: Array | None = None) -> Array:
     from scipy.special import ndtri
 
-    return np.asarray(ndtri(quantiles(values)))
+    return np.asarray(ndtri(quantiles(values, strata)))
 
 
 def _logarithm(values: Array) -> Array:
@@ -57,6 +57,6 @@ def transformed(group: str, columns: Sequence[Column], transform: str) -> list[C
             raise InputError(f"clr compares the parts of a whole, but '{group}' has only one. Use log.")
         results = _log_ratios(list(numeric.values()))
     else:
-        results = [(_logarithm if transform == "log" else _normal_scores)(values) for values in numeric.values()]
+        results = [(_logarithm if transform == "log" else normal_scores)(values) for values in numeric.values()]
     by_name = dict(zip(numeric, results, strict=True))
     return [replace(column, values=by_name.get(column.name, column.values)) for column in columns]

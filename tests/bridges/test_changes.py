@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+from stablegraph.api import load
+from stablegraph.bridges.findings import by_error_rate, changes
+from stablegraph.bridges.learner import Bridges
+from stablegraph.data.errors import InputError
+from stablegraph.data.table import Column
+from tests.bridges.tables import linked, scores_for, table_of
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def changed(table, level=0.05):
+    scores = scores_for(table)
+    rates, names = changes(by_error_rate(scores, 0.1), None).rates, scores.design.names
+    return {(names[u], names[v]) for (u, v), rate in rates.items() if rate.q_value <= level}
+
+
+def test_each_kind_of_change_gets_its_word_and_both_figures(tmp_path):
+    first, second = np.random.default_rng(0).normal(size=(2, 1000, 7))
+    side = np.arange(1000) < 400
+    slopes = np.array([[0, 0.6, 0.3, 1, 0.5, 0.5, 0], [0.6, 0, 1, 0.3, -0.6, 0.5, 0]])
+    second += first * slopes[side.astype(int)]
+    Bridges(fdr=0.02).fit(table_of(first, second, side=side)).save(tmp_path / "model.sg")
+    graph = load(tmp_path / "model.sg")
+    found = {row["source"]: row for row in graph.model.table("changes")}
+    words = {"a0": "appeared", "a1": "vanished", "a2": "stronger", "a3": "weaker", "a4": "reversed"}
+    assert {source: row["change"] for source, row in found.items()} == words
+    plain = [np.corrcoef(first[side == each, 4], second[side == each, 4])[0, 1] for each in (0, 1)]
+    assert [found["a4"]["first"], found["a4"]["second"]] == pytest.approx(plain, abs=0.03)
+    assert graph.explain("a4", "b4").verdict.startswith("A link that differs between the sides. Its sign is reversed")
+    assert all(words in graph.explain("a5", "b5").verdict for words in ("a difference of", "within noise"))
+
+
+@pytest.mark.parametrize("shape", [(400, 8), (120, 80)])
+def test_a_shift_in_mean_or_scale_is_no_change_even_with_unequal_sides(shape):
+    first, second = linked(*shape)
+    side = np.arange(len(first)) < len(first) // 4
+    first[side], second[side] = 5 * first[side] + 3, second[side] / 4 - 7
+    assert not changed(table_of(first, second, side=side))
+
+
+def test_opposite_links_are_found_among_more_variables_than_rows():
+    random, side = np.random.default_rng(0), np.arange(120) % 2
+    first, second = random.normal(size=(2, 120, 80)) + random.normal(size=(120, 2)) @ random.normal(size=(2, 2, 80))
+    second[:, 0] += np.where(side, 1.5, -1.5) * (noise := random.normal(size=120))
+    first[:, 0] += 1.5 * noise
+    assert changed(table_of(first, second, side=side), 0.001) == {("a0", "b0")}
+
+
+def test_it_goes_with_environments_covariates_and_subjects():
+    random, subject = np.random.default_rng(1), np.repeat(np.arange(100), 4)
+    first, second = random.normal(size=(2, 100, 6))[:, subject] + 0.5 * random.normal(size=(2, 400, 6))
+    side, site, age = subject % 2, subject // 34, random.normal(size=400)
+    second[:, 0] += 1.5 * side * first[:, 0]
+    for values in (first, second):
+        values[:, 1] += 3 * side * age
+        values[:, 2] += 3 * side * site
+    table = table_of(first, second, site=site, side=side, subject=subject, covariates=[Column("age", age)])
+    assert changed(table) == {("a0", "b0")}
+
+
+def test_a_side_of_a_few_rows_is_refused():
+    with pytest.raises(InputError, match="'after' of `contrast` has 4 usable rows"):
+        Bridges().fit(table_of(*linked(), side=np.arange(200) < 4))
+
+
+def test_without_a_contrast_there_are_no_changes_to_export():
+    with pytest.raises(InputError, match="`contrast`"):
+        Bridges(links=1).fit(table_of(*linked())).model.table("changes")
+
+
+def test_a_link_says_whether_its_strength_differs_between_environments():
+    first, second = linked(600)
+    site = np.arange(600) % 3
+    second[site == 1, 0] -= first[site == 1, 0]
+    second[site == 2, 1] *= 10
+    graph = Bridges().fit(table_of(first, second, site=site))
+    assert "differs between environments by more than noise" in graph.explain("a0", "b0").verdict
+    assert "within noise" in graph.explain("a1", "b1").verdict
