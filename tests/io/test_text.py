@@ -73,6 +73,11 @@ def test_a_broken_line_is_named_by_its_number(saved, broken):
         read_baskets(saved(LONG + broken + "5,e,\n"))
 
 
+def test_a_cell_after_the_spare_separator_is_refused(saved):
+    with pytest.raises(InputError, match="line 302: 3 cells"):
+        read_baskets(saved("basket,item\n" + "1,a,\n" * 300 + "2,b,c\n"))
+
+
 def test_unquoted_decimal_commas_are_not_taken_for_row_names(saved):
     with pytest.raises(InputError, match=r"row names.*decimal commas"):
         read_baskets(saved("basket,item,price\n1,tea,5,50\n2,jam,6,20\n"))

@@ -5,6 +5,7 @@ a block are checked first, which also shows where its last row ends.
 """
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import Any
@@ -35,6 +36,10 @@ class DelimitedSource(Source):
             self._start_without_header()
         else:
             self._find_header(wanted)
+        widths = Counter(
+            map(len, file.first_rows("::" if self._separator == delimiter("::") else self._separator).values())
+        )
+        self._usual_width = max(widths, key=widths.__getitem__, default=0)
 
     def _start_without_header(self) -> None:
         """The separator is the one that gives as many cells as there are names."""
@@ -129,26 +134,36 @@ class DelimitedSource(Source):
             _one_value(block).cast(pa.large_string())
         except pa.ArrowInvalid:
             raise self._file.undecodable() from None
-        table, uneven = self._parse(block, positions)
-        if mended := dict(self._mended(uneven, start, block)):
-            others, _ = self._parse("\n".join(mended.values()).encode(), positions)
-            order = np.insert(np.arange(len(table)), np.array([*mended]) - np.arange(len(mended)), 0)
-            order[[*mended]] = len(table) + np.arange(len(mended))
-            table = pa.concat_tables([table, others]).take(to_arrow(order))
+        table = self._table(positions, start, block)
         columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
         if self._separator == delimiter("::") and b'"' in block:
             return [pc.replace_substring(column, DOUBLE_COLON, "::") for column in columns]
         return columns
 
-    def _parse(self, block: bytes, positions: Sequence[int]) -> tuple[Any, list[Any]]:
-        """The rows that are as wide as the header, and the others."""
+    def _table(self, positions: Sequence[int], start: int, block: bytes) -> Any:
+        width, usual = len(self.header), self._usual_width
+        if usual != width and usual >= max(filled_width(self.header), max(positions) + 1):
+            # Where every row ends in a spare separator, or only the header does, mending each would be slow.
+            table, uneven = self._parse(block, [*positions, *range(width, usual)], usual)
+            if not uneven and not any(pc.max(pc.binary_length(c)).as_py() for c in table.columns[len(positions) :]):
+                return table.select(range(len(positions)))
+        table, uneven = self._parse(block, positions, width)
+        if mended := dict(self._mended(uneven, start, block)):
+            others, _ = self._parse("\n".join(mended.values()).encode(), positions, width)
+            order = np.insert(np.arange(len(table)), np.array([*mended]) - np.arange(len(mended)), 0)
+            order[[*mended]] = len(table) + np.arange(len(mended))
+            table = pa.concat_tables([table, others]).take(to_arrow(order))
+        return table
+
+    def _parse(self, block: bytes, positions: Sequence[int], width: int) -> tuple[Any, list[Any]]:
+        """The rows of that width, and the others."""
         uneven: list[Any] = []
 
         def put_by(row: Any) -> str:
             uneven.append(row)
             return "skip"
 
-        chosen, every = list(map(str, positions)), list(map(str, range(len(self.header))))
+        chosen, every = list(map(str, positions)), list(map(str, range(width)))
         return csv.read_csv(
             pa.BufferReader(b"\n" + block if block.startswith(b"\xef\xbb\xbf") else block),  # keeps a byte-order mark
             csv.ReadOptions(use_threads=False, block_size=len(block) + 2, column_names=every),
