@@ -12,6 +12,7 @@ from scipy import sparse
 from stablegraph.data import limits
 from stablegraph.data.errors import InputError, InputWarning
 from stablegraph.io.baskets.reader import read_baskets, read_queries
+from stablegraph.io.cells.dictionary import encode
 from stablegraph.runtime.threads import thread_limit
 from tests.io.reading import contents, csv_text, table
 from tests.support import shared
@@ -214,3 +215,9 @@ def test_typed_ids_come_back_as_typed():
     assert contents(read_baskets(frame)) == [("all", ["0.1", "7"])]
     with pytest.warns(InputWarning, match="digits"):
         read_baskets(pa.table({"basket": [1], "item": [1234567890123456789.0]}))
+
+
+@pytest.mark.parametrize("odd", ["5000", "0007", "0x10", "-1", "", " 7", "9" * 18, "9" * 30])
+def test_many_numbers_as_ids_stay_as_typed(odd):
+    ids = [*map(str, range(2000, 0, -1)), odd]
+    assert encode(pa.array(ids)).to_pylist() == [text.strip() for text in ids]

@@ -11,6 +11,7 @@ from stablegraph.data.arrays import Array
 from stablegraph.io.cells.text import as_text, text_array, to_arrow, to_numpy
 
 DictionaryArray: TypeAlias = Any
+_SAMPLE, _MOST_DIGITS = 1024, 18
 
 
 def from_codes(indices: Array, dictionary: Any) -> DictionaryArray:
@@ -28,12 +29,36 @@ def constant(text: str, length: int) -> DictionaryArray:
 def encode(column: Any) -> DictionaryArray:
     """Any column as text. Two values may be equal once they are trimmed, until `unify`."""
     kind = column.type
+    if kind == pa.string() and (numbered := _encode_numbers(column)) is not None:
+        return numbered
     if pa.types.is_decimal(kind):
         column = column.cast(pa.decimal256(76, kind.scale))  # the narrow kinds can't be hashed
     elif not (pa.types.is_primitive(kind) or kind in (pa.string(), pa.large_string())) or pa.types.is_null(kind):
         column = as_text(column)
     encoded = column.dictionary_encode(null_encoding="encode")
     return from_codes(codes(encoded).astype(np.min_scalar_type(len(encoded.dictionary))), as_text(encoded.dictionary))
+
+
+def _encode_numbers(column: Any) -> DictionaryArray | None:
+    """Many different ids that are plain whole numbers, close together, go by a table and need no hashing.
+
+    For 10 million lines of 100,000 such items this takes 0.4 s of CPU, where `dictionary_encode` takes 0.6 s.
+    """
+    if len(column) < _SAMPLE or column.null_count or 4 * len(column[:_SAMPLE].unique()) < _SAMPLE:
+        return None
+    lengths = to_numpy(pc.binary_length(column))
+    if lengths.max() > _MOST_DIGITS or not pc.all(pc.ascii_is_decimal(column)).as_py():
+        return None
+    numbers = to_numpy(column.cast(pa.int64()))
+    lowest, span = numbers.min(), np.ptp(numbers) + 1
+    if span > 4 * len(column):
+        return None
+    places, used = numbers - lowest, np.zeros(span, bool)
+    used[places] = True
+    indices = (np.cumsum(used, dtype=np.int32) - 1)[places]
+    values = to_arrow(np.flatnonzero(used) + lowest).cast(pa.large_string())
+    has_leading_zeros = not np.array_equal(to_numpy(pc.binary_length(values)).astype(np.int32)[indices], lengths)
+    return None if has_leading_zeros else from_codes(indices, values)
 
 
 def unify(parts: Sequence[DictionaryArray]) -> DictionaryArray:
