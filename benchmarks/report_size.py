@@ -28,9 +28,9 @@ def main():
         with TemporaryDirectory() as folder:
             page = Path(folder) / "report.html"
             sg.write_report(graph, page)
-            reach = re.search(r"covers ([\d,]+) of", page.read_text("utf-8"))
-            covered = reach[1] if reach else "all"
-            print(f"{environments:,} environments: {page.stat().st_size / 1e6:.1f} MB, covering {covered} items")
+            reach = re.search(r"holds ([\d,]+) of the [\d,]+ items", page.read_text("utf-8"))
+            size, held = page.stat().st_size / 1e6, reach[1] if reach else "all"
+            print(f"{environments:,} environments: {size:.1f} MB with {held} items")
 
 
 if __name__ == "__main__":

@@ -135,6 +135,22 @@ class Graph:
 
         return explain(self.model, node, other)
 
+    def plot(self, node: object = None, other: object = None, *, ax: Any = None) -> Any:
+        """Draw the network, a node's links, or a pair across environments, and return the Matplotlib figure.
+
+        Parameters
+        ----------
+        node : str, optional
+            An id or a label, whose links are drawn with their intervals.
+        other : str, optional
+            The pair's second node.
+        ax : Axes, optional
+            Where to draw, instead of in a new figure.
+        """
+        from stablegraph.figures.draw import draw
+
+        return draw(self.model, node, other, ax)
+
     def to_scipy(self) -> Any:
         """The signed weights of the links, as a symmetric sparse array."""
         return self.model.undirected()

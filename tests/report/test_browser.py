@@ -1,14 +1,19 @@
 """The pages in a real Chromium that has no network."""
 
+import re
 import shutil
 from itertools import combinations
+from pathlib import Path
+from urllib.parse import quote_plus
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import stablegraph as sg
-from stablegraph.report import lookup
+from stablegraph.report import basket_tables, packing
 from tests.graphs import basket_graph, bridge_graph
+from tests.sample_baskets import lines_of
 from tests.support import need, need_module
 
 need_module("playwright")
@@ -16,7 +21,8 @@ need(shutil.which("chromium"), "chromium is not on PATH")
 
 from playwright.sync_api import expect, sync_playwright  # noqa: E402
 
-MARKUP = "</script><b>x"
+MARKUP = "</script><b>x&y=#1"
+PHONE, TABLET, DESKTOP = 390, 900, 1440
 
 
 @pytest.fixture(scope="module")
@@ -29,15 +35,19 @@ def browser():
 def show(browser, tmp_path):
     """Open a report. The test fails if the page logs an error or asks for anything but itself."""
     path, faults = tmp_path / "report.html", []
-    context = browser.new_context(offline=True, viewport={"width": 1440, "height": 1000})
+    context = browser.new_context(offline=True)
     page = context.new_page()
-    page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
+    page.set_default_timeout(10_000)
+    page.on("request", lambda request: request.url.startswith((path.as_uri(), "blob:")) or faults.append(request.url))
     page.on("console", lambda message: faults.append(message.text))
     page.on("pageerror", lambda error: faults.append(error))
 
-    def show(subject):
+    def show(subject, address="", width=DESKTOP):
         sg.write_report(subject, path)
-        page.goto(path.as_uri())
+        page.set_viewport_size({"width": width, "height": 800})
+        page.goto(path.as_uri() + address)
+        if isinstance(subject, sg.Graph):
+            page.wait_for_selector("#views a")
         return page
 
     yield show
@@ -45,76 +55,213 @@ def show(browser, tmp_path):
     assert faults == []
 
 
+@pytest.fixture(scope="module")
 def shop():
-    counts = {name: [100] * 3 for name in ("tea", "milk", MARKUP, "crisps", "cola")}
-    together = {("tea", "milk"): [50, 60, 70], ("tea", MARKUP): [30] * 3, ("crisps", "cola"): [10, 95, 10]}
-    links = {("tea", "milk"): 0.4, ("tea", MARKUP): 0.2}
-    return basket_graph(counts, together, links, vetoed=[(("crisps", "cola"), 1)])
+    """An item with 14 partners, fifty other links, a pair of substitutes, a campaign and a change."""
+    random, row = np.random.default_rng(0), np.arange(30_000)
+    matrix = random.random((len(row), 200)) < np.linspace(0.02, 0.01, 200)
+
+    def chance(share):
+        return random.random(len(row)) < share
+
+    for pair in [*((0, item) for item in range(1, 15)), *np.arange(100, 200).reshape(-1, 2)]:
+        matrix[np.ix_(chance(0.01 if pair[0] == 0 else 0.003), pair)] = True
+    matrix[:, 61] = chance(np.where(matrix[:, 0], 0.03, 0.25))
+    matrix[chance(0.08) & (row % 6 == 2), 62:64] = matrix[chance(0.03) & (row % 5 < 2), 64:66] = True
+    lines = lines_of(matrix, row % 6).to_pandas().rename(columns={"env": "store"})
+    lines["item"] = lines["item"].replace({"i001": MARKUP, "i002": "=1+1"})
+    names = {"i000": "Teapot", "i003": "Green teacup", "i080": "Green teacup", "i061": "Cafetière"}
+    lines = lines.assign(name=lines["item"].map(names), side=np.where(lines.basket % 5 < 2, "new", "early"))
+    return sg.learn(lines, env="store", label="name", contrast="side")
 
 
+@pytest.fixture(scope="module")
 def study():
-    links = {("x", "u"): 0.5, (MARKUP, "v"): -0.25, ("v", "age"): 0.3}
-    groups = {"genes": ["x", MARKUP], "lipids": ["u", "v"], MARKUP: ["age"]}
-    return bridge_graph(groups, links, misses={("x", "v"): 0.1}, scores={(MARKUP, "v"): [-0.4, float("nan")]})
+    """Five groups, with a link that turns round between two sides, and two equal columns."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(600, 20))).add_prefix("v").rename(columns={"v4": MARKUP})
+    table["side"], table["site"] = np.arange(600) % 2, np.where(np.arange(600) % 3, "north", "south")
+    table[MARKUP] -= 0.6 * table.v0
+    table["v9"] += 0.6 * table.v13
+    table["v14"] = table.v13
+    table["v16"] += 0.6 * table.v8 * (2 * table.side - 1)
+    table["v17"] += 0.5 * table.v1
+    groups = {name: f"group {at // 4}" for at, name in enumerate(table.columns[:20])}
+    return sg.bridge(table, groups, env="site", contrast="side")
 
 
-def test_clicking_an_item_shows_its_evidence(show):
-    page = show(shop())
-    page.locator("#network").get_by_role("button", name="milk").click()
-    expect(page.locator("#evidence h2")).to_have_text("milk")
-    opened = page.locator("#evidence details[open]")
-    expect(opened).to_contain_text("Holds everywhere")
-    expect(opened.locator("tr").nth(2).locator("td")).to_have_text(["store 1", "60", "10.0", ""])
-    opened.get_by_role("button", name="Go to tea").click()
-    expect(page.locator("#evidence summary b")).to_have_text(["milk", MARKUP])
+def column(page, title, inside="#view"):
+    at = page.locator(f"{inside} thead th").all_inner_texts().index(title)
+    return page.locator(f"{inside} tbody tr > :nth-child({at + 1})").all_inner_texts()
 
 
-def test_a_promotion_is_listed_with_its_environment(show):
-    page = show(shop())
-    expect(page.locator("#doubts tbody tr")).to_contain_text(["Only in 'store 1', so set aside"])
-    page.locator("#doubts button").click()
-    expect(page.locator("#evidence details[open]")).to_contain_text("store 1 (set aside)")
+def test_the_page_leads_with_what_was_found_in_the_shops_words(show, shop):
+    page = show(shop)
+    expect(page.locator(".findings b")).to_have_text(
+        [f"{len(shop.links(fdr=0.05))} links hold", "1 campaign", "1 link changed"]
+    )
+    text = page.locator("#overview").inner_text()
+    assert "in 6 stores" in text
+    assert not re.search("environment|--|`", text)
 
 
-def test_clicking_a_variable_shows_its_evidence(show):
-    page = show(study())
-    page.locator("#network").get_by_role("button", name=MARKUP).click()
-    opened = page.locator("#evidence details[open]")
-    expect(opened).to_contain_text("A negative link")
-    expect(opened).to_contain_text("90% of the resamples")
-    expect(opened.locator("td")).to_have_text(["north", "120", "−0.400", "", "south", "80", "–", ""])
-    expect(page.locator("#network .link.negative")).to_have_count(1)
-    expect(page.locator("#path polyline")).to_have_count(4)
-    expect(page.locator("#strengths .strength")).to_have_count(5)
+@pytest.mark.parametrize("width", [PHONE, DESKTOP])
+def test_an_items_partners_are_the_links_that_pass_in_order(show, shop, width):
+    page = show(shop, width=width)
+    page.locator("#network").get_by_role("link", name="Teapot").click()
+    expect(page.locator("#view h1")).to_have_text("Teapot")
+    links = [link for link in shop.links(fdr=0.05) if "i000" in (link["source"], link["target"]) and link["sign"] > 0]
+    assert len(links) > 12
+    assert column(page, "Together", "#partners") == [f"{link['together']:,}" for link in links]
+    assert list(map(float, column(page, "Lift", "#partners"))) == pytest.approx(
+        [link["lift"] for link in links], rel=0.006
+    )
+    assert column(page, "Partner", "#negative") == ["Cafetière"]
+    page.locator("#partners").get_by_role("link", name=MARKUP).click()
+    expect(page.locator("#verdict")).to_contain_text("Holds; above chance in 6 stores")
+    assert column(page, "Together", "#profile") == list(map(str, shop.explain("i000", MARKUP).table["together"]))
+    expect(page.locator("#view b").filter(has_text="x&y")).to_have_count(0)
 
 
-@pytest.mark.parametrize("make", [shop, study])
-def test_search_works_by_keyboard_and_markup_stays_text(show, make):
-    page = show(make())
-    page.keyboard.press("Tab")
-    page.keyboard.type("SCRIPT")
-    expect(page.locator("#results button")).to_contain_text([MARKUP])
-    page.keyboard.press("ArrowDown")
-    page.keyboard.press("Enter")
-    expect(page.locator("#evidence h2")).to_have_text(MARKUP)
-    expect(page.locator("b").filter(has_text="x").filter(has_not_text=MARKUP)).to_have_count(0)
-    page.fill("#search", "moon rock")
-    expect(page.locator("#results")).to_contain_text("on this page matches")
+def test_every_view_has_an_address(show, shop):
+    page = show(shop)
+    page.locator("#surges a").click()
+    expect(page.locator("#verdict")).to_contain_text("A campaign in e2")
+    expect(page.locator("#profile")).to_contain_text("e2 (campaign)")
+    page.reload()
+    expect(page.locator("#view h1")).to_have_text("i062 and i063")
+    page.locator("#views").get_by_text("Links").click()
+    page.get_by_role("button", name="Lift").click()
+    page.get_by_role("button", name="Next").click()
+    second = column(page, "Pair")
+    page.reload()
+    expect(page.locator("#status")).to_contain_text("51 to")
+    assert column(page, "Pair") == second
+    page.go_back()
+    expect(page.locator("#status")).to_contain_text("1 to 50")
+    lifts = list(map(float, column(page, "Lift")))
+    assert lifts == sorted(lifts, reverse=True)
+    for _ in range(3):
+        page.go_back()
+    expect(page.locator("#network")).to_be_visible()
 
 
-@pytest.mark.parametrize("width", [400, 1440])
+def test_a_table_can_be_searched_narrowed_and_downloaded(show, shop):
+    page = show(shop, "#links", PHONE)
+    with page.expect_download() as saved:
+        page.get_by_role("button", name="Download").click()
+    table, links = pd.read_csv(saved.value.path(), encoding="utf-8-sig"), shop.links(fdr=0.05).to_pandas()
+    assert list(table.source) == list(links.source.replace("=1+1", "'=1+1"))
+    for name in ("together", "expected", "lift", "confidence", "reverse_confidence"):
+        np.testing.assert_allclose(table[name], links[name], rtol=1e-3)
+    page.fill("#narrow", "teacup")
+    expect(page.locator("#status")).to_contain_text("of 1 row")
+    page.select_option("#place", "e4")
+    assert column(page, "Together in e4") == [str(shop.explain("i000", "i003").table["together"][4])]
+    page.locator("#views").get_by_text("Campaigns").click()
+    for place, rows in (("e2", "of 1 row"), ("e3", "No rows")):
+        page.select_option("#place", place)
+        expect(page.locator("#status")).to_contain_text(rows)
+    page.locator("#views").get_by_text("Changes").click()
+    expect(page.locator("#view tbody")).to_contain_text("appeared")
+
+
+def test_search_stays_in_view_forgives_a_slip_and_puts_best_sellers_first(show, shop):
+    page = show(shop, "#links", PHONE)
+    page.mouse.wheel(0, 2000)
+    expect(page.locator("#view h1")).not_to_be_in_viewport()
+    expect(page.locator("#search")).to_be_in_viewport()
+    for typed, found in {
+        "tea": ["Teapot", "Green teacup (i003)", "Green teacup (i080)"],
+        "taepot": ["Teapot"],
+        "gren teacup": ["Green teacup (i003)", "Green teacup (i080)"],
+        "cafetiere": ["Cafetière"],
+        "SCRIPT": [MARKUP],
+        "moon (rock": [],
+    }.items():
+        page.fill("#search", typed)
+        expect(page.locator("#results a span")).to_have_text(found)
+    expect(page.locator("#results")).to_contain_text("No item on this page matches")
+
+
+def test_the_keyboard_reaches_everything_in_a_few_presses(show, shop):
+    page = show(shop)
+    for _ in range(11):
+        page.keyboard.press("Tab")
+        if page.locator("#surges a:focus").count():
+            break
+    expect(page.locator("#surges a")).to_be_focused()
+    page.keyboard.press("/")
+    page.keyboard.type("tea")
+    page.keyboard.press("Escape")
+    expect(page.locator("#results")).to_be_hidden()
+    for key in ("ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#view h1")).to_have_text("Teapot")
+    for key in ("Tab", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    second = shop.explain("i000").table.to_pandas().query("sign > 0").node.iloc[1]
+    expect(page).to_have_url(re.compile(f"with={re.escape(quote_plus(second))}$"))
+    page.keyboard.press("Escape")
+    expect(page.locator("#view h1")).to_have_text("Teapot")
+    page.keyboard.press("Escape")
+    expect(page.locator("#network")).to_be_visible()
+
+
+@pytest.mark.parametrize("width", [PHONE, TABLET])
+@pytest.mark.parametrize("kind", ["shop", "study"])
+def test_no_view_is_wider_than_the_screen_or_the_paper(show, request, kind, width):
+    graph = request.getfixturevalue(kind)
+    page, link = show(graph, width=width), next(iter(graph.links(1)))
+    node = f"#node?id={quote_plus(link['source'])}"
+    for address in ("#links", "#changes", node, f"{node}&with={quote_plus(link['target'])}", "#"):
+        page.evaluate(
+            "address => new Promise(done => { onhashchange = () => setTimeout(done); location.hash = address })",
+            address,
+        )
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, address
+        if width == TABLET:
+            page.emulate_media(media="print")
+            assert page.evaluate("document.documentElement.scrollWidth") <= width, address
+            expect(page.locator("#bar")).to_be_hidden()
+            page.emulate_media(media="screen")
+
+
+def test_a_bridge_page_has_what_a_paper_needs(show, study):
+    page = show(study)
+    expect(page.locator("#methods")).to_contain_text("Benjamini")
+    page.locator("#network").get_by_role("link", name=MARKUP).first.click()
+    [link] = (link for link in study.links() if MARKUP in (link["source"], link["target"]))
+    numbers = re.findall(r"−[\d.]+", column(page, "Partial correlation", "#partners")[0])
+    assert [-float(number[1:]) for number in numbers] == pytest.approx(
+        [link["partial_r"], link["low"], link["high"]], abs=0.006
+    )
+    page.locator("#partners a").click()
+    expect(page.locator("#verdict")).to_contain_text("A negative link")
+    assert column(page, "Rows", "#profile") == ["400", "200"]
+    page.locator("#views").get_by_text("Links").click()
+    expect(page.locator("#view h1")).to_have_text("Links")
+    assert re.search("v1[34]", "".join(column(page, "Look-alikes")))
+    page.locator("#views").get_by_text("Changes").click()
+    expect(page.locator("#view tbody")).to_contain_text("reversed")
+    page.locator("#views").get_by_text("Near misses").click()
+    expect(page.locator("#status")).to_contain_text(f"of {len(study.table('misses'))} row")
+
+
+@pytest.mark.parametrize("width", [PHONE, DESKTOP])
 @pytest.mark.parametrize("kind", ["baskets", "bridges"])
-def test_long_names_never_overlap(show, kind, width):
-    left, right = ([f"{'Wide Name ' * 30}{side}{at}" for at in range(12)] for side in "ab")
-    links = {(one, other): 0.5 for one in left[:4] for other in right[:4]} | dict.fromkeys(
+def test_long_names_never_overlap_among_500_links(show, kind, width):
+    left, right = ([f"{'Wide Name ' * 30}{side}{at}" for at in range(25)] for side in "ab")
+    links = {(one, other): 0.3 for one in left for other in right[:20]} | dict.fromkeys(
         zip(left, right, strict=True), 0.4
     )
-    if kind == "baskets":
-        page = show(basket_graph({name: [9] for name in left + right}, {}, links))
-    else:
-        page = show(bridge_graph({"a": left, "b": right}, links))
-    page.set_viewport_size({"width": width, "height": 1000})
-    labels = page.locator("#network button span, .line-labels span")
+    counts = {name: [9] for name in left + right}
+    page = show(
+        basket_graph(counts, {}, links) if kind == "baskets" else bridge_graph({"a": left, "b": right}, links),
+        width=width,
+    )
+    assert page.locator("#path polyline").count() == page.locator(".line-labels span").count()
+    labels = page.locator("#network a span, .line-labels span")
     boxes = labels.evaluate_all("labels => labels.map(label => label.getBoundingClientRect().toJSON())")
     assert len(boxes) >= 24
     for a, b in combinations(boxes, 2):
@@ -128,19 +275,32 @@ def test_an_empty_graph_says_why_and_can_be_searched(show, graph):
     page = show(graph)
     expect(page.locator("#network")).to_contain_text(graph.why_empty)
     page.fill("#search", "tea")
-    page.locator("#results button").click()
-    expect(page.locator("#evidence")).to_contain_text("0 links")
+    page.locator("#results a").click()
+    expect(page.locator("#view")).to_contain_text("0 links")
 
 
-def test_a_page_past_its_budget_says_so_and_still_works(show, monkeypatch):
-    monkeypatch.setattr(lookup, "_PACKED_BYTES", 9000)
-    ids = [f"item {at}" for at in range(1500)]
-    links = {(ids[at], ids[at + 1]): 1 - at / 2000 for at in range(0, 1500, 2)}
-    page = show(basket_graph({name: [9] for name in ids}, {}, links))
-    expect(page.locator("aside")).to_contain_text("of the 1,500 items")
-    assert len(page.locator("#lookup").text_content()) <= 12_020
-    page.locator("#network button").last.click()
-    expect(page.locator("#evidence details")).to_have_count(1)
+@pytest.mark.parametrize("name", ["stable", "bridge"])
+def test_a_model_of_format_1_shows_its_counts(show, name):
+    graph = sg.load(Path(__file__).parents[1] / "models" / "v1" / f"{name}.sg")
+    page = show(graph, "#links")
+    page.locator("#view tbody a").first.click()
+    expect(page.locator("#profile tbody tr")).to_have_count(len(graph.model.environments))
+    assert ("Learn it again" in page.locator("#overview").text_content()) == (name == "stable")
+
+
+def test_a_page_past_its_budget_says_so_and_hides_no_gap(show, shop, monkeypatch):
+    monkeypatch.setattr(basket_tables, "_LINKS", 40)
+    monkeypatch.setattr(basket_tables, "_CELLS", 400)
+    monkeypatch.setattr(basket_tables, "_STRONGEST", 0)
+    monkeypatch.setattr(packing, "_BUDGET", 7000)
+    page = show(shop, "#links")
+    assert len(page.locator("#packed").text_content()) <= 7000
+    expect(page.locator(".notice")).to_contain_text("stablegraph export MODEL --fdr 0.05")
+    page.evaluate("location.hash = 'node?id=i000'")
+    expect(page.locator(".notice")).to_contain_text("holds only its")
+    listed = column(page, "Together", "#partners")
+    strongest = shop.explain("i000").table.to_pandas().query("sign > 0 and q_value <= 0.05").together
+    assert listed == [f"{count:.0f}" for count in strongest[: len(listed)]]
 
 
 def test_the_scorecard_shows_its_verdict_and_the_mixes(show):

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stablegraph as sg
+from stablegraph.figures.rings import rings
 from stablegraph.report.charts import Axis, dodged
-from stablegraph.report.rings import rings
 from tests.graphs import bridge_graph
 
 

@@ -173,7 +173,7 @@ class BasketPair:
         among = f"the {total:,} {self.nouns}" if shared == total else f"the {shared:,} {self.nouns} that sell both"
         if self.weight < 0:
             return f"They were at or below chance in {shared - above:,} of {among}."
-        return f"They were above chance in {'all' if above == shared else f'{above:,}'} of {among}."
+        return f"They were above chance in {'each' if above == shared else f'{above:,}'} of {among}."
 
     def _change(self) -> str:
         changes = self.model.changes

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
+import numpy as np
+
 from stablegraph.data.arrays import Array
 
 LEVEL = 0.05  # the false discovery rate at which a link holds
@@ -44,3 +46,11 @@ class PairTests:
     verdicts: Array
     expected_by_environment: Array  # for each entry of the model's pair_counts
     campaigns: Campaigns
+
+
+def lift_interval(together: Array, expected: Array, customers: Array) -> tuple[Array, Array]:
+    """The exact Poisson 95% interval of the lift, as wide as it would be if each customer had bought once."""
+    from scipy.special import gammaincinv
+
+    per_customer = np.maximum(together, 1) / np.maximum(customers, 1) / expected
+    return np.nan_to_num(gammaincinv(customers, 0.025)) * per_customer, gammaincinv(customers + 1, 0.975) * per_customer

@@ -1,21 +1,23 @@
 """What the page of a bridge graph shows."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from stablegraph.data.arrays import Array
-from stablegraph.explain import bridges as explain_bridges
+from stablegraph.explain.bridge_methods import methods
+from stablegraph.explain.directions import directions
+from stablegraph.explain.names import clipped, distinct_names
+from stablegraph.explain.nouns import environment_nouns
+from stablegraph.figures.rings import Link
 from stablegraph.model.bridges import BridgeModel
+from stablegraph.report.bridge_tables import BridgeTables
 from stablegraph.report.charts import Axis, Line, LineChart, line_chart
-from stablegraph.report.lookup import ENVIRONMENTS_SHOWN, PairView, clipped, first_of_each, leading, pack
-from stablegraph.report.rings import Link
+from stablegraph.report.packing import pack_to_fit
 
 _LINKS_DRAWN = 40
-_PATHS_DRAWN, _PATHS_NAMED = 60, 8
+_PATHS_DRAWN = 12
 _STRENGTHS_SHOWN, _GROUPS_SHOWN = 10, 12
-_MISSES_PER_VARIABLE = 3
 _SWEEPS = 8
 
 
@@ -61,47 +63,25 @@ def _side_by_side(model: BridgeModel, links: list[Link]) -> list[Sides]:
     return drawn
 
 
-def _path_chart(model: BridgeModel, links: list[Link]) -> LineChart | None:
+def _path_chart(model: BridgeModel, names: Array) -> LineChart | None:
+    """The pairs that end with the largest weights. More lines than this could not all be named."""
     if len(model.penalties) < 2 or not model.path.any():
         return None
-    path, places = np.nan_to_num(model.path), np.log(model.penalties)
-    chosen = [int(model.locate(np.array(first), np.array(second))) for first, second, _ in links]
-    others = [at for at in np.argsort(-np.abs(path).max(axis=1))[:_PATHS_DRAWN] if at not in chosen]
-    lines = [Line(path[at], "miss") for at in others]
-    for place, (at, (first, second, weight)) in reversed(list(enumerate(zip(chosen, links, strict=True)))):
-        named = place < _PATHS_NAMED
-        label = " – ".join(clipped(model.vocabulary.ids[end], 28) for end in (first, second)) * named
-        lines.append(Line(path[at], ("positive" if weight > 0 else "negative") + " faint" * (not named), label))
-    ticks = [(tick, f"{np.exp(tick):.2g}") for tick in np.linspace(places[0], places[-1], 5)]
-    return line_chart(Axis(places[0], places[-1], ticks), places, lines)
-
-
-def _described(model: BridgeModel, first: int, second: int, weight: float) -> PairView:
-    scores = explain_bridges.scores_of(model, first, second)
-    shown = np.sort(np.argsort(-scores["rows"], kind="stable")[:ENVIRONMENTS_SHOWN])
-    headline, reasons = explain_bridges.words(model, first, second, weight)
-    values = [None if np.isnan(score) else round(score, 3) for score in scores["score"][shown].tolist()]
-    evidence_by_environment = shown.tolist(), values, scores["rows"][shown].tolist()
-    weight, unshown = float(f"{weight:.4g}"), len(scores) - len(shown)
-    return PairView(first, second, weight, headline, clipped(reasons, 800), *evidence_by_environment, [], unshown)
-
-
-def _nearest_misses(model: BridgeModel, links: Any) -> Array:
-    """(variable, partner) for the recorded pairs of each variable that came nearest to being links."""
-    ends = np.column_stack(model.ends())
-    if not len(ends):
-        return ends
-    missed = links[ends[:, 0], ends[:, 1]] == 0
-    both_ways = np.concatenate([ends[missed], ends[missed, ::-1]])
-    size = np.nan_to_num(np.abs(model.path[missed])).max(axis=1, initial=0)
-    nearest: Array = both_ways[first_of_each(both_ways[:, 0], np.tile(size, 2), _MISSES_PER_VARIABLE)]
-    return nearest
+    path, places, (source, target) = np.nan_to_num(model.path), np.log(model.penalties), model.ends()
+    chosen = np.argsort(-np.abs(path[:, -1]), kind="stable")[: min(_PATHS_DRAWN, np.count_nonzero(path[:, -1]))][::-1]
+    if not len(chosen):
+        return None
+    linked = model.undirected()[source[chosen], target[chosen]] != 0
+    styles = np.where(linked, directions(model, source[chosen], target[chosen], path[chosen, -1]), "miss")
+    labels = [" – ".join(clipped(names[end], 24) for end in (source[at], target[at])) for at in chosen]
+    ticks = [(tick, f"{np.exp(tick):.2g}") for tick in np.linspace(places[0], places[-1], 4)]
+    return line_chart(Axis(places[0], places[-1], ticks), places, list(map(Line, path[chosen], styles, labels)))
 
 
 def bridge_page(model: BridgeModel) -> dict[str, Any]:
-    links = model.undirected()
-    strongest = list(zip(*(part.tolist() for part in model.strongest(_LINKS_DRAWN)), strict=True))
-    strength = abs(links).sum(axis=1)
+    source, target, signed = model.strongest(None, model.settings.get("fdr"))
+    strongest = list(zip(*(part[:_LINKS_DRAWN].tolist() for part in (source, target, signed)), strict=True))
+    strength = np.bincount(np.r_[source, target], np.tile(np.abs(signed), 2), len(model.vocabulary))
     leaders: dict[str, list[int]] = {}
     for node in np.argsort(-strength, kind="stable")[: np.count_nonzero(strength)].tolist():
         leaders.setdefault(model.groups[model.group_of[node]], []).append(node)
@@ -109,22 +89,22 @@ def bridge_page(model: BridgeModel) -> dict[str, Any]:
         name: leaders[name][:_STRENGTHS_SHOWN] for name in sorted(list(leaders)[:_GROUPS_SHOWN], key=model.groups.index)
     }
 
-    def describe(first: Array, second: Array) -> Iterator[PairView]:
-        for one, other, weight in zip(first.tolist(), second.tolist(), links[first, second].tolist(), strict=True):
-            yield _described(model, one, other, weight)
-
-    def caption(node: int) -> str:
-        return clipped(model.groups[model.group_of[node]])
-
-    shown = np.array([link[:2] for link in strongest], np.int64).reshape(-1, 2)
-    extra = np.concatenate([shown, _nearest_misses(model, links)])
-    order = leading([*shown.ravel(), *(node for nodes in leaders.values() for node in nodes)], strength)
+    names = distinct_names(model.vocabulary)
+    tables = BridgeTables(model, names)
+    (packed, held), drawn = pack_to_fit(tables.cut), tables.tables["links"]
     return {
-        "lookup": pack(model, links, order, extra, describe, caption),
-        "link_count": links.nnz // 2,
+        "packed": packed,
+        "held": held,
+        "names": names,
+        "nouns": environment_nouns(model),
+        "counts": {name: len(table["source"]) for name, table in tables.tables.items()},
+        "look_alikes": sum(map(bool, drawn.get("look_alikes", ()))),
         "strongest": strongest,
+        "directions": {frozenset(link[:2]): way for link, way in zip(strongest, drawn["direction"], strict=False)},
+        "pair": lambda *ends: frozenset(ends),
         "panels": _side_by_side(model, strongest),
-        "path": _path_chart(model, strongest),
+        "path": _path_chart(model, names),
         "strength": strength,
         "leaders": leaders,
+        "methods": methods(model),
     }

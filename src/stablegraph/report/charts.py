@@ -37,7 +37,7 @@ class Line(NamedTuple):
 class LineChart(NamedTuple):
     x: Axis
     y: Axis
-    lines: list[tuple[str, str]]  # style and points
+    lines: list[tuple[Line, str]]  # with their points
     labels: list[tuple[Line, float, float]]  # with the heights of the line's end and of its label
 
 
@@ -60,4 +60,4 @@ def line_chart(x: Axis, places: Array, lines: Sequence[Line]) -> LineChart:
     named = [line for line in lines if line.label]
     ends = np.array([100 - y.at(line.values[-1]) for line in named])
     labels = list(zip(named, ends.tolist(), dodged(ends, 5.5).tolist(), strict=True))
-    return LineChart(x, y, [(line.style, path) for line, path in zip(lines, points, strict=True)], labels)
+    return LineChart(x, y, list(zip(lines, points, strict=True)), labels)

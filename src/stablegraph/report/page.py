@@ -9,13 +9,15 @@ from stablegraph import __version__
 from stablegraph.data.errors import InputError, counted
 from stablegraph.data.frame import cell_text
 from stablegraph.evaluation.scorecard import Scorecard
+from stablegraph.explain.names import clipped
+from stablegraph.explain.nouns import environment_nouns
 from stablegraph.graph import Graph
 from stablegraph.model.baskets import BasketModel
 from stablegraph.model.bridges import BridgeModel
 from stablegraph.report.basket_page import basket_page
 from stablegraph.report.bridge_page import bridge_page
-from stablegraph.report.lookup import clipped
 from stablegraph.report.score_page import score_page
+from stablegraph.report.wording import in_nouns, without_keywords
 from stablegraph.runtime.files import PathLike, replacing
 
 PAGE_SUFFIXES = (".html", ".htm")
@@ -48,6 +50,8 @@ def write_report(subject: Graph | Scorecard, path: PathLike) -> None:
         lstrip_blocks=True,
     )
     templates.filters |= {"cell": cell_text, "clipped": clipped, "counted": counted, "grouped": "{:,}".format}
+    nouns = environment_nouns(subject.model) if isinstance(subject, Graph) else ("environment", "environments")
+    templates.filters["for_readers"] = lambda text: in_nouns(without_keywords(text), *nouns)
     with replacing(path) as draft:
         draft.write_text(
             templates.get_template(name).render(contents(shown), subject=shown, version=__version__), "utf-8"

@@ -99,7 +99,9 @@ def gather_evidence(
 
 
 def _campaigns(found: Array) -> Campaigns:
-    """Largest surplus first."""
-    pairs, environments, together, expected = found[np.lexsort((found[:, 1], found[:, 0], found[:, 3] - found[:, 2]))].T
+    """The most striking first."""
+    pairs, environments, together, expected = found[
+        np.lexsort((found[:, 1], found[:, 0], (found[:, 3] - found[:, 2]) / np.sqrt(found[:, 3] + 1)))
+    ].T
     whole = pairs.astype(np.int64), environments.astype(np.int32), together.astype(np.int32)
     return Campaigns(*whole, expected.astype(np.float32))

@@ -9,7 +9,8 @@ import numpy as np
 from stablegraph.data.arrays import Array
 
 _MOST_PER_RING = 8
-_ROWS_IN_ALL = 50
+_LINKS_GROUPED = 1500
+_FAINTEST = 0.15  # of the strongest link
 _ROW, _HALF_WIDTH = 44, 42  # pixels
 
 Link = tuple[int, int, float]
@@ -57,13 +58,20 @@ def _ring(links: list[Link]) -> Ring:
     return Ring(_ROW * ((len(nodes) + 1) // 2), dict(by_row), links)
 
 
-def rings(links: Sequence[Link]) -> list[Ring]:
+def rings(links: Sequence[Link], most_rows: int = 50) -> list[Ring]:
     """The groups with most weight per item, among links that come strongest first, as many as fit on a page."""
     drawn, rows = [], 0.0
     for group in _grouped(links):
         ring = _ring(group)
         rows += ring.height / _ROW + 0.5
-        if rows > _ROWS_IN_ALL:
+        if rows > most_rows:
             break
         drawn.append(ring)
     return sorted(drawn, key=lambda ring: -ring.height)
+
+
+def worth_grouping(source: Array, target: Array, signed: Array, items: int) -> list[Link]:
+    """Of links that come strongest first, the positive ones that are not so faint as to tie unrelated groups."""
+    kept = np.flatnonzero(signed > 0)[: min(_LINKS_GROUPED, 2 * items)]
+    kept = kept[signed[kept] >= _FAINTEST * signed[kept].max(initial=0)]
+    return list(zip(source[kept].tolist(), target[kept].tolist(), signed[kept].tolist(), strict=True))

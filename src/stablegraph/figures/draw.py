@@ -1,0 +1,71 @@
+"""Choosing the figure: the network, a node's links, or a pair across environments."""
+
+from pathlib import Path
+from textwrap import fill
+from typing import Any
+
+from stablegraph.data.errors import InputError, require_extra
+from stablegraph.explain.names import distinct_names
+from stablegraph.explain.nouns import environment_nouns
+from stablegraph.model.base import Model
+from stablegraph.model.baskets import BasketModel
+from stablegraph.model.bridges import BridgeModel
+from stablegraph.runtime.files import PathLike, replacing
+
+FIGURE_SUFFIXES = (".svg", ".png", ".pdf")
+_PARTNERS, _ENVIRONMENTS = 20, 40
+
+
+def _draw_on(ax: Any, model: Model, nodes: list[int]) -> tuple[str, int]:
+    """Returns the title and the number of rows."""
+    from stablegraph.figures import baskets, bridges
+    from stablegraph.figures.canvas import plain, say_empty
+    from stablegraph.figures.intervals import draw_intervals
+
+    # Each has the functions links, network, node and pair.
+    kind: Any = {BasketModel: baskets, BridgeModel: bridges}[type(model)]
+    names = distinct_names(model.vocabulary)
+    if len(nodes) == 2:
+        estimates, verdict = kind.pair(model, *nodes, _ENVIRONMENTS)
+        cut = f" Shown: {_ENVIRONMENTS} {environment_nouns(model)[1]}." * (len(estimates.names) == _ENVIRONMENTS)
+        title = f"{' and '.join(plain(names[node]) for node in nodes)}: {plain(verdict, 100)}.{cut}"
+        rows = draw_intervals(ax, estimates) if estimates.names else say_empty(ax, "They had no chance to meet.")
+    elif nodes:
+        source, target, _ = kind.links(model)
+        partners = (source + target - nodes[0])[(source == nodes[0]) | (target == nodes[0])]
+        cut = f": the {_PARTNERS} strongest of {len(partners):,}" * (len(partners) > _PARTNERS)
+        title = f"The links of {plain(names[nodes[0]])}{cut}"
+        estimates = kind.node(model, nodes[0], partners[:_PARTNERS], names)
+        rows = draw_intervals(ax, estimates) if len(partners) else say_empty(ax, "No link holds.")
+    else:
+        title, rows = kind.network(ax, model, names)
+    return fill(title, 70), rows
+
+
+def draw(model: Model, node: object, other: object, ax: Any, shown: bool = True) -> Any:
+    """Without `ax`, the figure is a new one, which pyplot knows of if it is to be `shown`."""
+    require_extra("matplotlib", "plot", "Drawing a figure")
+    from stablegraph.figures.canvas import ROW_INCHES, TextFigure
+
+    nodes = [model.vocabulary.find(name, model.noun) for name in (node, other) if name is not None]
+    if len(set(nodes)) < len(nodes):
+        raise InputError(f"'{node}' and '{other}' are the same {model.noun}. Name it once, or name another.")
+    if ax is not None:
+        ax.set_title(_draw_on(ax, model, nodes)[0], fontsize=10, pad=16)
+        return ax.figure
+    figure = TextFigure(layout="constrained")
+    title, rows = _draw_on(figure.add_subplot(), model, nodes)
+    figure.suptitle(title, fontsize=10)
+    figure.set_size_inches(7, 1.3 + ROW_INCHES * max(rows, 3))
+    if shown:
+        from matplotlib import pyplot
+
+        pyplot.figure(FigureClass=lambda **_: figure)  # type: ignore[arg-type]
+    return figure
+
+
+def write_figure(model: Model, node: object, other: object, path: PathLike) -> None:
+    figure, kind = draw(model, node, other, None, shown=False), Path(path).suffix.lower()[1:]
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
+    with replacing(path) as draft:
+        figure.savefig(draft, format=kind, dpi=300, metadata=undated)

@@ -1,0 +1,109 @@
+// A whole table of pairs, which can be searched, sorted, narrowed to one environment and downloaded.
+
+const PAGE_ROWS = 50;
+
+// The rows that show in one environment. For a table of whole pairs, the figures there come as further columns.
+function inEnvironment(table, rows, environment) {
+  if (table.environment) return { table, rows: rows.filter((row) => table.environment[row] === environment), added: [] };
+  const there = new Float64Array(table.source.length);
+  let unknown = 0;
+  rows = rows.filter((row) => {
+    const own = cellsOf(table.source[row], table.target[row]);
+    const at = own?.find((each) => cells.environment[each] === environment);
+    unknown += !own;
+    there[row] = forBaskets ? cells.together[at] : cells.score[at];
+    if (!forBaskets) return Number.isFinite(there[row]);
+    const agrees = table.weight ? Math.sign(table.weight[row]) * (there[row] - cells.expected[at]) > 0 : there[row] > 0;
+    return data.tested ? agrees : there[row] > 0;
+  });
+  const title = `${forBaskets ? "Together" : "Correlation"} in ${data.environments[environment]}`;
+  return { table: { ...table, there }, rows, added: [{ key: "there", title, form: forBaskets ? "count" : "number" }], unknown };
+}
+
+function chosenRows(name, { q = "", in: place, sort, order }) {
+  const whole = data.tables[name];
+  let rows = range(whole.source.length);
+  if (q.trim()) {
+    const found = matching(q, 1);
+    rows = rows.filter((row) => found.has(whole.source[row]) || found.has(whole.target[row]));
+  }
+  const environment = data.environments.indexOf(place);
+  const chosen = environment < 0 ? { table: whole, rows, added: [] } : inEnvironment(whole, rows, environment);
+  const columns = [...chosen.added, ...data.listings[name].columns];
+  const values = sort === "source" ? Array.from(whole.source, nameOf) : columns.some(({ key }) => key === sort) && chosen.table[sort];
+  if (values) {
+    const { compare } = new Intl.Collator("en", { numeric: true });
+    const direction = order === "up" ? 1 : -1;
+    const before = typeof values[0] === "string" ? compare : (one, other) => one - other;
+    const isMissing = (row) => Number.isNaN(values[row]);
+    chosen.rows.sort((one, other) => isMissing(one) - isMissing(other) || direction * before(values[one], values[other]));
+  }
+  return { ...chosen, columns };
+}
+
+function sortHeading(column, options, change) {
+  const active = options.sort === column.key;
+  const up = active ? options.order !== "up" : !isNumeric(column.form) || column.form === "probability";
+  const click = () => change({ sort: column.key, order: up ? "up" : "" }, `sort-${column.key}`);
+  const element = heading(column, make("button", { id: `sort-${column.key}`, click }, column.title));
+  if (active) element.setAttribute("aria-sort", options.order === "up" ? "ascending" : "descending");
+  return element;
+}
+
+function listingBody(name, options, change) {
+  const { table, rows, columns, unknown } = chosenRows(name, options);
+  const pages = Math.max(Math.ceil(rows.length / PAGE_ROWS), 1);
+  const page = Math.min(Math.max(parseInt(options.page) || 1, 1), pages);
+  const first = (page - 1) * PAGE_ROWS;
+  const lines = rows.slice(first, first + PAGE_ROWS).map((row) => {
+    const ends = [table.source[row], table.target[row]];
+    const pair = make("a", { href: nodeAddress(...ends) }, ends.map((end) => make("span", {}, nameOf(end))));
+    return [make("th", { scope: "row", class: "pair" }, pair), ...columns.map((column) => cell(table, row, column))];
+  });
+  const headings = [{ key: "source", title: "Pair", form: "text" }, ...columns].map((column) => sortHeading(column, options, change));
+  const turn = (id, text, to) =>
+    make("button", { id, class: "control", disabled: (to < 1 || to > pages) && "", click: () => change({ page: to }, id) }, text);
+  const status = rows.length ? `${FORMS.count(first + 1)} to ${FORMS.count(first + lines.length)} of ${counted(rows.length, "row")}` : "No rows";
+  return [
+    make("div", { class: "controls" },
+      make("span", { id: "status", role: "status" }, status),
+      pages > 1 && [turn("earlier", "Previous", page - 1), turn("later", "Next", page + 1)],
+      rows.length > 0 && make("button", { class: "control", click: () => download(name, table, rows, columns) }, "Download CSV")),
+    unknown > 0 && caption(`${counted(unknown, "further pair")} can't be placed: this page has no figures by ${environmentNoun} for them.`),
+    rows.length > 0 && tableOf(headings, lines),
+    rows.length > 0 && glossary(columns),
+  ].filter(Boolean);
+}
+
+function listingView(name, options) {
+  const { title, caption: about, total, flags } = data.listings[name];
+  const held = data.tables[name].source.length;
+  const body = make("div");
+  function draw() {
+    body.replaceChildren(...listingBody(name, options, change));
+    makeRoving(body);
+  }
+  // Typing rewrites the address in place, so that Back doesn't undo it letter by letter.
+  function change(changes, focus) {
+    options = { ...options, page: "", ...changes };
+    history["q" in changes ? "replaceState" : "pushState"](null, "", addressOf(name, options));
+    draw();
+    if (focus) (body.querySelector(`#${focus}:enabled`) ?? body.querySelector("button:enabled")).focus();
+  }
+  draw();
+  const narrow = make("input", { id: "narrow", type: "search", value: options.q, input: ({ target }) => change({ q: target.value }) });
+  const places = data.environments.map((place) => make("option", { value: place, selected: place === options.in && "" }, place));
+  const select = make("select", { id: "place", change: ({ target }) => change({ in: target.value }) },
+    make("option", { value: "" }, `All ${environmentNouns}`), places);
+  return [
+    make("h1", {}, title),
+    make("p", {}, about),
+    held < total && make("p", { class: "notice" },
+      `To stay small, this page holds ${FORMS.count(held)} of the ${FORMS.count(total)} rows. Whoever has the model can write them all with `,
+      make("code", {}, `stablegraph export MODEL ${flags} -o ${name}.csv`)),
+    held > 0 && make("div", { class: "controls" },
+      make("label", {}, `${capitalised(data.noun)} `, narrow),
+      places.length > 1 && make("label", {}, `Seen in `, select)),
+    body,
+  ];
+}

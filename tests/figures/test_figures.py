@@ -1,0 +1,110 @@
+from itertools import combinations
+from xml.etree import ElementTree
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from scipy import stats
+
+import stablegraph as sg
+from stablegraph.data import errors
+from stablegraph.simulate.shop import simulate_shop
+from stablegraph.simulate.table import simulate_table
+from tests.graphs import bridge_graph
+
+matplotlib.use("agg")
+ODD = "$5 <b>off$"
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    pyplot.close("all")
+
+
+@pytest.fixture(scope="module")
+def shop():
+    return sg.learn(simulate_shop().to_pandas().replace("biscuits", ODD), env="store")
+
+
+def texts(path):
+    return ["".join(text.itertext()) for text in ElementTree.parse(path).iter("{http://www.w3.org/2000/svg}text")]
+
+
+def drawn(ax):
+    """Each row's name, and its interval and estimate."""
+    names = [label.get_text() for label in ax.get_yticklabels()]
+    [bars] = (each for each in ax.collections if hasattr(each, "get_segments"))
+    points = {y: x for each in ax.collections if each is not bars for x, y in each.get_offsets()}
+    return {name: (*bars.get_segments()[row][:, 0], points[row]) for row, name in enumerate(names)}
+
+
+def test_an_items_links_have_their_lifts_and_poisson_intervals(shop):
+    _, ax = pyplot.subplots()
+    assert shop.plot("nappies", ax=ax) is ax.figure
+    rows = {row["node"]: row for row in shop.explain("nappies").table if row["q_value"] <= 0.05}
+    assert list(drawn(ax)) == list(rows)
+    low, high, lift = drawn(ax)["baby food"]
+    together, expected = rows["baby food"]["together"], rows["baby food"]["together"] / rows["baby food"]["lift"]
+    assert lift == pytest.approx(rows["baby food"]["lift"], rel=1e-5)
+    assert stats.poisson.sf(together - 1, low * expected) == pytest.approx(0.025, rel=1e-2)
+    assert stats.poisson.cdf(together, high * expected) == pytest.approx(0.025, rel=1e-2)
+
+
+def test_a_pair_shows_each_environment_and_marks_the_campaign(shop):
+    [ax] = shop.plot("spaghetti", "beach towel").axes
+    table = shop.explain("spaghetti", "beach towel").table
+    assert {name: row[2] for name, row in drawn(ax).items()} == pytest.approx(
+        dict(zip(table["environment"], table["lift"], strict=True))
+    )
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["campaign"]
+    assert pyplot.get_fignums()
+
+
+def test_a_variables_links_have_their_intervals():
+    planted = simulate_table()
+    graph = sg.bridge(planted.table, planted.groups, env="site")
+    [link] = (link for link in graph.links() if link["source"] == "salt")
+    assert drawn(graph.plot("salt").axes[0]) == {
+        "pressure": pytest.approx((link["low"], link["high"], link["partial_r"]))
+    }
+    assert len(drawn(graph.plot("salt", "pressure").axes[0])) == 3
+
+
+@pytest.mark.parametrize("groups", [2, 5, None])
+def test_the_network_names_its_nodes_without_overlap(shop, groups):
+    names = [f"{'a long name ' * 9}{at}" for at in range(40)]
+    links = {(names[at], names[at + 1]): (-1) ** at / (at + 1) for at in range(39)}
+    graph = shop if groups is None else bridge_graph({f"g{at}": names[at::groups] for at in range(groups)}, links)
+    figure = graph.plot()
+    figure.draw_without_rendering()
+    labels = [
+        text
+        for text in figure.findobj(matplotlib.text.Text)
+        if text.get_text() and text.get_visible() and not text.get_text()[0].isdigit()
+    ]
+    boxes = np.unique([text.get_window_extent().extents for text in labels], axis=0)
+    assert len(boxes) >= 20
+    assert (boxes[:, :2] >= 0).all()
+    assert (boxes[:, 2:] <= figure.bbox.extents[2:]).all()
+    for one, other in combinations(boxes, 2):
+        assert (one[2:] <= other[:2]).any() or (other[2:] <= one[:2]).any()
+
+
+def test_svg_keeps_text_as_text_from_the_command_and_from_python(shop, run, tmp_path):
+    shop.save(tmp_path / "m.sg")
+    assert run("plot", tmp_path / "m.sg", "coffee", "-o", tmp_path / "one.svg").code == 0
+    shop.plot("coffee").savefig(tmp_path / "two.svg")
+    assert ODD in texts(tmp_path / "one.svg")
+    assert texts(tmp_path / "one.svg") == texts(tmp_path / "two.svg")
+    for suffix, start in ((".png", b"\x89PNG"), (".pdf", b"%PDF")):
+        run("plot", tmp_path / "m.sg", "milk", "-o", tmp_path / f"figure{suffix}")
+        assert (tmp_path / f"figure{suffix}").read_bytes().startswith(start)
+    assert ".svg" in run("plot", tmp_path / "m.sg", "-o", tmp_path / "figure.jpg").err
+
+
+def test_without_matplotlib_the_error_names_the_extra(shop, monkeypatch):
+    monkeypatch.setattr(errors, "find_spec", lambda name: None)
+    with pytest.raises(sg.InputError, match=r"\.\[plot\]"):
+        shop.plot()
