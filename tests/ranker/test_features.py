@@ -12,6 +12,7 @@ from stablegraph.data.vocabulary import Vocabulary
 from stablegraph.model.ranker import CONTEXTS, FEATURES, History
 from stablegraph.recommendation.ranker import signals
 from stablegraph.recommendation.ranker.features import Featuriser
+from stablegraph.recommendation.ranker.index import Index
 from stablegraph.recommendation.scoring import Scorer
 
 ITEMS, BASKETS, CUSTOMERS = 14, 50, 6
@@ -30,17 +31,17 @@ def literal(weights, popularity, bought, ages, customer_of, cart, customer):
     evidence = np.log((tastes + 4 * average) / (activity[:, None] + 4) / average) @ cart
     odds = np.where(tastes @ cart > 0, evidence * max(cart.sum(), 1) ** -0.4 + np.log(activity), -np.inf)
     likely = softmax(np.where(odds > odds.max() - 6, odds, -np.inf)) if np.isfinite(odds.max()) else 0 * activity
-    month = 0.5 ** (ages / 30)
+    month, strong = 0.5 ** (ages / 30), weights * (weights >= 0.005)
     return {
         "score": popularity + (cart - popularity) @ weights,
-        "strongest_link": (cart[:, None] * weights).max(axis=0, initial=0),
+        "strongest_link": (cart[:, None] * strong).max(axis=0, initial=0),
         "similar_baskets": votes @ bought / max(votes.sum(), 1e-30),
         "log_similar_customers": np.log1p(likely @ (tastes / (activity[:, None] + 1)) / 0.0001),
         "log_share_of_month": np.log(((month / sizes) @ bought + 0.5 * np.mean(month / sizes)) / month.sum()),
         "share_of_visits": own @ bought / (own.sum() + 1),
         "habit": habit,
         "similar_visits": likeness @ bought / (likeness.sum() + 0.05),
-        "linked_to_habits": (habit * (1 - cart)) @ weights,
+        "linked_to_habits": (habit * (1 - cart)) @ strong,
     }, {"closest_customer": likely.max(), "familiar_share": (own @ bought > 0) @ cart / max(cart.sum(), 1)}
 
 
@@ -76,3 +77,15 @@ def test_the_largest_keys_are_found_whatever_the_sample_holds(count, wanted, ord
         sizes[:: max(wanted // 8, 1)] += count
     keys = sizes.astype(np.int64) << 32 | (0xFFFFFFFF - np.arange(count))
     assert set(signals._largest(keys, count, wanted)) == set(np.argsort(-sizes)[:wanted])
+
+
+def test_looking_customers_up_finds_what_weighing_them_all_does(graph, monkeypatch):
+    index, cart = Index.of(graph.model.ranker.history, len(graph.ids)), np.array([4, 50, 61], np.int32)
+    monkeypatch.setattr(signals, "_FEW_CUSTOMERS", 0)  # only the kernel's uncompiled form sees this
+    votes = []
+    for vote in (signals._vote_customers, signals._vote_customers.py_func):
+        scratch = signals.Scratch.for_index(index)
+        assert 0 < vote(index.customers, cart, np.ones(len(graph.ids), np.float32), scratch) < 1
+        assert not scratch.overlaps.any()
+        votes.append(scratch.totals[signals.SIMILAR_CUSTOMERS])
+    assert votes[0] == pytest.approx(votes[1], abs=1e-6)

@@ -139,10 +139,9 @@ class Recommender:
                 self._scorer.largest_contributors(indptr, indices, items)[basket, place], chosen, names
             )
         if customers is not None:
-            bought = np.ma.masked_array(np.zeros(len(chosen), bool), True)
-            columns["bought_before"] = (
-                self._reranker.bought_before(customers[basket], chosen) if self._reranker else bought
-            )
+            who, reranker = customers[basket], self._reranker
+            bought = reranker.bought_before(who, chosen) if reranker else np.zeros(len(who), bool)
+            columns["bought_before"] = np.ma.masked_array(bought, who < 0)
         return basket, columns
 
     def _reasons(self, given: Array, chosen: Array, names: Vocabulary) -> dict[str, Array]:

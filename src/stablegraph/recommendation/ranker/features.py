@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stablegraph.data.arrays import Array
+from stablegraph.data.arrays import Array, SparseRows, offsets
 from stablegraph.model.ranker import CONTEXTS, FEATURES, History
 from stablegraph.recommendation.ranker import signals as kernel
 from stablegraph.recommendation.ranker.index import Index
 from stablegraph.recommendation.scoring import Scorer
 
 CANDIDATES = 64
+_STRONG = 0.005  # a best seller has a trace of a link to nearly every item, and following those all is slow
 
 
 class Pool(NamedTuple):
@@ -55,6 +56,9 @@ class Featuriser:
     def __init__(self, scorer: Scorer, history: History) -> None:
         self.index = Index.of(history, scorer.size)
         self._scorer, self._ones = scorer, np.ones(scorer.size, np.float32)
+        indptr, indices, data = scorer.weights
+        strong = data >= _STRONG
+        self._strong = SparseRows(offsets(strong)[indptr], indices[strong], data[strong])
         self._pools: dict[int | None, Pool] = {}
         self._per_thread = local()
 
@@ -80,6 +84,7 @@ class Featuriser:
         facts = np.zeros((len(customers), 3), np.float32)
         kernel.measure(
             self._scorer.weights,
+            self._strong,
             self.index,
             pool.prior,
             pool.by_prior,

@@ -8,6 +8,7 @@ from stablegraph.data.arrays import Array, take_runs
 from stablegraph.data.vocabulary import Vocabulary
 from stablegraph.model.ranker import ANONYMOUS, EMPTY, KNOWN, NEXT_ORDER, Ranker
 from stablegraph.recommendation.ranker.features import CANDIDATES, Featuriser
+from stablegraph.recommendation.ranker.signals import holds
 from stablegraph.recommendation.scoring import Scorer, check_places
 from stablegraph.runtime.threads import run_on_threads
 
@@ -72,9 +73,6 @@ class Reranker:
         return np.where(self._featuriser.index.number_of[indices] >= 0, indices, -1)
 
     def bought_before(self, customers: Array, items: Array) -> Array:
-        """For each pair of a customer and an item. It is masked for a customer with no history."""
+        """For each pair of a customer and an item."""
         index = self._featuriser.index
-        numbers, bought = index.number_of[customers], np.zeros(len(items), bool)
-        known = numbers >= 0
-        bought[known] = index.customers.by_item.positions(items[known], numbers[known]) >= 0
-        return np.ma.masked_array(bought, ~known)
+        return holds(index.customers.by_item, np.array(items, np.int32), index.number_of[customers])

@@ -14,15 +14,15 @@ LINKS, SIMILAR_BASKETS, HABIT, TIMES_BOUGHT, SIMILAR_VISITS, STRONGEST, SIMILAR_
 # What is measured of each cart.
 CLOSEST_CUSTOMER, VISITS, FAMILIAR = range(3)
 
-# Lookups are shared among a cart's items. Among few customers they keep finding the same ones, which is cheap.
-_BASKET_LOOKUPS, _CUSTOMER_LOOKUPS = 3000, 5000
-_FEW_CUSTOMERS, _LOOKUPS_AMONG_FEW = 6000, 24_000
+_BASKET_LOOKUPS, _CUSTOMER_LOOKUPS = 3000, 4000  # shared among a cart's items
+_FEW_CUSTOMERS = 6000  # up to here, weighing all of them costs less than finding some
 _VOTING_BASKETS = 100
 _VOTING_LINES = 2000
 _VOTING_CUSTOMERS = 25
 _LOG_ODDS_TO_VOTE = 6  # a customer whose odds are this far below the best has no vote
 _VISITED_LINES = 4000  # of the customer's own latest baskets
 _HABITS_FOLLOWED = 20
+_BASKETS_CLAIM, _HABIT_CLAIM = np.float32(0.3), np.float32(0.4)  # beside the graph's score, in picking candidates
 
 
 class Scratch(NamedTuple):
@@ -39,7 +39,7 @@ class Scratch(NamedTuple):
     @classmethod
     def for_index(cls, index: Index) -> Self:
         items, baskets = len(index.baskets.rarity), len(index.baskets.scale)
-        most = items + _LOOKUPS_AMONG_FEW + 1
+        most = items + _FEW_CUSTOMERS + 1
         return cls(
             np.zeros((SIGNALS, items), np.float32),
             np.zeros(items, np.uint8),
@@ -136,8 +136,15 @@ def _vote_baskets(baskets: Baskets, cart: Array, scratch: Scratch, count: int) -
 def _vote_customers(customers: Customers, cart: Array, ones: Array, scratch: Scratch) -> float:
     """The tastes of the customers likeliest to have filled this cart. Returns the likeliest one's share of the vote."""
     overlaps, keys, (_, tastes, by_item, log_unfamiliar, log_activity) = scratch.overlaps, scratch.keys, customers
-    lookups = _LOOKUPS_AMONG_FEW if len(log_activity) <= _FEW_CUSTOMERS else _CUSTOMER_LOOKUPS
-    met = scratch.met[: _meet(by_item, cart, ones, lookups, scratch)]
+    met, count = scratch.met, 0
+    if len(log_activity) > _FEW_CUSTOMERS:
+        count = _meet(by_item, cart, ones, _CUSTOMER_LOOKUPS, scratch)
+    else:
+        _add_rows(by_item, cart, ones, overlaps)
+        for customer in range(len(log_activity)):
+            met[np.uint64(count)] = customer
+            count += overlaps[customer] > 0
+    met = met[:count]
     # A cart's items are far from independent, so their evidence is damped.
     size, damping, best = np.float32(len(cart)), np.float32(max(len(cart), 1) ** -0.4), np.float32(-np.inf)
     for customer in met:
@@ -145,8 +152,8 @@ def _vote_customers(customers: Customers, cart: Array, ones: Array, scratch: Scr
         best = max(best, overlaps[customer])
     count = 0
     for customer in met:
-        keys[count] = rank_key(overlaps[customer] - best + _LOG_ODDS_TO_VOTE, customer)
-        count += keys[count] > 0
+        key = keys[np.uint64(count)] = rank_key(overlaps[customer] - best + _LOG_ODDS_TO_VOTE, customer)
+        count += key > 0
     voters = _largest(keys, count, _VOTING_CUSTOMERS)
     votes, total = np.empty(len(voters), np.float32), 0.0
     for at, customer in enumerate(voters):
@@ -195,22 +202,23 @@ def _recall_visits(index: Index, customer: int, cart: Array, scratch: Scratch, c
 
 
 @kernel
-def _follow_habits(weights: SparseRows, items: Array, scratch: Scratch) -> None:
+def _follow_habits(strong: SparseRows, items: Array, scratch: Scratch) -> None:
     """Pass the customer's strongest habits through the graph."""
     habit, keys, count = scratch.totals[HABIT], scratch.keys, 0
     for item in items:
-        keys[count] = rank_key(habit[item], item)
+        keys[np.uint64(count)] = rank_key(habit[item], item)
         count += habit[item] > 0
     strongest = _largest(keys, count, _HABITS_FOLLOWED)
     strengths = np.empty(len(strongest), np.float32)
     for at, item in enumerate(strongest):
         strengths[at] = habit[item]
-    _add_rows(weights, strongest, strengths, scratch.totals[VIA_HABITS])
+    _add_rows(strong, strongest, strengths, scratch.totals[VIA_HABITS])
 
 
 @kernel
 def measure(
     weights: SparseRows,
+    strong: SparseRows,
     index: Index,
     prior: Array,
     by_prior: Array,
@@ -222,13 +230,13 @@ def measure(
 ) -> None:
     """Fill `found`: each cart's candidates, which end in -1 if they run out, their signals, and the cart's facts.
 
-    `carts` is indptr, indices and each customer's number. `prior` is an item's claim to be a candidate in any cart, and
-    `by_prior` lists the items that are not `barred` by it, best first.
+    `strong` has the larger positive weights. `carts` is indptr, indices and each customer's number. `prior` is an
+    item's claim to be a candidate in any cart, and `by_prior` lists by it the items that are not `barred`.
     """
     indptr, indices, customer_of = carts
     candidates, signals, facts = found
     totals, listed, touched, keys = scratch.totals, scratch.listed, scratch.touched, scratch.keys
-    wanted = candidates.shape[1]
+    wanted, links, votes, habit = candidates.shape[1], totals[LINKS], totals[SIMILAR_BASKETS], totals[HABIT]
     for row, customer in enumerate(customer_of):
         cart, count = indices[indptr[row] : indptr[row + 1]], 0
         for item in cart:
@@ -237,15 +245,15 @@ def measure(
             touched[count] = item
             count += 1 - listed[item]
             listed[item] = 1
-        count = _add_and_list(weights, cart, ones, totals[LINKS], scratch, count)
+        count = _add_and_list(weights, cart, ones, links, scratch, count)
         count = _vote_baskets(index.baskets, cart, scratch, count)
         if customer >= 0:
             count = _recall_visits(index, customer, cart, scratch, count, facts[row])
 
         allowed = 0
         for item in touched[:count]:
-            claim = prior[item] + totals[LINKS, item] + 0.3 * totals[SIMILAR_BASKETS, item] + 0.4 * totals[HABIT, item]
-            keys[allowed] = rank_key(max(claim + 1, 0), item)
+            claim = prior[item] + links[item] + _BASKETS_CLAIM * votes[item] + _HABIT_CLAIM * habit[item]
+            keys[np.uint64(allowed)] = rank_key(claim + np.float32(1), item)
             allowed += not barred[item]
         chosen = _largest(keys, allowed, wanted)
         for at, item in enumerate(chosen):
@@ -254,11 +262,11 @@ def measure(
                 totals[signal, item] = 0
         strongest = totals[STRONGEST]
         for item in cart:
-            for at in range(np.uint64(weights.indptr[item]), np.uint64(weights.indptr[item + 1])):
-                linked = np.uint32(weights.indices[at])
-                strongest[linked] = max(strongest[linked], weights.data[at])
+            for at in range(np.uint64(strong.indptr[item]), np.uint64(strong.indptr[item + 1])):
+                linked = np.uint32(strong.indices[at])
+                strongest[linked] = max(strongest[linked], strong.data[at])
         if customer >= 0:
-            _follow_habits(weights, touched[:count], scratch)
+            _follow_habits(strong, touched[:count], scratch)
         facts[row, CLOSEST_CUSTOMER] = _vote_customers(index.customers, cart, ones, scratch)
 
         for signal in range(SIGNALS):
@@ -270,5 +278,19 @@ def measure(
         for item in touched[:count]:
             listed[item] = 0
         for signal in range(STRONGEST if customer >= 0 else HABIT):
+            cleared = totals[signal]
             for item in touched[:count]:
-                totals[signal, item] = 0
+                cleared[item] = 0
+
+
+@kernel
+def holds(matrix: SparseRows, rows: Array, columns: Array) -> Array:
+    """Whether each entry is stored. The indices of a row must rise."""
+    stored = np.zeros(len(rows), np.bool_)
+    for at, row in enumerate(rows):
+        low, high = matrix.indptr[row], matrix.indptr[row + 1]
+        while low < high and not stored[at]:
+            middle = (low + high) // 2
+            stored[at] = matrix.indices[middle] == columns[at]
+            low, high = (middle + 1, high) if matrix.indices[middle] < columns[at] else (low, middle)
+    return stored
