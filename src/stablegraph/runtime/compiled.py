@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba.core import cgutils, event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 from stablegraph.data.arrays import Array
 from stablegraph.runtime import progress
@@ -51,9 +51,21 @@ def kernel(function: Function) -> Function:
     return _compiled(function, fastmath=False)
 
 
-def dense_kernel(function: Function) -> Function:
-    """A kernel whose sums may be reordered to use vector instructions. That would slow down sums over sparse rows."""
-    return _compiled(function, fastmath={"reassoc", "contract", "nsz"})
+def bare_kernel(function: Function) -> Function:
+    """A kernel that makes no array, so that it need not count references. That compiles and runs much faster."""
+    return _compiled(function, fastmath=False, _nrt=False)
+
+
+def inner(function: Function) -> Function:
+    """A part of a kernel, which makes no array. It is compiled only into its callers, and is plain Python otherwise."""
+    return cast(Function, register_jitable(error_model="numpy", fastmath=False, _nrt=False)(function))
+
+
+def dense_inner(function: Function) -> Function:
+    """Its sums may be reordered to use vector instructions. That would slow down sums over sparse rows."""
+    return cast(
+        Function, register_jitable(error_model="numpy", fastmath={"reassoc", "contract", "nsz"}, _nrt=False)(function)
+    )
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
@@ -88,18 +100,18 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 _LOW_BITS = 0xFFFFFFFF
 
 
-@kernel
+@inner
 def rank_key(size: float, index: int) -> int:
     """An integer that orders by a non-negative size, and equal sizes by falling index."""
     return (np.int64(np.float32(size).view(np.int32)) << 32) | (_LOW_BITS - index)  # type: ignore[return-value]
 
 
-@kernel
+@inner
 def ranked_index(key: int) -> int:
     return _LOW_BITS - (key & _LOW_BITS)
 
 
-@kernel
+@inner
 def move_largest_first(keys: Array, count: int, wanted: int) -> int:
     """Reorder the distinct `keys[:count]` so that the `wanted` largest lead. Return how many lead."""
     low, high = 0, count

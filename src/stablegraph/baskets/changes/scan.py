@@ -140,10 +140,11 @@ def _compare_item(
         totals[partner] = 0
     for at in range(len(own)):
         partners[count + at] = own[at]
-    all_places, kept, tests = find_shared(incidence, item, partners[: count + len(own)], shared), 0, 0
+    find_shared(incidence, item, partners[: count + len(own)], shared)
+    kept, tests = 0, 0
     set_own(chance, item, terms, True)
     for slot in range(count + len(own)):
-        places, comparison = all_places[shared.indptr[slot] : shared.indptr[slot + 1]], found[slot]
+        places, comparison = shared.places[shared.indptr[slot] : shared.indptr[slot + 1]], found[slot]
         rows = fill_profile(terms, expect(chance, partners[slot], terms), shared, places, -1, profile)
         differs, together = _compare(profile, rows, shared, places, comparison), max(len(places), 1)
         squares = count_customers(places, shared.customer, profile.repeats)[3]

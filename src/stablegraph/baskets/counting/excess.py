@@ -7,9 +7,16 @@ import numpy as np
 from stablegraph.baskets.counting.incidence import Incidence, Span, count_by_environment, count_partners
 from stablegraph.baskets.counting.moments import Moments
 from stablegraph.baskets.counting.rows import FREQUENT_PARTNERS, append_frequent, append_strongest, empty_rows, trimmed
-from stablegraph.baskets.counting.veto import LEAST_OUTLYING_COUNT, apply_vetoes
+from stablegraph.baskets.counting.veto import LEAST_OUTLYING_COUNT, Room, apply_vetoes
 from stablegraph.data.arrays import Array, SparseRows
-from stablegraph.runtime.compiled import kernel, move_largest_first, prefetch, rank_key, ranked_index
+from stablegraph.runtime.compiled import (
+    bare_kernel,
+    inner,
+    move_largest_first,
+    prefetch,
+    rank_key,
+    ranked_index,
+)
 
 NEIGHBOURS = 100
 _NEGLIGIBLE = 1e-5  # an excess under this share of the count is rounding error
@@ -18,6 +25,7 @@ _MATERIAL = 0.02
 _SHORTLIST_AT_LEAST, _SHORTLIST_AT_MOST = 3, 10  # as multiples of the neighbours
 _DEFICIT_SIGMAS = 3  # how far under chance a pair must fall to count as substitutes
 _AHEAD = 12
+_ROOM_FOR_VETOES = 100_000
 
 
 class Excess(NamedTuple):
@@ -29,7 +37,7 @@ class Excess(NamedTuple):
     vetoes: Array  # rows of item, partner, environment
 
 
-@kernel
+@inner
 def _shortlist(moments: Moments, item: int, partners: Array, totals: Array, least: int, most: int, keys: Array) -> int:
     """Lead `keys` with the partners worth an exact treatment, by their excess in the pooled data. Return how many."""
     pooled, norms, scale = moments.pooled, moments.norms, moments.scale
@@ -42,16 +50,16 @@ def _shortlist(moments: Moments, item: int, partners: Array, totals: Array, leas
     return move_largest_first(keys, len(partners), min(max(material, least), most))
 
 
-@kernel
+@inner
 def _centre(moments: Moments, own: Array, own_shares: Array, listed: Array, totals: Array, candidates: Array) -> int:
     """Turn each listed partner's total into C − E. List and count the `candidates` that a veto could touch."""
     scale, _, indptr, environments, weights, dense_row_of, dense_rows = moments[:7]
-    flat, width, count = dense_rows.ravel(), dense_rows.shape[1], 0
+    width, count = dense_rows.shape[1], 0
     for slot in range(len(listed)):
         if slot + _AHEAD < len(listed):
             ahead = dense_row_of[listed[slot + _AHEAD]] * width
-            prefetch(flat, ahead)
-            prefetch(flat, ahead + width - 1)
+            prefetch(dense_rows, ahead)
+            prefetch(dense_rows, ahead + width - 1)
         partner = listed[slot]
         chance, row = 0.0, dense_row_of[partner]
         if row < 0:
@@ -67,7 +75,7 @@ def _centre(moments: Moments, own: Array, own_shares: Array, listed: Array, tota
     return count
 
 
-@kernel
+@inner
 def _append_rows(
     moments: Moments, item: int, listed: Array, excess: Array, width: int, keys: Array, row: int, rows: Excess
 ) -> None:
@@ -88,15 +96,20 @@ def _append_rows(
     append_strongest(rows.covariances, row, keys, count, max(material, width), excess)
 
 
-@kernel
+@bare_kernel
 def _excess_rows(
-    incidence: Incidence, weights: Array, moments: Moments, widths: Array, most: int, first: int, rows: Excess
-) -> Array:
-    size = len(moments.norms)
-    totals, running, keys = np.zeros(size), np.zeros(size), np.empty(size + 1, np.int64)
-    partners = np.empty(size + 1, np.uint32)
-    shortlist, candidates = np.empty_like(partners), np.empty_like(partners)
-    own_shares, vetoes = np.zeros(len(moments.environment_weights)), [0][:0]
+    incidence: Incidence,
+    moments: Moments,
+    widths: Array,
+    most: int,
+    first: int,
+    rows: Excess,
+    scratch: tuple[Array, ...],
+    room: Room,
+) -> int:
+    """Returns the number of vetoes."""
+    totals, running, own_shares, keys, partners, shortlist, candidates = scratch
+    weights, vetoes = incidence.size_weights, 0
     for row, width in enumerate(widths):
         item = first + row
         own = moments.environments[moments.indptr[item] : moments.indptr[item + 1]]
@@ -111,15 +124,15 @@ def _excess_rows(
             listed[at] = ranked_index(keys[at])
         tested = candidates[: _centre(moments, own, own_shares, listed, totals, candidates)]
         if len(tested) and len(own) > 1:
-            table = count_by_environment(incidence, weights, item, tested, running, len(own))
-            apply_vetoes(moments, item, tested, table, own_shares, totals, vetoes)
+            count_by_environment(incidence, weights, item, tested, running, room.table)
+            vetoes = apply_vetoes(moments, item, tested, own_shares, totals, room, vetoes)
         _append_rows(moments, item, listed, totals, width, keys, row, rows)
 
         for partner in met:
             totals[partner] = 0
         for environment in own:
             own_shares[environment] = 0
-    return np.array(vetoes).reshape(-1, 3)
+    return vetoes
 
 
 def excess_rows(incidence: Incidence, span: Span, moments: Moments, neighbours: int) -> Excess:
@@ -129,8 +142,14 @@ def excess_rows(incidence: Incidence, span: Span, moments: Moments, neighbours: 
     rooms = widths, np.full_like(widths, most), np.full_like(widths, FREQUENT_PARTNERS)
     kept, covariances, frequent = map(empty_rows, rooms)
     rows = Excess(kept, covariances, frequent, np.zeros((0, 3), np.int64))
-    vetoes = _excess_rows(incidence, incidence.size_weights, moments, widths, most, span[0], rows)
-    return Excess(trimmed(kept), trimmed(covariances), trimmed(frequent), vetoes)
+    size, environments = incidence.item_total + 1, len(moments.environment_weights)
+    scratch = *np.zeros((2, size)), np.zeros(environments), np.empty(size, np.int64), *np.empty((3, size), np.uint32)
+    found = _ROOM_FOR_VETOES
+    while True:  # at most twice
+        room = Room.of(most, environments, found)
+        found = _excess_rows(incidence, moments, widths, most, span[0], rows, scratch, room)
+        if found <= len(room.vetoes):
+            return Excess(trimmed(kept), trimmed(covariances), trimmed(frequent), room.vetoes[:found].copy())
 
 
 def frequent_and_vetoed(incidence: Incidence, span: Span, moments: Moments) -> tuple[SparseRows, Array]:

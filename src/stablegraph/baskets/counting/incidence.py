@@ -4,32 +4,34 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from stablegraph.data.arrays import Array
+from stablegraph.data.arrays import Array, offsets
 from stablegraph.data.baskets import Baskets
-from stablegraph.runtime.compiled import kernel, prefetch
+from stablegraph.runtime.compiled import bare_kernel, inner, prefetch
 
 Span = tuple[int, int]
 # An item's baskets lie all over memory. Asking for them this far ahead hides most of the wait.
 _AHEAD = 8
 
 
-@kernel
-def _baskets_by_item(
-    indptr: Array, indices: Array, order: Array, item_total: int, first: int, stop: int
-) -> tuple[Array, Array]:
-    item_indptr = np.zeros(item_total + 2, np.int64)
-    for item in indices:
-        item_indptr[item + 2] += first <= item < stop
-    for item in range(item_total):
-        item_indptr[item + 2] += item_indptr[item + 1]
-    item_baskets = np.empty(item_indptr[-1], np.uint32)
+@bare_kernel
+def _fill_by_item(indptr: Array, indices: Array, order: Array, span: Span, filled: Array, item_baskets: Array) -> None:
     for basket in order:
         for at in range(indptr[basket], indptr[basket + 1]):
             item = indices[at]
-            if first <= item < stop:
-                item_baskets[item_indptr[item + 1]] = basket
-                item_indptr[item + 1] += 1
-    return item_indptr[:-1], item_baskets
+            if span[0] <= item < span[1]:
+                item_baskets[filled[item]] = basket
+                filled[item] += 1
+
+
+def _baskets_by_item(indptr: Array, indices: Array, order: Array, item_total: int, span: Span) -> tuple[Array, Array]:
+    counts = np.zeros(item_total, np.int64)
+    for start in range(0, len(indices), 1 << 20):  # bincount would copy them all to twice the width
+        counts += np.bincount(indices[start : start + (1 << 20)], minlength=item_total)
+    counts[: span[0]] = counts[span[1] :] = 0
+    item_indptr = offsets(counts)
+    filled, item_baskets = item_indptr.copy(), np.empty(item_indptr[-1], np.uint32)
+    _fill_by_item(indptr, indices, order, span, filled, item_baskets)
+    return item_indptr, item_baskets
 
 
 class Incidence(NamedTuple):
@@ -56,7 +58,7 @@ class Incidence(NamedTuple):
         )
         order = np.argsort(2 * environment_of + (side_of > 0) if len(side_of) else environment_of, kind="stable")
         indices, sizes = indices.view(np.uint32), np.diff(indptr).astype(np.uint16)
-        by_item = _baskets_by_item(indptr, indices, order, item_total, *span)
+        by_item = _baskets_by_item(indptr, indices, order, item_total, span)
         ones, weights = np.ones(len(sizes), np.float32), (np.maximum(sizes, 1.0) ** -0.5).astype(np.float32)
         return cls(indptr, indices, environment_of, *by_item, customer_of, side_of, sizes, ones, weights)
 
@@ -69,7 +71,7 @@ class Incidence(NamedTuple):
         return len(self.item_indptr) - 1
 
 
-@kernel
+@inner
 def count_partners(incidence: Incidence, weights: Array, item: int, totals: Array, partners: Array) -> int:
     """Add up in `totals` the weight of the baskets that each other item shares with this one.
 
@@ -96,13 +98,12 @@ def count_partners(incidence: Incidence, weights: Array, item: int, totals: Arra
     return count
 
 
-@kernel
+@inner
 def count_by_environment(
-    incidence: Incidence, weights: Array, item: int, partners: Array, running: Array, environment_count: int
-) -> Array:
-    """The weight of the baskets shared with each partner, in each of the environments that have the item."""
+    incidence: Incidence, weights: Array, item: int, partners: Array, running: Array, table: Array
+) -> None:
+    """Fill `table` with the weight of the baskets shared with each partner, environment after environment."""
     indptr, indices, environment_of, item_indptr, item_baskets = incidence[:5]
-    table = np.empty((len(partners), environment_count), np.float32)
     for partner in partners:
         running[partner] = 0
     place, stop = 0, item_indptr[item + 1]
@@ -120,7 +121,7 @@ def count_by_environment(
             running[indices[at]] += weight
         if position + 1 == stop or environment_of[item_baskets[position + 1]] != environment_of[basket]:
             for slot in range(len(partners)):
-                table[slot, place] = running[partners[slot]]
+                table[place * len(partners) + slot] = running[partners[slot]]
                 running[partners[slot]] = 0
             place += 1
     return table

@@ -7,24 +7,21 @@ import numpy as np
 
 from stablegraph.baskets.counting.incidence import Incidence
 from stablegraph.data.arrays import Array, SparseRows
-from stablegraph.runtime.compiled import kernel
+from stablegraph.runtime.compiled import bare_kernel
 
 
-@kernel
-def _by_item(incidence: Incidence, weights: Array, most: int) -> tuple[Array, Array, Array, Array]:
-    item_total = len(incidence.item_indptr) - 1
-    indptr = np.zeros(item_total + 1, np.int64)
-    environments, counts, weighted = np.empty(most, np.int32), np.zeros(most), np.zeros(most)
+@bare_kernel
+def _by_item(incidence: Incidence, indptr: Array, environments: Array, counts: Array, weighted: Array) -> None:
     at = -1
-    for item in range(item_total):
+    for item in range(len(indptr) - 1):
         last = -1
-        for basket in incidence.item_baskets[incidence.item_indptr[item] : incidence.item_indptr[item + 1]]:
+        for position in range(incidence.item_indptr[item], incidence.item_indptr[item + 1]):
+            basket = incidence.item_baskets[position]
             at += incidence.environment_of[basket] != last
             last = environments[at] = incidence.environment_of[basket]
             counts[at] += 1
-            weighted[at] += weights[basket]
+            weighted[at] += incidence.size_weights[basket]
         indptr[item + 1] = at + 1
-    return indptr, environments[: at + 1], counts[: at + 1], weighted[: at + 1]
 
 
 class Margins(NamedTuple):
@@ -37,7 +34,9 @@ class Margins(NamedTuple):
     def of(cls, incidence: Incidence, environment_total: int) -> Self:
         weights = incidence.size_weights
         most = int(np.minimum(np.diff(incidence.item_indptr), environment_total).sum())
-        indptr, environments, counts, weighted = _by_item(incidence, weights, most)
+        indptr, entries = np.zeros(incidence.item_total + 1, np.int64), (np.empty(most, np.int32), *np.zeros((2, most)))
+        _by_item(incidence, indptr, *entries)
+        environments, counts, weighted = (values[: indptr[-1]] for values in entries)
         return cls(
             np.bincount(incidence.environment_of, minlength=environment_total),
             np.bincount(incidence.environment_of, weights, environment_total),

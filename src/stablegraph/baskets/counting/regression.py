@@ -3,7 +3,7 @@
 import numpy as np
 
 from stablegraph.data.arrays import Array, SparseRows
-from stablegraph.runtime.compiled import dense_kernel, kernel, prefetch
+from stablegraph.runtime.compiled import bare_kernel, dense_inner, prefetch
 
 _TOLERANCE = 1e-3  # of the residual's norm, relative to where it indptr
 _MOST_STEPS = 50
@@ -11,7 +11,7 @@ _LANES = 16  # values in a vector register, and in a line of the cache
 _AHEAD = 4
 
 
-@dense_kernel
+@dense_inner
 def _solve(matrix: Array, size: int, stride: int, work: Array) -> bool:
     """Conjugate gradients with a diagonal preconditioner, from the right side in `work[0]` to a result in `work[1]`.
 
@@ -52,18 +52,16 @@ def _solve(matrix: Array, size: int, stride: int, work: Array) -> bool:
     return bool(remaining <= goal)
 
 
-@kernel
-def regress(neighbours: SparseRows, covariances: SparseRows, diagonal: Array, widest: int) -> tuple[SparseRows, Array]:
-    """For each row, solve (S_NN with the given diagonal)·β = the row's values, over the row's columns N.
-
-    Also returns a mask of the rows that converged.
-    """
-    converged = np.empty(len(neighbours.indptr) - 1, np.bool_)
-    coefficients = np.empty(len(neighbours.data), np.float32)
-    room = widest + _LANES
-    matrix, work = np.empty(room * room, np.float32), np.empty((5, room), np.float32)
-    slot_of = np.zeros(len(diagonal), np.uint16)  # counted from 1, with 0 for an item outside N
-    spread = np.zeros(room + 1, np.float32)
+@bare_kernel
+def _regress(
+    neighbours: SparseRows,
+    covariances: SparseRows,
+    diagonal: Array,
+    scratch: tuple[Array, Array, Array, Array],
+    coefficients: Array,
+    converged: Array,
+) -> None:
+    matrix, work, spread, slot_of = scratch
     for row in range(len(neighbours.indptr) - 1):
         start, size = neighbours.indptr[row], neighbours.indptr[row + 1] - neighbours.indptr[row]
         stride = (size + _LANES - 1) // _LANES * _LANES
@@ -91,4 +89,17 @@ def regress(neighbours: SparseRows, covariances: SparseRows, diagonal: Array, wi
         converged[row] = _solve(matrix, size, stride, work)
         for slot in range(size):
             coefficients[start + slot] = work[1, slot]
-    return SparseRows(neighbours.indptr, neighbours.indices, coefficients), converged
+
+
+def regress(neighbours: SparseRows, covariances: SparseRows, diagonal: Array, widest: int) -> tuple[SparseRows, Array]:
+    """For each row, solve (S_NN with the given diagonal)·β = the row's values, over the row's columns N.
+
+    Also returns a mask of the rows that converged.
+    """
+    coefficients, converged = np.empty_like(neighbours.data), np.empty(len(neighbours.indptr) - 1, bool)
+    room = widest + _LANES
+    matrix, work = np.empty(room * room, np.float32), np.empty((5, room), np.float32)
+    slot_of = np.zeros(len(diagonal), np.uint16)  # counted from 1, with 0 for an item outside N
+    scratch = matrix, work, np.zeros(room + 1, np.float32), slot_of
+    _regress(neighbours, covariances, diagonal, scratch, coefficients, converged)
+    return neighbours._replace(data=coefficients), converged

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stablegraph.data.arrays import Array, SparseRows
-from stablegraph.runtime.compiled import kernel, move_largest_first, rank_key, ranked_index
+from stablegraph.data.arrays import Array, SparseRows, offsets
+from stablegraph.runtime.compiled import bare_kernel, inner, move_largest_first, rank_key, ranked_index
 
 FREQUENT_PARTNERS = 20
 _LEAST_FREQUENT_COUNT = 3
@@ -19,7 +19,7 @@ def trimmed(rows: SparseRows) -> SparseRows:
     return SparseRows(rows.indptr, rows.indices[: rows.indptr[-1]].copy(), rows.data[: rows.indptr[-1]].copy())
 
 
-@kernel
+@inner
 def append_strongest(rows: SparseRows, row: int, keys: Array, count: int, width: int, values: Array) -> None:
     """Fill the row with the columns of the largest `keys[:count]`, each with its entry of `values`."""
     start, kept = rows.indptr[row], move_largest_first(keys, count, width)
@@ -29,7 +29,7 @@ def append_strongest(rows: SparseRows, row: int, keys: Array, count: int, width:
     rows.indptr[row + 1] = start + kept
 
 
-@kernel
+@inner
 def append_frequent(rows: SparseRows, row: int, partners: Array, totals: Array, scale: float, keys: Array) -> None:
     count = 0
     for partner in partners:
@@ -39,22 +39,21 @@ def append_frequent(rows: SparseRows, row: int, partners: Array, totals: Array, 
     append_strongest(rows, row, keys, count, min(FREQUENT_PARTNERS, count), totals)
 
 
-@kernel
+@bare_kernel
+def _fill_transpose(rows: SparseRows, filled: Array, transpose: SparseRows) -> None:
+    for row in range(len(filled)):
+        for at in range(rows.indptr[row], rows.indptr[row + 1]):
+            place = filled[rows.indices[at]]
+            filled[rows.indices[at]] = place + 1
+            transpose.indices[place], transpose.data[place] = row, rows.data[at]
+
+
 def transposed(rows: SparseRows) -> SparseRows:
     """The transpose of a square matrix, with rising columns in every row."""
-    size = len(rows.indptr) - 1
-    indptr = np.zeros(size + 2, np.int64)
-    for column in rows.indices:
-        indptr[column + 2] += 1
-    for row in range(size):
-        indptr[row + 2] += indptr[row + 1]
-    columns, values = np.empty(len(rows.indices), np.int32), np.empty(len(rows.indices), np.float32)
-    for row in range(size):
-        for at in range(rows.indptr[row], rows.indptr[row + 1]):
-            place = indptr[rows.indices[at] + 1]
-            indptr[rows.indices[at] + 1] = place + 1
-            columns[place], values[place] = row, rows.data[at]
-    return SparseRows(indptr[:-1], columns, values)
+    indptr = offsets(np.bincount(rows.indices, minlength=len(rows.indptr) - 1))
+    transpose = SparseRows(indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32))
+    _fill_transpose(rows, indptr[:-1].copy(), transpose)
+    return transpose
 
 
 def symmetric(rows: SparseRows) -> SparseRows:

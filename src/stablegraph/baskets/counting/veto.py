@@ -1,22 +1,25 @@
 """The test by which the other environments veto a pair's surplus in a few of them."""
 
+import math
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from stablegraph.baskets.counting.moments import Moments
 from stablegraph.data.arrays import Array
-from stablegraph.runtime.compiled import kernel
+from stablegraph.runtime.compiled import inner
 
 LEAST_OUTLYING_COUNT = 4.0  # what `_stands_out` asks even when nothing is predicted
 _LEAST_REFERENCE = 10.0
 
 
-@kernel
+@inner
 def _stands_out(count: float, predicted: float) -> bool:
     margin = count - 1.5 * predicted
     return margin > 0 and margin * margin > 16 * (predicted + 1)
 
 
-@kernel
+@inner
 def _ordinary_exposure(counts: Array, scarcer: Array, outlying: Array) -> float:
     """The scarcer item's count in the outlying environments had there been no promotion, which swelled that count too.
 
@@ -32,7 +35,7 @@ def _ordinary_exposure(counts: Array, scarcer: Array, outlying: Array) -> float:
     return min(max(own_alone, 0.0) * (exposure - own_exposure) / max(alone - own_alone, 1e-3), own_exposure)
 
 
-@kernel
+@inner
 def _veto(
     counts: Array, chance: Array, scarcer: Array, size: int, outlying: Array, surprise: Array
 ) -> tuple[int, float]:
@@ -53,7 +56,7 @@ def _veto(
     rate, ranked = max(excess, 0.0) / exposure, 0
     for at in range(size):
         predicted = chance[at] + scarcer[at] * rate
-        score = (counts[at] - predicted) / np.sqrt(predicted + 1)
+        score = (counts[at] - predicted) / math.sqrt(predicted + 1)
         place = ranked
         while place > 0 and score > surprise[place - 1]:
             outlying[place], surprise[place] = outlying[place - 1], surprise[place - 1]
@@ -85,22 +88,36 @@ def _veto(
     return 0, 0.0
 
 
-@kernel
-def apply_vetoes(
-    moments: Moments, item: int, partners: Array, table: Array, own_shares: Array, excess: Array, vetoes: list[int]
-) -> None:
-    """Lower each partner's `excess` by what is vetoed, and append item, partner and environment for each veto.
+class Room(NamedTuple):
+    """For the vetoes of a block of items."""
 
-    `table` has the partners' counts in the item's environments, and `own_shares` the item's d_mi / W_m in all.
+    table: Array  # the partners' counts in each of an item's environments
+    figures: Array  # four rows, by environment
+    places: Array  # two rows, by environment
+    vetoes: Array  # rows of item, partner and environment
+
+    @classmethod
+    def of(cls, partners: int, environments: int, vetoes: int) -> Self:
+        by_environment = np.empty((4, environments + 1)), np.empty((2, environments + 1), np.int64)
+        return cls(np.empty(partners * environments, np.float32), *by_environment, np.empty((vetoes, 3), np.int64))
+
+
+@inner
+def apply_vetoes(
+    moments: Moments, item: int, partners: Array, own_shares: Array, excess: Array, room: Room, found: int
+) -> int:
+    """Lower each partner's `excess` by what is vetoed. `own_shares` has the item's d_mi / W_m in every environment.
+
+    Vetoes are listed after the `found` ones while there is room, and the new number of them all is returned.
     """
     scale, totals, indptr, environments, weights = moments[:5]
-    own, size = environments[indptr[item] : indptr[item + 1]], table.shape[1]
-    counts, chance, scarcer, surprise = np.empty(size), np.empty(size), np.empty(size), np.empty(size + 1)
-    shared, outlying = np.empty(size, np.int64), np.empty(size + 1, np.int64)
+    own, table, vetoes = environments[indptr[item] : indptr[item + 1]], room.table, room.vetoes
+    counts, chance, scarcer, surprise = room.figures[0], room.figures[1], room.figures[2], room.figures[3]
+    shared, outlying = room.places[0], room.places[1]
     for slot in range(len(partners)):
         partner, high = partners[slot], 0
-        for place in range(size):
-            high += table[slot, place] * scale > LEAST_OUTLYING_COUNT
+        for place in range(len(own)):
+            high += table[place * len(partners) + slot] * scale > LEAST_OUTLYING_COUNT
         if not high:
             continue
         both, place = 0, 0
@@ -110,12 +127,17 @@ def apply_vetoes(
             if share > 0:
                 while own[place] != environment:
                     place += 1
-                shared[both], counts[both], chance[both] = environment, table[slot, place] * scale, share * weights[at]
+                shared[both], counts[both], chance[both] = (
+                    environment,
+                    table[place * len(partners) + slot] * scale,
+                    share * weights[at],
+                )
                 scarcer[both] = min(share * totals[environment], weights[at])
                 both += 1
         vetoed, lost = _veto(counts, chance, scarcer, both, outlying, surprise)
         excess[partner] -= lost
         for at in range(vetoed):
-            vetoes.append(item)
-            vetoes.append(np.int64(partner))  # type: ignore[arg-type]
-            vetoes.append(shared[outlying[at]])
+            if found < len(vetoes):
+                vetoes[found, 0], vetoes[found, 1], vetoes[found, 2] = item, partner, shared[outlying[at]]
+            found += 1
+    return found

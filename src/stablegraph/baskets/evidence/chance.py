@@ -13,7 +13,7 @@ import numpy as np
 
 from stablegraph.baskets.evidence.strata import CLASSES, Strata
 from stablegraph.data.arrays import Array, SparseRows, offsets
-from stablegraph.runtime.compiled import kernel
+from stablegraph.runtime.compiled import bare_kernel, inner
 
 THIN = 30  # baskets
 POOL = 0  # the class under which an environment's pool is kept, as baskets of one item need none
@@ -32,25 +32,25 @@ class Pools(NamedTuple):
     liking: Array  # items by classes
 
 
-@kernel
+@inner
 def _share(pools: Pools, thin: int, item: int, odds: float) -> float:
     odds *= pools.odds[thin] * pools.liking[item, pools.strata[thin] % CLASSES]
     return float(odds / (1 + odds))
 
 
-@kernel
+@inner
 def pooled_strength(pools: Pools, thin: int, item: int, odds: float) -> float:
     """A common item takes up a place in the basket that no other can have, which the root makes up for."""
     share = _share(pools, thin, item, odds)
     return float(pools.scale[thin] * share / math.sqrt(max(pools.sizes[thin] - 2 * share, 0.1)))
 
 
-@kernel
+@inner
 def _odds_ratio(wanted: float, fitted: float, most: float) -> float:
     return (wanted + 1e-9) / (fitted + 1e-9) * (max(most - fitted, 0.0) + 1e-3) / (max(most - wanted, 0.0) + 1e-3)
 
 
-@kernel
+@bare_kernel
 def _pool(companions: SparseRows, lines_per_companion: Array, rows: SparseRows, class_lines: Array) -> None:
     """Copy the thick strata's entries. Those of an environment's thin ones become one, which counts their lines."""
     filled = 0
@@ -76,10 +76,11 @@ def _pool(companions: SparseRows, lines_per_companion: Array, rows: SparseRows, 
         rows.indptr[item + 1] = filled
 
 
-@kernel
-def _fit_pools(pools: Pools, entries: SparseRows, odds: Array, class_lines: Array, thin_lines: Array) -> Array:
-    """Scale in turn to the three margins. `entries` has each item's lines by pool. Returns strata's Σa and Σa²."""
-    by_class, sums = np.zeros(CLASSES), np.zeros((2, len(thin_lines)))
+@bare_kernel
+def _fit_pools(
+    pools: Pools, entries: SparseRows, odds: Array, class_lines: Array, thin_lines: Array, by_class: Array, sums: Array
+) -> None:
+    """Scale in turn to each margin. `entries` has each item's lines by pool. `sums` get strata's Σa and Σa²."""
     for turn in range(3 * _POOL_ROUNDS + 2):
         margin, last = turn % 3, turn == 3 * _POOL_ROUNDS + 1
         for item in range(len(entries.indptr) - 1):
@@ -106,22 +107,20 @@ def _fit_pools(pools: Pools, entries: SparseRows, odds: Array, class_lines: Arra
             for thin in range(len(thin_lines)):
                 pools.odds[thin] *= thin_lines[thin] / (sums[0, thin] + 1e-12)
                 sums[0, thin] = 0
-    return sums
 
 
-@kernel
-def _fit_thick(rows: SparseRows, strata: int) -> None:
+@bare_kernel
+def _fit_thick(rows: SparseRows, commonest: Array, most: Array, rest: Array, sums: Array) -> None:
     """Turn companions D into strengths, with a·(A − a) = D and A = Σa.
 
     Only a stratum's commonest item can be the larger root. So the unknown is the others' sum R, and A = R + D_max / R.
     """
-    commonest, most, rest, sums = np.full(strata, -1), np.zeros(strata), np.zeros(strata), np.zeros(strata)
     for at in range(rows.indptr[-1]):
         stratum = rows.indices[at]
         rest[stratum] += rows.data[at]
         if rows.data[at] > most[stratum]:
             commonest[stratum], most[stratum] = at, rows.data[at]
-    for stratum in range(strata):
+    for stratum in range(len(most)):
         rest[stratum] = math.sqrt(max(rest[stratum] - 2 * most[stratum], 1e-6 * most[stratum]))
     for turn in range(_THICK_ROUNDS + 1):
         for at in range(rows.indptr[-1]):
@@ -135,7 +134,7 @@ def _fit_thick(rows: SparseRows, strata: int) -> None:
                 sums[stratum] += strength
             if turn == _THICK_ROUNDS:
                 rows.data[at] = strength
-        for stratum in range(strata):
+        for stratum in range(len(most)):
             rest[stratum], sums[stratum] = math.sqrt(rest[stratum] * sums[stratum]), 0
 
 
@@ -152,7 +151,7 @@ class Chance(NamedTuple):
         class_lines = np.zeros((len(rows.indptr) - 1, CLASSES), np.float32)
         _pool(companions, thin * strata.lines / np.maximum(strata.pairs, 1), rows, class_lines)
         rows = SparseRows(rows.indptr, rows.indices[: rows.indptr[-1]], rows.data[: rows.indptr[-1]])
-        _fit_thick(rows, len(thin))
+        _fit_thick(rows, np.full(len(thin), -1), np.zeros(len(thin)), np.zeros(len(thin)), np.zeros(len(thin)))
 
         environment = listed // CLASSES
         indptr = offsets(np.bincount(environment, minlength=len(thin) // CLASSES))
@@ -162,8 +161,9 @@ class Chance(NamedTuple):
         pooled = np.flatnonzero(rows.indices % CLASSES == POOL)
         entries = SparseRows(np.searchsorted(pooled, rows.indptr), rows.indices[pooled] // CLASSES, rows.data[pooled])
         odds = entries.data.astype(np.float64)
-        sums, squares = _fit_pools(pools, entries, odds, class_lines, lines)
-        pools.scale[:] = np.sqrt(pairs / np.maximum(sums**2 - squares, 1e-12))
+        sums = np.zeros((2, len(listed)))
+        _fit_pools(pools, entries, odds, class_lines, lines, np.zeros(CLASSES), sums)
+        pools.scale[:] = np.sqrt(pairs / np.maximum(sums[0] ** 2 - sums[1], 1e-12))
         rows.data[pooled] = np.minimum(odds, 1e30)
         return cls(rows, pools)
 
@@ -181,7 +181,7 @@ class Terms(NamedTuple):
         return cls(np.empty(strata + 1, np.int32), np.empty(strata + 1), np.zeros(strata, np.float32))
 
 
-@kernel
+@inner
 def set_own(chance: Chance, item: int, terms: Terms, present: bool) -> None:
     """Make `item` the one whose pairs `expect` is asked about, or clear it away."""
     strengths, pools = chance
@@ -193,7 +193,7 @@ def set_own(chance: Chance, item: int, terms: Terms, present: bool) -> None:
                 terms.own[pools.strata[thin]] = pooled_strength(pools, thin, item, strengths.data[at]) * present
 
 
-@kernel
+@inner
 def expect(chance: Chance, partner: int, terms: Terms) -> int:
     """Fill the terms for the own item and `partner`, and return their number."""
     strengths, pools = chance

@@ -7,7 +7,7 @@ import numpy as np
 from stablegraph.baskets.counting.incidence import Incidence, Span
 from stablegraph.baskets.evidence.strata import CLASS_OF
 from stablegraph.data.arrays import Array
-from stablegraph.runtime.compiled import kernel, prefetch
+from stablegraph.runtime.compiled import bare_kernel, inner, prefetch
 
 _AHEAD = 8
 
@@ -19,30 +19,33 @@ class Shared(NamedTuple):
     size_class: Array
     customer: Array  # -1 if unknown
     slot_of: Array  # by item: its number among the partners, counted from 1, or 0
-    indptr: Array  # by slot: where the places that it shares start, in what `find_shared` returns
+    indptr: Array  # by slot: where the places that it shares start, in `places`
+    places: Array  # partner after partner, and rising for each
+    hits: Array  # rows of slot and place, as they are found
 
     @classmethod
     def room_for(cls, incidence: Incidence, span: Span) -> Self:
         places, items = int(np.diff(incidence.item_indptr[span[0] : span[1] + 1]).max()), incidence.item_total
         by_place = np.empty(places, np.int32), np.empty(places, np.uint8), np.full(places, -1, np.int32)
-        return cls(*by_place, np.zeros(items, np.uint32), np.zeros(items + 3, np.int64))
+        lines = min(places * int(incidence.sizes.max()), len(incidence.indices)) + 1  # most are never touched
+        by_line = np.empty(lines, np.uint32), np.empty((lines, 2), np.uint32)
+        return cls(*by_place, np.zeros(items, np.uint32), np.zeros(items + 3, np.int64), *by_line)
 
 
-@kernel
-def find_shared(incidence: Incidence, item: int, partners: Array, shared: Shared) -> Array:
-    """The places that each partner shares, rising, and partner after partner."""
+@inner
+def find_shared(incidence: Incidence, item: int, partners: Array, shared: Shared) -> None:
+    """Fill in the places that each partner shares with the item."""
     indptr, indices, environment_of, item_indptr, item_baskets = incidence[:5]
-    baskets, lines = item_baskets[item_indptr[item] : item_indptr[item + 1]], 1
+    baskets = item_baskets[item_indptr[item] : item_indptr[item + 1]]
     for place, basket in enumerate(baskets):
         prefetch(indptr, basket)
         size = incidence.sizes[basket]
         shared.environment[place], shared.size_class[place] = environment_of[basket], CLASS_OF[size]
         if len(incidence.customer_of):
             shared.customer[place] = incidence.customer_of[basket]
-        lines += size
     for slot, partner in enumerate(partners):
         shared.slot_of[partner] = slot + 1
-    hits, count = np.empty((lines, 2), np.uint32), np.uint64(0)
+    hits, count = shared.hits, np.uint64(0)
     for place, basket in enumerate(baskets):
         ahead = baskets[min(place + _AHEAD, len(baskets) - 1)]
         prefetch(indices, indptr[ahead])
@@ -54,7 +57,7 @@ def find_shared(incidence: Incidence, item: int, partners: Array, shared: Shared
     for partner in partners:
         shared.slot_of[partner] = 0
 
-    starts, places = shared.indptr, np.empty(count, np.uint32)
+    starts, places = shared.indptr, shared.places
     for slot in range(len(partners) + 2):
         starts[slot] = 0
     for at in range(count):
@@ -64,10 +67,9 @@ def find_shared(incidence: Incidence, item: int, partners: Array, shared: Shared
     for at in range(count):
         places[starts[hits[at, 0]]] = hits[at, 1]
         starts[hits[at, 0]] += 1
-    return places
 
 
-@kernel
+@inner
 def count_customers(places: Array, customer: Array, repeats: Array) -> tuple[int, int, int, float]:
     """How many customers these baskets have, who has the most and how many, and the sum of the squares of their counts.
 
@@ -91,7 +93,7 @@ def count_customers(places: Array, customer: Array, repeats: Array) -> tuple[int
     return customers, top, most, squares
 
 
-@kernel
+@bare_kernel
 def _top_shares(incidence: Incidence, first: int, repeats: Array, shares: Array) -> None:
     for row in range(len(shares)):
         baskets = incidence.item_baskets[incidence.item_indptr[first + row] : incidence.item_indptr[first + row + 1]]

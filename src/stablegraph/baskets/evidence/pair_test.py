@@ -10,7 +10,7 @@ from stablegraph.baskets.evidence.cooccurrences import Shared, count_customers
 from stablegraph.baskets.evidence.strata import CLASS_WEIGHTS, CLASSES
 from stablegraph.baskets.evidence.tails import poisson_sum_tail
 from stablegraph.data.arrays import Array
-from stablegraph.runtime.compiled import kernel
+from stablegraph.runtime.compiled import inner
 
 LEAST_BASKETS = 3  # that a positive link needs outside its best environment
 _LEAST_CUSTOMERS = 2
@@ -39,7 +39,7 @@ class Profile(NamedTuple):
         return cls(listed, figures, term_starts, place_starts, np.zeros(CLASSES), repeats)
 
 
-@kernel
+@inner
 def fill_profile(terms: Terms, term_count: int, shared: Shared, places: Array, top: int, profile: Profile) -> int:
     """Return the number of rows. Only the first basket of customer `top` is counted."""
     rows, term, hit, top_seen = 0, 0, 0, False
@@ -73,7 +73,7 @@ def fill_profile(terms: Terms, term_count: int, shared: Shared, places: Array, t
     return rows
 
 
-@kernel
+@inner
 def confirm_campaign(profile: Profile, row: int, shared: Shared, places: Array) -> bool:
     """The veto found this environment outlying. It is a campaign unless large baskets or repeats account for that."""
     own = places[profile.place_starts[row] : profile.place_starts[row + 1]]
@@ -84,7 +84,7 @@ def confirm_campaign(profile: Profile, row: int, shared: Shared, places: Array) 
     return bool(profile.figures[row, CAMPAIGN])
 
 
-@kernel
+@inner
 def p_value(
     profile: Profile, rows: int, terms: Terms, sign: int, leave_out: bool, dispersion: float, discount: float
 ) -> float:

@@ -6,18 +6,18 @@ from stablegraph.baskets.counting.margins import Margins
 from stablegraph.baskets.counting.rows import append_strongest, empty_rows, trimmed
 from stablegraph.data.arrays import Array, SparseRows, row_indices
 from stablegraph.data.pairs import distinct, pair_keys
-from stablegraph.runtime.compiled import kernel, rank_key
+from stablegraph.runtime.compiled import bare_kernel, rank_key
 
 # Budgets in (pair, environment) counts, whatever the number of environments.
 _LINK_COUNTS, _FREQUENT_COUNTS, _VETOED_COUNTS = 2_000_000, 1_000_000, 1_000_000
 _LEAST_LINKS_PER_ITEM = 3
 
 
-@kernel
-def _strongest_per_item(outgoing: SparseRows, incoming: SparseRows, width: int, kept: SparseRows) -> None:
-    size = len(outgoing.indptr) - 1
-    sums, keys = np.zeros(size), np.empty(size + 1, np.int64)
-    for item in range(size):
+@bare_kernel
+def _strongest_per_item(
+    outgoing: SparseRows, incoming: SparseRows, width: int, sums: Array, keys: Array, kept: SparseRows
+) -> None:
+    for item in range(len(sums)):
         for rows in (outgoing, incoming):
             for at in range(rows.indptr[item], rows.indptr[item + 1]):
                 sums[rows.indices[at]] += rows.data[at]
@@ -46,7 +46,7 @@ def choose_pairs(
     size = len(spread)
     per_item = min(max(_LINK_COUNTS // max(int(spread.sum()), 1), _LEAST_LINKS_PER_ITEM), size)
     links = empty_rows(np.minimum(np.diff(outgoing.indptr) + np.diff(incoming.indptr), per_item))
-    _strongest_per_item(outgoing, incoming, per_item, links)
+    _strongest_per_item(outgoing, incoming, per_item, np.zeros(size), np.empty(size + 1, np.int64), links)
     frequent_keys = pair_keys(row_indices(frequent.indptr), frequent.indices, size)
     kinds = [
         pair_keys(row_indices(links.indptr), trimmed(links).indices, size),

@@ -21,7 +21,7 @@ from stablegraph.baskets.evidence.pair_test import (
     p_value,
 )
 from stablegraph.data.arrays import Array, SparseRows
-from stablegraph.runtime.compiled import kernel
+from stablegraph.runtime.compiled import bare_kernel, inner
 
 RESULT = np.dtype(
     [
@@ -68,7 +68,7 @@ class Tested(NamedTuple):
     campaigns: Array  # rows of pair key, environment, together and expected
 
 
-@kernel
+@inner
 def _list_partners(plan: Plan, item: int, weight: Array, partners: Array, vetoed: Array) -> tuple[int, int]:
     """The recorded partners, then the vetoed, then the other links. Returns how many the first two and all are."""
     count, thorough = 0, 0
@@ -88,7 +88,7 @@ def _list_partners(plan: Plan, item: int, weight: Array, partners: Array, vetoed
     return thorough, count
 
 
-@kernel
+@inner
 def _test_pair(
     profile: Profile, rows: int, terms: Terms, multiple: bool, dispersion: float, discount: float, result: Array
 ) -> None:
@@ -107,26 +107,25 @@ def _test_pair(
         result["p"] = p_value(profile, rows, terms, sign, multiple, dispersion, discount if sign < 0 else 1.0)
 
 
-@kernel
+@bare_kernel
 def _test_rows(
     incidence: Incidence,
     span: Span,
     chance: Chance,
     plan: Plan,
     customers: Customers,
-    room: tuple[Shared, Terms, Profile],
+    room: tuple[Shared, Terms, Profile, Array, Array, Array],
     tested: Tested,
 ) -> tuple[int, int]:
-    shared, terms, profile = room
+    shared, terms, profile, weight, vetoed, partners = room
     size, multiple, has_customers = len(plan.rank), len(profile.figures) > 1, len(customers.top_shares) > 0
-    weight, vetoed, partners = np.full(size, np.nan, np.float32), np.zeros(size, np.bool_), np.empty(size, np.uint32)
     kept, campaigns, recorded_row, cells, figures = 0, 0, 0, 0, profile.figures
     for item in range(span[0], span[1]):
         thorough, count = _list_partners(plan, item, weight, partners, vetoed)
         if not count:
             continue
         recorded = plan.recorded.indptr[item + 1] - plan.recorded.indptr[item]
-        all_places = find_shared(incidence, item, partners[:count], shared)
+        find_shared(incidence, item, partners[:count], shared)
         set_own(chance, item, terms, True)
         for slot in range(count):
             partner, together = partners[slot], shared.indptr[slot + 1] - shared.indptr[slot]
@@ -134,7 +133,7 @@ def _test_rows(
             weight[partner], vetoed[partner] = np.nan, False
             if slot >= thorough and (link == 0 or (link > 0 and together < LEAST_BASKETS + multiple)):
                 continue
-            places, result = all_places[shared.indptr[slot] : shared.indptr[slot + 1]], tested.results[kept]
+            places, result = shared.places[shared.indptr[slot] : shared.indptr[slot + 1]], tested.results[kept]
             key = min(item, partner) * size + max(item, partner)
             people, top, most, squares, discount = together, -1, 1, float(together), 1.0
             if has_customers:
@@ -177,7 +176,7 @@ def _test_rows(
     return kept, campaigns
 
 
-@kernel
+@inner
 def _excess(profile: Profile, rows: int) -> float:
     excess = 0.0
     for row in range(rows):
@@ -197,7 +196,9 @@ def test_rows(incidence: Incidence, span: Span, chance: Chance, plan: Plan, cust
     results = np.empty(outgoing + incoming + recorded + vetoed + 1, RESULT)
     tested = Tested(results, together, np.empty_like(together.data), np.empty((vetoed, 4)))
     profile = Profile.room_for(len(chance.pools.indptr) - 1, customers.total)
-    room = Shared.room_for(incidence, span), Terms.room_for(chance), profile
+    size = len(plan.rank)
+    by_partner = np.full(size, np.nan, np.float32), np.zeros(size, bool), np.empty(size, np.uint32)
+    room = Shared.room_for(incidence, span), Terms.room_for(chance), profile, *by_partner
     kept, campaigns = _test_rows(incidence, span, chance, plan, customers, room, tested)
     cells = together.indptr[-1]
     return Tested(

@@ -9,7 +9,7 @@ from stablegraph.baskets.counting.incidence import Incidence
 from stablegraph.baskets.counting.rows import empty_rows, trimmed
 from stablegraph.data import limits
 from stablegraph.data.arrays import Array, SparseRows
-from stablegraph.runtime.compiled import kernel
+from stablegraph.runtime.compiled import bare_kernel
 
 _RATIO = 1.4  # between one class of basket sizes and the next
 # The class of each size. Class 0 is the baskets of one item, in which no pair can meet.
@@ -19,9 +19,9 @@ CLASSES = int(CLASS_OF[-1]) + 1
 CLASS_WEIGHTS = _RATIO ** (-(np.arange(CLASSES) + 1.5) / 2)
 
 
-@kernel
-def _companions(incidence: Incidence, rows: SparseRows) -> None:
-    by_class, filled = np.zeros(CLASSES), 0
+@bare_kernel
+def _companions(incidence: Incidence, by_class: Array, rows: SparseRows) -> None:
+    filled = 0
     for item in range(len(rows.indptr) - 1):
         stop, largest = incidence.item_indptr[item + 1], 0
         for position in range(incidence.item_indptr[item], stop):
@@ -52,7 +52,7 @@ class Strata(NamedTuple):
         sizes, total = incidence.sizes.astype(np.int64), environment_total * CLASSES
         stratum, pairs = incidence.environment_of * CLASSES + CLASS_OF[sizes], sizes * (sizes - 1)
         rows = empty_rows(np.minimum(np.diff(incidence.item_indptr), total) + 1)
-        _companions(incidence, rows)
+        _companions(incidence, np.zeros(CLASSES), rows)
         weighted = (pairs * incidence.size_weights)[: len(incidence.customer_of)]
         baskets, lines, pair_totals = (np.bincount(stratum, values, total) for values in (incidence.ones, sizes, pairs))
         customer_pairs = np.bincount(incidence.customer_of + 1, weighted, customer_total + 1)

@@ -3,13 +3,13 @@
 import math
 
 from stablegraph.data.arrays import Array
-from stablegraph.runtime.compiled import kernel
+from stablegraph.runtime.compiled import inner
 
 _MOST_STEPS = 50
 _LARGEST_EXPONENT = 200.0
 
 
-@kernel
+@inner
 def poisson_sum_tail(observed: float, means: Array, weights: Array) -> float:
     """P(Σ weight·Poisson(mean) is at least as far out as `observed`), on its own side of the mean.
 
