@@ -124,4 +124,3 @@ def count_by_environment(
                 table[place * len(partners) + slot] = running[partners[slot]]
                 running[partners[slot]] = 0
             place += 1
-    return table
