@@ -17,6 +17,7 @@ class Planted(NamedTuple):
     site: np.ndarray | None = None
     options: dict | None = None  # further keywords for `bridge`
     subject: np.ndarray | None = None
+    side: np.ndarray | None = None
     partial: np.ndarray | None = None  # the true partial correlations, where they are known
 
 
@@ -139,7 +140,7 @@ def hidden_factors(random, rows=300, size=30, factors=3, links=15, strength=0.35
 
 
 def repeated(random, subjects=100, visits=3, **settings) -> Planted:
-    """Each subject has a level of its own in every variable, and one to twice as many visits as usual less one."""
+    """Each subject has a level of its own in every variable, and `visits` visits on average."""
     subject = np.repeat(np.arange(subjects), random.integers(1, 2 * visits, subjects))
     planted = normal(random, rows=subjects + len(subject), **settings)
     values = 1.5 * planted.values[:subjects][subject] + planted.values[subjects:]
@@ -161,6 +162,13 @@ def rare(random, rows=108, links=10, both=False) -> Planted:
         values[:, column] = random.permutation(rows) < random.integers(5 if column < links else 2, 13)
     values[:, 30 : 30 + links] += 3 * values[:, :links]
     return Planted(values, group_of, {(column, 30 + column) for column in range(links)})
+
+
+def lopsided(random, rows=100, links=6) -> Planted:
+    """Eight variables against 400, so that chance links pile up on the eight."""
+    values = random.normal(size=(rows, 408))
+    values[:, 8 : 8 + links] += 0.6 * values[:, :links]
+    return Planted(values, np.repeat([0, 1], [8, 400]), {(column, 8 + column) for column in range(links)})
 
 
 def counts(random, **settings) -> Planted:
@@ -205,6 +213,7 @@ SCENARIOS: dict[str, Callable[[Random], Planted]] = {
     "chain-0.9-wide": partial(collinear, size=200),
     "repeated": repeated,
     "rare": rare,
+    "lopsided": lopsided,
     "none-hidden-factors": partial(hidden_factors, links=0),
     "none-hidden-factors-wide": partial(hidden_factors, rows=100, size=200, factors=10, links=0),
     "none-repeated": partial(repeated, links=0),

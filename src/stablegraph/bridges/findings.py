@@ -60,7 +60,7 @@ def by_error_rate(scores: Scores, level: float, listed: Sequence[Pair] | None = 
     nearest = sorted(rates, key=lambda pair: (rates[pair].q_value, rates[pair].p_value))
     others = [pair for pair in search.screened if pair not in rates and listed is None][:_MISSES]
     misses = [pair for pair in (*nearest, *others) if pair not in links]
-    return Findings(search.partials, links, misses, search.links, tests, level, rates, True, listed is not None)
+    return Findings(search.partials, links, misses, search.blocked(), tests, level, rates, True, listed is not None)
 
 
 def from_network(scores: Scores, selection: Selection, level: float) -> Findings:

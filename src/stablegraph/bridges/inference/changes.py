@@ -18,6 +18,7 @@ from stablegraph.bridges.preprocessing.design import Pair
 from stablegraph.data.arrays import Array
 from stablegraph.model.bridges import CHANGES
 
+_FAINTLY = 0.01
 COMPARED_ROWS = 10  # the fewest that a side or an environment needs
 
 
@@ -47,7 +48,7 @@ class Differences(Partials):
             Partials(
                 replace(
                     self.scores,
-                    columns=unit(columns[:, rows]),
+                    columns=unit(columns.compress(rows, axis=1)),
                     design=replace(design, environment_of=design.environment_of[rows], adjusted=design.adjusted // 2),
                     ranked=0,
                 )
@@ -92,7 +93,7 @@ class Differences(Partials):
             free = len(environment_of) - len(np.unique(environment_of)) - self.design.adjusted / 2 - len(held)
             if free < COMPARED_ROWS / 2:
                 return None
-            blocks = (unit(centred_rows(block[:, on[rows]], environment_of)) for block in (held, own))
+            blocks = (unit(centred_rows(block.compress(on[rows], axis=1), environment_of)) for block in (held, own))
             values = unit(without(*blocks))
             if not (values[0].any() and values[self.design.widths[pair[0]]].any()):
                 return None
@@ -100,6 +101,17 @@ class Differences(Partials):
         return sides
 
     def test(self, pair: Pair, given: Array) -> Association | None:
+        """A change must also show, if faintly, with nothing blocked.
+
+        To hold fixed a variable that answers to a cause on one side only would make its neighbours seem to change.
+        """
+        found = self._test(pair, given)
+        if found is not None and found.p_value < _FAINTLY and len(given):
+            alone = self._test(pair, NOTHING)
+            return alone if alone is not None and alone.p_value > _FAINTLY else found
+        return found
+
+    def _test(self, pair: Pair, given: Array) -> Association | None:
         if (sides := self._by_side(pair, given)) is None:
             return None
         rows, width = sides[0].rows | sides[1].rows, self.design.widths[pair[0]]

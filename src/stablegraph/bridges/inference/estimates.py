@@ -18,6 +18,7 @@ NORMAL_95 = 1.959964
 _SPARE_ROWS = 10
 _LEAST_LEFT = 0.01  # of a variable's variance. With less, the others as good as fix it
 _SCORED_ROWS = 3
+_SAMPLED_ROWS = 20_000
 
 
 class Estimate(NamedTuple):
@@ -74,9 +75,12 @@ class Estimates:
         columns, precision = self._regressions
         gram = np.linalg.inv(precision[np.ix_(own, own)])
         free = design.free - len(columns) + 2 - int(np.sum(~rows))
-        if gram.diagonal().min() < _LEAST_LEFT or free < _SPARE_ROWS:
+        if gram.diagonal().min() < _LEAST_LEFT or min(free, rows[:_SAMPLED_ROWS].sum()) < _SPARE_ROWS:
             return None
-        values = ((gram @ precision[own]).astype(columns.dtype) @ columns)[:, rows].astype(float)
+        # The residuals only tell the dispersion, and the rows are in random order.
+        sample = slice(_SAMPLED_ROWS if design.subject_of is None else None)
+        values = (gram @ precision[own]).astype(columns.dtype) @ columns[:, sample]
+        values = values.compress(rows[sample], axis=1).astype(float)
         return wilks(Residuals(values, gram, rows, free), 1, design.subject_of, self._partials.usual_dispersion)
 
     @cached_property

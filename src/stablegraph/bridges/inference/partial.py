@@ -193,7 +193,9 @@ class Partials:
     def by_rows(self, pair: Pair, given: Array, rows: Array) -> tuple[Array, Array]:
         """The columns that hold `given` fixed and the pair's own, less any random effect."""
         held, own = self.held(given), self.design.features_of(np.array(pair))
-        return self.scores.columns[held][:, rows].astype(float), self.scores.columns[own][:, rows].astype(float)
+        return self.scores.columns[held].compress(rows, axis=1).astype(float), self.scores.columns[own].compress(
+            rows, axis=1
+        ).astype(float)
 
     def rows_of(self, pair: Pair) -> Array:
         empty = self.design.empty
@@ -206,7 +208,7 @@ class Partials:
         if rows.all():
             gram = self.root[features] @ self.root[features].T
         else:
-            columns, environment_of = columns[:, rows].astype(float), self.design.environment_of[rows]
+            columns, environment_of = columns.compress(rows, axis=1).astype(float), self.design.environment_of[rows]
             free = int(rows.sum()) - len(np.unique(environment_of)) - self.design.adjusted - len(held)
             columns = centred_rows(columns, environment_of)
             gram = columns @ columns.T
@@ -218,7 +220,7 @@ class Partials:
     def association(self, pair: Pair, given: Array) -> Association | None:
         """None if too few rows are left, or the conditioning set leaves nothing of one of the variables."""
         residuals = self.residuals(pair, given)
-        shapes = self.scores.columns[self.design.starts[list(pair)]][:, residuals.rows].astype(float)
+        shapes = self.scores.columns[self.design.starts[list(pair)]].compress(residuals.rows, axis=1).astype(float)
         design, usual, sandwich = self.design, self.usual_dispersion, True
         if design.widths[list(pair)].max() > 1:
             return wilks(residuals, design.widths[pair[0]], design.subject_of, usual)
@@ -243,7 +245,7 @@ class Partials:
         seconds = (random.choice(np.flatnonzero(design.group_of != design.group_of[first])) for first in firsts)
         for pair in sorted({(min(ends), max(ends)) for ends in zip(firsts.tolist(), map(int, seconds), strict=True)}):
             rows = self.rows_of(pair)
-            ends = self.scores.columns[design.starts[list(pair)]][:, rows].astype(float)
+            ends = self.scores.columns[design.starts[list(pair)]].compress(rows, axis=1).astype(float)
             if rows.sum() > 4 and np.ptp(ends, axis=1).all() and not self.scores.rare_flag[list(pair)].all():
                 subject_of = None if design.subject_of is None else design.subject_of[rows]
                 found.append(dispersion(standardised(ends[0]), standardised(ends[1]), subject_of))

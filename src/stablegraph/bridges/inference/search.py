@@ -13,7 +13,8 @@ _FIRST_CANDIDATES = 60
 _ROUNDS = 15
 _LENIENCE = 10  # how many times the bar a p-value of the screen may be
 _SETTLED = 0.02  # the share of the clear links that may still change in the last round
-_CLEAR = 0.1  # of the bar
+_CLEAR, _FIRM = 0.1, 0.25  # of the bar
+_FAINT = 0.9
 _OVERWHELMING = 400  # a quick statistic that no correction would bring near the bar
 
 
@@ -83,8 +84,16 @@ class Search:
     def clear_links(self) -> int:
         return sum(p_value < _CLEAR * self._bar() for p_value in self.links.values())
 
+    def blocked(self) -> dict[Pair, float]:
+        """The links with their p-values. A doubtful one counts as faint, so that only pairs very like it block it.
+
+        Chance links are picked for fitting their variables well. To block them would flatter those variables' others.
+        """
+        firm = _FIRM * self._bar()
+        return self._known | {link: p_value if p_value < firm else _FAINT for link, p_value in self.links.items()}
+
     def given(self, pair: Pair, *more: Pair) -> Array:
-        return self.partials.conditioning_set(pair, self._known | self.links | dict.fromkeys(more, 0.0))
+        return self.partials.conditioning_set(pair, self.blocked() | dict.fromkeys(more, 0.0))
 
     def test(self, pair: Pair, given: Array) -> tuple[float, float]:
         """The statistic and the p-value."""

@@ -57,12 +57,12 @@ def as_if_normal(correlation: float, first: Array, second: Array, rows: float) -
     Two rare variables can meet by chance in a row or two, which gives a huge correlation. The saddlepoint
     approximation to shuffling the rows knows that (Barndorff-Nielsen's r*). The result is never above the input.
     """
-    from scipy.optimize import brentq
-
     skews = (first * first @ first) * (second * second @ second) / len(first) ** 2
     peaks, z = (kurtosis(first) - 3) * (kurtosis(second) - 3), min(correlation * np.sqrt(rows), 6)
     if z < 1 or skews * z**3 / np.sqrt(rows) / 6 + max(peaks, 0) * z**4 / rows / 24 < _NEGLIGIBLE:
         return correlation
+    from scipy.optimize import brentq
+
     (fixed, shares), (drawn, chances) = map(_binned, sorted((first, second), key=kurtosis, reverse=True))
     products = np.outer(fixed, drawn)
     highest = products.max(axis=1)
