@@ -52,7 +52,7 @@ def error_rate(planted: Planted) -> list[float]:
     false = [sum(not sets[pair] & planted.links for pair in found) / max(len(found), 1) for found in lists]
     found = [len(found & planted.links) / (len(planted.links) or np.nan) for found in lists]
     known = planted.partial is not None and len(planted.values) > planted.values.shape[1]
-    covered = {pair: links[pair]["low"] <= planted.partial[pair] <= links[pair]["high"] for pair in lists[1] if known}
+    covered = {pair: links[pair]["low"] <= planted.partial[pair] <= links[pair]["high"] for pair in links if known}
     true = [covered[pair] for pair in covered if pair in planted.links]
     covers = [np.mean(each) if planted.links and each else np.nan for each in (true, list(covered.values()))]
     return [*false, len(lists[1] - planted.links) / max(len(lists[1]), 1), *found, *covers]

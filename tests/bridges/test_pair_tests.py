@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from stablegraph.bridges.inference import mixed
+from stablegraph.bridges.inference.estimates import Estimate, widened
 from stablegraph.bridges.inference.mixed import Mixed
 from stablegraph.bridges.inference.partial import NOTHING, Partials
 from stablegraph.bridges.learner import Bridges
@@ -82,3 +83,10 @@ def test_a_link_has_its_partial_correlation_with_fishers_interval():
     interval = np.tanh(np.arctanh(expected) + np.array([-1.96, 1.96]) / np.sqrt(60 - 3 - 4))
     assert [link["low"], link["high"]] == pytest.approx(interval, abs=1e-3)
     assert (link["rows"], link["q_value"]) == (60, link["p_value"])
+
+
+@pytest.mark.parametrize("z", [3.1, 4.5, 9])
+def test_the_interval_of_a_selected_pair_is_that_of_a_truncated_normal(z):
+    low = widened(Estimate(z / 100, (z - 1.96) / 100, (z + 1.96) / 100), z, 3).low * 100
+    beyond = stats.truncnorm.sf(z, 3 - low, np.inf, loc=low)
+    assert (beyond == pytest.approx(0.025, abs=0.003)) if z > 4.2 else (low == pytest.approx(0, abs=1e-3))

@@ -8,7 +8,7 @@ import numpy as np
 from stablegraph.bridges.findings import Changed, Findings
 from stablegraph.bridges.inference.changes import Comparison, heterogeneity
 from stablegraph.bridges.inference.error_rate import benjamini_hochberg
-from stablegraph.bridges.inference.estimates import Estimate, Estimates
+from stablegraph.bridges.inference.estimates import Estimate, Estimates, widened
 from stablegraph.bridges.inference.partial import NOTHING, Partials
 from stablegraph.bridges.preprocessing.design import Pair
 from stablegraph.bridges.preprocessing.scores import Scores
@@ -58,6 +58,8 @@ class Recorder:
         self.measured = [self._measure(pair) for pair in pairs]
 
     def _measure(self, pair: Pair) -> Measured:
+        from scipy.special import chdtri
+
         findings, design, estimates = self._findings, self._scores.design, self._estimates
         given = findings.given(pair, self._link_of.get(pair))
         if (found := findings.partials.association(pair, given)) is None:
@@ -67,12 +69,15 @@ class Recorder:
         environment_of = design.named_environment_of
         scores = estimates.by_environment(pair, found, environment_of)
         plain = self._plain.correlations(np.array(pair[:1]), np.array(pair[1:]), NOTHING)
+        estimate = estimates.of(pair, given, found)
+        if findings.tested and not findings.listed and pair in findings.links:
+            estimate = widened(estimate, *np.sqrt(chdtri(1, [max(found.p_value, 1e-300), findings.bar])))
         return Measured(
             scores,
             float(plain[0, 0] if plain.size == 1 else np.linalg.norm(plain, 2)),
             found.correlation,
             found.p_value,
-            estimates.of(pair, given, found),
+            estimate,
             int(found.rows.sum()),
             estimates.frequency(found),
             heterogeneity(found, scores, environment_of, design.subject_of) if pair in findings.links else np.nan,

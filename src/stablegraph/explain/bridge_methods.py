@@ -134,15 +134,14 @@ def _estimates(model: BridgeModel, evidence: Evidence) -> Iterator[str]:
     measured = evidence.given_all[~np.isnan(evidence.low)]
     blocked = "given the same variables as the tests"
     if evidence.procedure.mixed:
-        blocked = "given a shrunken fit of the other variables, and so estimate no population value"
+        blocked = "given a shrunken fit of the other variables (and so estimate no population value)"
     if measured.any():
         blocked = "given all other variables" + f" or, where those all but fix one of the pair, {blocked}" * (
             not measured.all()
         )
-    yield (
-        f"Partial correlations are {blocked}. Their 95% intervals are by Fisher's transformation, and do not allow for "
-        "the selection."
-    )
+    yield f"Partial correlations are {blocked}, with 95% intervals by Fisher's transformation."
+    if "fdr" in model.settings and "pairs" not in model.settings:
+        yield "A link's interval was widened towards zero to allow for its selection (a truncated normal)."
     if (contrast := model.contrast) is not None:
         sides = _joined(f"{side} ({size:,})" for side, size in zip(contrast.sides, contrast.sizes, strict=True))
         column = model.settings.get("contrast", "the contrast")

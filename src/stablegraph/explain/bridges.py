@@ -89,12 +89,11 @@ def _link(model: BridgeModel, first: int, second: int, at: int, weight: float) -
     groups, evidence = [model.groups[model.group_of[end]] for end in (first, second)], model.evidence
     headline, directed = f"A {'positive' if weight > 0 else 'negative'} link", model.has_direction(first, second)
     sentences = [f"It joins '{groups[0]}' and '{groups[1]}' with weight {cell_text(abs(weight))}."]
+    curved = model.settings.get("features") == "curved"
     if not directed:
         headline = "A link with no direction"
         sentences.append("Text has no high and low. If its answers have an order, give that as `levels`.")
-    elif (
-        evidence is not None and model.settings.get("features") == "curved" and evidence.low[at] < 0 < evidence.high[at]
-    ):
+    elif evidence is not None and curved and abs(evidence.partial_r[at]) < abs(evidence.association[at]) / 3:
         headline, directed = "A curved link", False
     sentences += [] if evidence is None else _figures(evidence, at)
     if others := [" with ".join(f"'{name}'" for name in names) for names in model.look_alikes(at)]:

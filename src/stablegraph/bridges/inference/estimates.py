@@ -34,6 +34,20 @@ def interval(correlation: float, free: float) -> tuple[float, float]:
     return float(np.tanh(centre - margin)), float(np.tanh(centre + margin))
 
 
+def widened(estimate: Estimate, z: float, needed: float) -> Estimate:
+    """The interval of a pair that was picked because its statistic `z` passed `needed`, and so is likely too high.
+
+    Its inner end moves as that of a truncated normal would, which for a clear link is not at all.
+    """
+    from scipy.special import log_ndtr
+
+    z = max(z, needed, NORMAL_95)
+    means = np.linspace(max(z - 8, 0), z - NORMAL_95, 200)
+    plausible = log_ndtr(means - z) - log_ndtr(means - needed) >= np.log(0.025)
+    shift = estimate.partial_r * (means[-1] - means[plausible][0]) / z if plausible.any() else 0
+    return estimate._replace(low=max(estimate.low - max(shift, 0), -1), high=min(estimate.high - min(shift, 0), 1))
+
+
 class Estimates:
     """Partial correlations given all other variables where the rows allow that, and else as the test saw them."""
 
