@@ -7,7 +7,7 @@ import numpy as np
 from stablegraph.evaluation.scorecard import PAGE_FIGURES, Scorecard, hits_by_method
 from stablegraph.report.charts import Axis, Line, line_chart
 
-_STYLES = 7  # in templates/style.css
+_STYLES = 7  # in templates/style/charts.css
 
 
 def score_page(card: Scorecard) -> dict[str, Any]:
