@@ -46,7 +46,7 @@ class Candidates(NamedTuple):
 
 
 def _log(values: Array, floor: float) -> Array:
-    logs: Array = np.log1p(np.maximum(values, 0) / np.float32(floor))
+    logs: Array = np.log(1 + np.maximum(values, 0) / np.float32(floor))  # several times as fast as log1p
     return logs
 
 
@@ -109,7 +109,7 @@ class Featuriser:
             "log_share_of_month": month[items],
             "log_share": ever[items],
             "bought": np.sign(times),
-            "log_times_bought": np.log1p(times),
+            "log_times_bought": _log(times, 1),
             "share_of_visits": times / (visits[:, None] + 1),
             "habit": habit,
             "log_habit": _log(habit, 0.02),

@@ -6,7 +6,7 @@ import numpy as np
 
 from stablegraph.data.arrays import Array, SparseRows
 from stablegraph.recommendation.ranker.index import Baskets, Customers, Index
-from stablegraph.runtime.compiled import kernel, move_largest_first, rank_key, ranked_index
+from stablegraph.runtime.compiled import kernel, move_largest_first, prefetch, rank_key, ranked_index
 
 # What is measured of each candidate. Those before STRONGEST are measured of every item that the cart touches.
 SIGNALS = 8
@@ -76,6 +76,14 @@ def _add_and_list(matrix: SparseRows, rows: Array, weights: Array, totals: Array
 
 
 @kernel
+def _fetch_row(matrix: SparseRows, row: int) -> int:
+    """Start loading a row, as past baskets lie all over memory. Returns its length."""
+    prefetch(matrix.indices, matrix.indptr[row])
+    prefetch(matrix.data, matrix.indptr[row])
+    return matrix.indptr[row + 1] - matrix.indptr[row]  # type: ignore[no-any-return]
+
+
+@kernel
 def _meet(by_item: SparseRows, cart: Array, weights: Array, lookups: int, scratch: Scratch) -> int:
     """List in `met` the latest baskets or customers that have an item of the cart, and add up their `overlaps`."""
     overlaps, met, count = scratch.overlaps, scratch.met, 0
@@ -112,13 +120,13 @@ def _largest(keys: Array, count: int, wanted: int) -> Array:
 @kernel
 def _vote_baskets(baskets: Baskets, cart: Array, scratch: Scratch, count: int) -> int:
     """Each item's share of the past baskets that are most like the cart."""
-    overlaps, keys, scale, indptr = scratch.overlaps, scratch.keys, baskets.scale, baskets.items.indptr
+    overlaps, keys, scale = scratch.overlaps, scratch.keys, baskets.scale
     met = scratch.met[: _meet(baskets.by_item, cart, baskets.rarity, _BASKET_LOOKUPS, scratch)]
     for at, basket in enumerate(met):
         keys[at] = rank_key(overlaps[basket] * scale[basket], basket)
     voters, lines = _largest(keys, len(met), _VOTING_BASKETS), 0
     for basket in voters:
-        lines += indptr[basket + 1] - indptr[basket]
+        lines += _fetch_row(baskets.items, basket)
     if lines > _VOTING_LINES:  # long baskets get fewer voters
         voters = _largest(keys, len(voters), 1 + len(voters) * _VOTING_LINES // lines)
     votes, total = np.empty(len(voters), np.float32), 1e-30
@@ -179,21 +187,25 @@ def _recall_visits(index: Index, customer: int, cart: Array, scratch: Scratch, c
     lines, recency, likeness = 0, 0.5, 0.05
     while first > visits.indptr[customer] and lines < _VISITED_LINES:
         first -= 1
-        lines += items.indptr[visits.indices[first] + 1] - items.indptr[visits.indices[first]]
+        lines += _fetch_row(items, visits.indices[first])
         recency += visits.data[first]
-    own, votes = visits.indices[first:stop], np.ones((3, stop - first), np.float32)
+    own, votes = visits.indices[first:stop], np.empty(stop - first)
     for at, basket in enumerate(own):
         shared = 0.0
-        for line in range(items.indptr[basket], items.indptr[basket + 1]):
-            shared += in_cart[items.indices[line]]
-        votes[0, at] = visits.data[first + at] / recency
-        votes[1, at] = shared**2 / (total_rarity[basket] * cart_rarity)
-        likeness += votes[1, at]
-    for at in range(len(own)):
-        votes[1, at] /= likeness
-    count = _add_and_list(items, own, votes[0], totals[HABIT], scratch, count)
-    _add_rows(items, own, votes[1], totals[SIMILAR_VISITS])
-    _add_rows(items, own, votes[2], totals[TIMES_BOUGHT])
+        for line in range(np.uint64(items.indptr[basket]), np.uint64(items.indptr[basket + 1])):
+            shared += in_cart[np.uint32(items.indices[line])]
+        votes[at] = shared**2 / (total_rarity[basket] * cart_rarity)
+        likeness += votes[at]
+    habit, similar, times, listed = totals[HABIT], totals[SIMILAR_VISITS], totals[TIMES_BOUGHT], scratch.listed
+    for at, basket in enumerate(own):
+        recent, alike = visits.data[first + at] / recency, votes[at] / likeness
+        for line in range(np.uint64(items.indptr[basket]), np.uint64(items.indptr[basket + 1])):
+            bought = scratch.touched[np.uint64(count)] = np.uint32(items.indices[line])
+            count += 1 - listed[bought]
+            listed[bought] = 1
+            habit[bought] += recent
+            similar[bought] += alike
+            times[bought] += 1
     facts[VISITS] = len(own)
     for item in cart:
         in_cart[item] = 0
