@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from operator import itemgetter
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -108,7 +109,7 @@ def _parts(tasks: Tasks, source: Any, options: BasketOptions) -> list[tuple[Any,
     files = named_files(source, options)
     if any(is_pipe(file) for file, _ in files):
         raise InputError("A cluster's workers can't read standard input or a pipe. Save it as a file first.")
-    return [(file.absolute(), name) for file, name in files]
+    return [(file.absolute() if isinstance(file, Path) else file, name) for file, name in files]
 
 
 def _shuffled(tasks: Tasks, frames: list[Future], empty: Any, count: int) -> list[Any]:

@@ -18,6 +18,8 @@ _temporary: set[Path] = set()
 
 
 def _new_draft(path: Path) -> Path:
+    if path.parts[:1] == ("s3:",):
+        raise InputError("Can't write to s3://. Name a file on this machine, and copy it there afterwards.")
     if path.exists() and not path.is_file():
         raise InputError(f"Can't write {path}: it is {'a folder' if path.is_dir() else 'a device'}. Name a file.")
     if path.exists() and not os.access(path, os.W_OK):

@@ -1,6 +1,5 @@
 """One file or data frame as cleaned lines, from any of the three layouts."""
 
-from pathlib import Path
 from typing import Any
 
 from stablegraph.data.errors import InputError, warn
@@ -13,9 +12,10 @@ from stablegraph.io.cells.dictionary import among, encode
 from stablegraph.io.environments import PER_FILE
 from stablegraph.io.formats.inputs import file_names, is_path, list_files, load, partition_values, with_header
 from stablegraph.io.formats.source import Source, folded
+from stablegraph.io.formats.streams import File
 
 
-def named_files(source: Any, options: BasketOptions) -> list[tuple[Path, str]]:
+def named_files(source: Any, options: BasketOptions) -> list[tuple[File, str]]:
     """Each file, and the name that `read_lines` takes. A lone file needs one only for @file."""
     files = list_files(source)
     names = file_names(files) if len(files) > 1 or PER_FILE in options.details.values() else [""]
@@ -24,7 +24,7 @@ def named_files(source: Any, options: BasketOptions) -> list[tuple[Path, str]]:
 
 def read_lines(part: Any, options: BasketOptions, name: str = "") -> list[CountedLines]:
     """The cleaned lines of one file or frame, batch by batch. `name` tells it from the other parts of the input."""
-    constants = partition_values(Path(part)) if is_path(part) else {}
+    constants = partition_values(part) if is_path(part) else {}
     if PER_FILE in options.details.values():
         if not is_path(part):
             raise InputError("@file needs files. For a data frame, name a column.")

@@ -1,7 +1,8 @@
-"""From what the user names (files, folders, globs, data frames) to sources."""
+"""From what the user names (files, folders and globs, on a disk or in a store, and data frames) to sources."""
 
 import glob
 import os
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -15,9 +16,11 @@ from stablegraph.io.formats.delimited import DelimitedSource
 from stablegraph.io.formats.frames import ArraySource, ArrowSource, PandasSource, PolarsSource
 from stablegraph.io.formats.parquet import ParquetSource
 from stablegraph.io.formats.source import Row, Source
+from stablegraph.io.formats.store import Stored
 from stablegraph.io.formats.streams import (
     PACKED_SUFFIXES,
     STANDARD_INPUT,
+    File,
     first_bytes,
     has_data_suffix,
     is_hidden,
@@ -38,62 +41,90 @@ def is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def list_files(source: PathLike | Iterable[PathLike]) -> list[Path]:
+def list_files(source: PathLike | Iterable[PathLike]) -> list[File]:
     """The files that paths, folders and globs stand for, each once."""
     names = [source] if isinstance(source, str | os.PathLike) else list(source)
     if not names or not all(is_path(name) and os.fspath(name) for name in names):
         raise InputError("Give a path, a list of paths or one data frame. Lists of items need `layout='list'`.")
     try:
-        return list({file.resolve(): file for name in names for file in _expand(Path(name).expanduser())}.values())
+        files = [file for name in names for file in _expand(Stored.named(name) or Path(name).expanduser())]
+        return list({file.resolve() if isinstance(file, Path) else file: file for file in files}.values())
     except OSError as fault:
         raise unusable("read", Path(fault.filename or names[0]), fault) from fault
 
 
-def single_file(name: PathLike) -> Path:
+def single_file(name: PathLike) -> File:
     files = list_files(name)
     if len(files) > 1:
         raise InputError(f"{name} stands for {len(files):,} files, where one is needed. Name one file.")
     return files[0]
 
 
-def _expand(path: Path) -> list[Path]:
+def _expand(path: File) -> list[File]:
+    if isinstance(path, Stored):
+        return _expand_stored(path)
     if path.is_dir():
-        return _files_in(path)
+        files = sorted(path.rglob("*"))
+        return _readable([file for file in files if file.is_file() and not is_hidden(file.relative_to(path))], path)
     if path.exists() or path == STANDARD_INPUT:
         return [path]
     if not (matches := _matches(path)):
+        if scheme := re.match(r"(\w\w+):/", path.as_posix()):
+            raise InputError(f"Can't read from {scheme[1]}://. Of addresses, only s3:// is read. Download the file.")
         raise InputError(f"There is no file {path}. Check the name and the folder.")
     return [file for match in matches if not match.name.startswith("~$") for file in _expand(match)]
 
 
-def _files_in(folder: Path) -> list[Path]:
-    files = [file for file in sorted(folder.rglob("*")) if file.is_file() and not is_hidden(file.relative_to(folder))]
-    readable = [f for f in files if has_data_suffix(f) or first_bytes(open_path(f, str(f))).startswith(_PARQUET)]
+def _expand_stored(name: Stored) -> list[File]:
+    if name.size:  # listed already
+        return [name]
+    files: list[File] = []
+    for match, under in name.matches().items():
+        if under is not None:
+            files += _readable([file for file in under if not is_hidden(file.below(match))], match)
+        elif match == name or not Path(match).name.startswith("~$"):
+            files.append(match)
+    if not files:
+        raise InputError(f"There is no file {name}. Check the bucket and the name.")
+    return files
+
+
+def _readable(files: Sequence[File], folder: File) -> list[File]:
+    readable = [f for f in files if has_data_suffix(Path(f)) or first_bytes(open_path(f, str(f))).startswith(_PARQUET)]
     if not readable:
         raise InputError(f"The folder {folder} holds no CSV, Parquet or workbook file. Name the files themselves.")
     if len(readable) < len(files):
-        others = sorted(file.name for file in set(files).difference(readable))
+        others = sorted(Path(file).name for file in set(files).difference(readable))
         warn(f"Not read, since their suffix is not that of a data file: {listing(others)} in {folder}.")
     return readable
 
 
-def stem(path: Path) -> str:
+def stem(file: File) -> str:
+    path = Path(file)
     return Path(path.stem).stem if path.suffix.lower() in PACKED_SUFFIXES else path.stem
 
 
 def input_name(path: PathLike) -> str:
-    return "Standard input" if Path(path) == STANDARD_INPUT else str(path)
+    return "Standard input" if Path(path) == STANDARD_INPUT else str(Stored.named(path) or path)
 
 
 def source_name(source: Any) -> str:
     """What to call the input in a title: the stems of its files, or nothing for data in memory."""
     parts = source.values() if isinstance(source, Mapping) else source if isinstance(source, list | tuple) else [source]
-    paths = [Path(part).expanduser() for part in parts if is_path(part)]
-    files = [file for path in paths for file in ([path.resolve()] if path.is_dir() else _matches(path))]
-    stems = list(dict.fromkeys(stem(file) for file in files if not is_pipe(file) or file.is_dir()))
+    files = [file for part in parts if is_path(part) for file in _titled(part)]
+    stems = list(dict.fromkeys(stem(file) for file in files if not is_pipe(file) or Path(file).is_dir()))
     if len(stems) <= 3:
         return ", ".join(stems)
-    return f"{len(files):,} files in {Path(os.path.commonpath([file.resolve() for file in files])).name or os.sep}"
+    folder = Path(os.path.commonpath([Path(file).resolve() for file in files]))
+    return f"{len(files):,} files in {folder.name or os.sep}"
+
+
+def _titled(name: PathLike) -> Sequence[File]:
+    """The files and folders that a name matches."""
+    if stored := Stored.named(name):
+        return [stored] if stored.size else list(stored.matches())
+    path = Path(name).expanduser()
+    return [path.resolve()] if path.is_dir() else _matches(path)
 
 
 def _matches(pattern: Path) -> list[Path]:
@@ -102,18 +133,24 @@ def _matches(pattern: Path) -> list[Path]:
     return sorted(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
 
 
-def file_names(files: Sequence[Path]) -> list[str]:
+def file_names(files: Sequence[File]) -> list[str]:
     """A distinct name for each file: its stem, or its path from the common folder where stems collide."""
     stems = [stem(file) for file in files]
     if max(Counter(stems).values()) == 1:
         return stems
-    root = os.path.commonpath([file.absolute().parent for file in files])
-    return [file.absolute().relative_to(root).as_posix() for file in files]
+    paths = list(map(_from_root, files))
+    root = os.path.commonpath([path.parent for path in paths])
+    return [path.relative_to(root).as_posix() for path in paths]
 
 
-def partition_values(path: Path) -> dict[str, str]:
+def _from_root(file: PathLike) -> Path:
+    stored = Stored.named(file)
+    return Path(os.sep, stored.key).absolute() if stored else Path(file).absolute()
+
+
+def partition_values(path: PathLike) -> dict[str, str]:
     """The columns that folders named `key=value` stand for."""
-    pairs = (folder.split("=", 1) for folder in path.absolute().parent.parts if "=" in folder)
+    pairs = (folder.split("=", 1) for folder in _from_root(path).parent.parts if "=" in folder)
     return {unquote(key): "" if text == "__HIVE_DEFAULT_PARTITION__" else unquote(text).strip() for key, text in pairs}
 
 
@@ -137,7 +174,7 @@ def load(
             raise InputError("A Dask frame is read by learn_on_cluster. Or call its compute() first.")
         raise InputError(f"Can't read a {type(source).__name__}. Give a path, a data frame or a NumPy array.")
     name = input_name(source)
-    opener = unpacked(open_path(Path(source), name), name)
+    opener = unpacked(open_path(Stored.named(source) or Path(source), name), name)
     start = first_bytes(opener)
     if start.startswith(_PARQUET):
         return ParquetSource(name, seekable(opener))

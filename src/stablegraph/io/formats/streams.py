@@ -15,7 +15,9 @@ from typing import IO, Any, cast
 import pyarrow as pa
 
 from stablegraph.data.errors import InputError, listing
+from stablegraph.io.formats.store import Stored
 
+File = Path | Stored
 # Gives the bytes from their start, each time that it is called.
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
@@ -42,12 +44,16 @@ def is_hidden(path: PurePosixPath | Path) -> bool:
     return any(part.startswith((".", "_", "~$")) for part in path.parts)
 
 
-def is_pipe(path: Path) -> bool:
+def is_pipe(path: File) -> bool:
+    if isinstance(path, Stored):
+        return False
     return path == STANDARD_INPUT or str(path).startswith(("/dev/stdin", "/dev/fd/")) or not path.is_file()
 
 
-def open_path(path: Path, name: str) -> Opener:
+def open_path(path: File, name: str) -> Opener:
     """A pipe can be read only once, so its bytes are held in memory."""
+    if isinstance(path, Stored):
+        return path.open
     if not is_pipe(path):
         return lambda: _checked(name, lambda: path.open("rb"))
     with _checked(
