@@ -13,6 +13,7 @@ from stablegraph.baskets.counting.excess import frequent_and_vetoed
 from stablegraph.baskets.counting.margins import Margins
 from stablegraph.baskets.counting.moments import Moments
 from stablegraph.baskets.evidence.gather import gather_evidence
+from stablegraph.baskets.evidence.warming import compiling_the_test
 from stablegraph.baskets.executor import Executor, ThreadExecutor
 from stablegraph.data.arrays import Array, SparseRows
 from stablegraph.data.baskets import Baskets
@@ -93,11 +94,15 @@ def run_pipeline(learner: PipelineLearner, executor: Executor, weighed: Weighed 
 
 
 def graph_alone(learner: PipelineLearner, executor: Executor, weighed: Weighed | None = None) -> Graph:
-    margins = executor.total(Margins.of, Margins.total, len(executor.environments))
-    weights, notes, frequent, vetoes = weighed or learner.weigh(executor, margins)
-    if frequent is None or vetoes is None:
-        blocks = executor.scan("Looking for campaigns", frequent_and_vetoed, Moments.of(margins))
-        frequent, vetoes = SparseRows.stack([rows for rows, _ in blocks]), np.concatenate([rows for _, rows in blocks])
+    with compiling_the_test():
+        margins = executor.total(Margins.of, Margins.total, len(executor.environments))
+        weights, notes, frequent, vetoes = weighed or learner.weigh(executor, margins)
+        if frequent is None or vetoes is None:
+            blocks = executor.scan("Looking for campaigns", frequent_and_vetoed, Moments.of(margins))
+            frequent, vetoes = (
+                SparseRows.stack([rows for rows, _ in blocks]),
+                np.concatenate([rows for _, rows in blocks]),
+            )
     pairs, pair_counts, vetoed, tests = gather_evidence(executor, margins, weights, frequent, vetoes)
     changes = None
     if executor.sides:

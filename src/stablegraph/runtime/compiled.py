@@ -34,6 +34,11 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
                 self.flush()
             return None
 
+    def is_empty(self) -> bool:
+        with suppress(Exception):
+            return not self._cache_file._load_index()
+        return True
+
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(Exception):  # a full disk, or a damaged index that can't be replaced: the next run compiles too
             super().save_overload(signature, compiled)
@@ -80,7 +85,16 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         """Numba requires the method."""
 
 
-event.register("numba:compile", _CompileNotice())
+_notice = _CompileNotice()
+event.register("numba:compile", _notice)
+
+
+def awaits_compiling(compiled: Any) -> bool:
+    """Whether this process has had to compile, and has neither this kernel nor a copy of it in a cache it could use."""
+    cache = compiled._cache
+    if not _notice.given or compiled.signatures or not isinstance(cache, _KernelCache):
+        return False
+    return cache.is_empty()
 
 
 @intrinsic  # type: ignore[untyped-decorator]

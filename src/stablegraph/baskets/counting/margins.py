@@ -7,7 +7,9 @@ import numpy as np
 
 from stablegraph.baskets.counting.incidence import Incidence
 from stablegraph.data.arrays import Array, SparseRows
-from stablegraph.runtime.compiled import bare_kernel
+from stablegraph.runtime.compiled import bare_kernel, prefetch
+
+AHEAD = 32  # baskets whose figures are asked for early, as they lie all over memory
 
 
 @bare_kernel
@@ -17,6 +19,9 @@ def _by_item(incidence: Incidence, indptr: Array, environments: Array, counts: A
         last = -1
         for position in range(incidence.item_indptr[item], incidence.item_indptr[item + 1]):
             basket = incidence.item_baskets[position]
+            ahead = incidence.item_baskets[min(position + AHEAD, len(incidence.item_baskets) - 1)]
+            prefetch(incidence.environment_of, ahead)
+            prefetch(incidence.size_weights, ahead)
             at += incidence.environment_of[basket] != last
             last = environments[at] = incidence.environment_of[basket]
             counts[at] += 1

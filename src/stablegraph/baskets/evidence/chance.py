@@ -17,7 +17,7 @@ from stablegraph.runtime.compiled import bare_kernel, inner
 
 THIN = 30  # baskets
 POOL = 0  # the class under which an environment's pool is kept, as baskets of one item need none
-_THICK_ROUNDS, _POOL_ROUNDS = 4, 6
+_THICK_ROUNDS, _POOL_ROUNDS = 3, 6
 
 
 class Pools(NamedTuple):

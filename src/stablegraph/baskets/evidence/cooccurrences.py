@@ -38,8 +38,11 @@ def find_shared(incidence: Incidence, item: int, partners: Array, shared: Shared
     indptr, indices, environment_of, item_indptr, item_baskets = incidence[:5]
     baskets = item_baskets[item_indptr[item] : item_indptr[item + 1]]
     for place, basket in enumerate(baskets):
-        prefetch(indptr, basket)
-        size = incidence.sizes[basket]
+        ahead = baskets[min(place + 2 * _AHEAD, len(baskets) - 1)]
+        prefetch(indptr, ahead)
+        prefetch(environment_of, ahead)
+        prefetch(indices, indptr[basket])
+        size = indptr[basket + 1] - indptr[basket]
         shared.environment[place], shared.size_class[place] = environment_of[basket], CLASS_OF[size]
         if len(incidence.customer_of):
             shared.customer[place] = incidence.customer_of[basket]

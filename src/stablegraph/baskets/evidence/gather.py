@@ -1,11 +1,11 @@
 """The evidence on a graph's links, whatever learner weighed them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stablegraph.baskets.counting.margins import Margins
-from stablegraph.baskets.counting.rows import transposed
+from stablegraph.baskets.counting.rows import empty_rows, transposed
 from stablegraph.baskets.evidence.chance import Chance
 from stablegraph.baskets.evidence.cooccurrences import top_customer_shares
 from stablegraph.baskets.evidence.recording import choose_pairs
@@ -17,6 +17,7 @@ from stablegraph.data.arrays import Array, SparseRows, offsets, take_runs
 from stablegraph.data.pairs import distinct, locate, pair_keys
 from stablegraph.model.pair_tests import Campaigns, PairTests
 from stablegraph.runtime import progress
+from stablegraph.runtime.threads import run_on_threads
 
 
 class Evidence(NamedTuple):
@@ -54,23 +55,26 @@ def gather_evidence(
     executor: Executor, margins: Margins, weights: SparseRows, frequent: SparseRows, vetoes: Array
 ) -> Evidence:
     """`vetoes` has rows of item, partner and environment."""
-    size, environments = len(executor.items), len(executor.environments)
-    with progress.step("Working out what chance predicts"):
-        strata = executor.total(Strata.of, Strata.total, environments, len(executor.customers or ()))
-        chance, customers = Chance.of(strata), customers_of(executor, strata)
-        del strata
-        incoming, testable = transposed(weights), testable_items(margins)
-        vetoed_pairs, vetoed_in = np.divmod(
-            distinct(pair_keys(vetoes[:, 0], vetoes[:, 1], size) * environments + vetoes[:, 2]), environments
-        )
-        pairs = choose_pairs(margins, weights, incoming, frequent, distinct(vetoed_pairs))
-    rank = rarest_first(margins)
-    recorded, places = by_rarer_item(pairs, np.zeros(len(pairs)), rank)
+    size, environments, testable = len(executor.items), len(executor.environments), testable_items(margins)
     tests = max(int(testable.sum()) * (int(testable.sum()) - 1) // 2, 1)
-    spread, hopeless = np.diff(margins.item_counts.indptr), len(weights.data) / tests
-    plan = Plan(weights, incoming, rank, recorded, by_rarer_item(vetoed_pairs, vetoed_in, rank)[0], spread, hopeless)
+
+    def predict() -> tuple[Strata, Chance]:
+        strata = executor.total(Strata.of, Strata.total, environments, len(executor.customers or ()))
+        return strata._replace(companions=empty_rows(np.zeros(0))), Chance.of(strata)
+
+    def choose() -> tuple[Array, Array, Plan]:
+        cells = distinct(pair_keys(vetoes[:, 0], vetoes[:, 1], size) * environments + vetoes[:, 2])
+        incoming, rank, (vetoed, vetoed_in) = transposed(weights), rarest_first(margins), np.divmod(cells, environments)
+        pairs = choose_pairs(margins, weights, incoming, frequent, distinct(vetoed))
+        recorded, places = by_rarer_item(pairs, np.zeros(len(pairs)), rank)
+        by_item = recorded, by_rarer_item(vetoed, vetoed_in, rank)[0], np.diff(margins.item_counts.indptr)
+        return pairs, places, Plan(weights, incoming, rank, *by_item, hopeless=len(weights.data) / tests)
+
+    jobs: list[Any] = run_on_threads("Working out what chance predicts", lambda _, job: job(), None, [predict, choose])
+    (strata, chance), (pairs, places, plan) = jobs
+    customers = customers_of(executor, strata)
     blocks = executor.scan("Testing the links", test_rows, chance, plan, customers)
-    del chance, plan, incoming
+    del jobs, chance, plan
 
     with progress.step("Judging the pairs"):
         results = np.concatenate([block.results for block in blocks])
@@ -82,10 +86,12 @@ def gather_evidence(
         del blocks
         q_values, verdicts = judge(results, margins, testable, tests)
         kept = np.flatnonzero(results["recorded"] | results["campaign"] | (q_values < 1))
-        kept = kept[np.argsort(results["pair"][kept])]
+        keys = results["pair"][kept]
+        order = np.argsort(keys)
+        kept = kept[order]
         figures = {name: results[name][kept] for name in ("together", "expected", "environments")}
         pair_tests = PairTests(
-            pairs=results["pair"][kept],
+            pairs=keys[order],
             **figures,
             customers=results["customers"][kept[: 0 if executor.customers is None else None]],
             q_values=q_values[kept],

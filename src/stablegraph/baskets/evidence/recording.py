@@ -31,10 +31,11 @@ def _strongest_per_item(
 
 
 def _within_budget(keys: Array, priority: Array, spread: Array, budget: int) -> Array:
-    costs = np.minimum(*(spread[end] for end in np.divmod(keys, len(spread))))
+    costs, priority = np.minimum(*(spread[end] for end in np.divmod(keys, len(spread)))), priority.astype(np.float32)
     if costs.sum() <= budget:
         return keys
-    order = np.argsort(-priority, kind="stable")
+    # Sorting the two as one integer is several times faster than a stable argsort.
+    order: Array = np.sort((-priority.view(np.int32).astype(np.int64) << 32) + np.arange(len(keys))) & 0xFFFFFFFF
     return keys[order[np.cumsum(costs[order]) <= budget]]
 
 

@@ -107,8 +107,39 @@ def _test_pair(
         result["p"] = p_value(profile, rows, terms, sign, multiple, dispersion, discount if sign < 0 else 1.0)
 
 
+@inner
+def _excess(profile: Profile, rows: int) -> float:
+    excess = 0.0
+    for row in range(rows):
+        excess += profile.figures[row, STATISTIC] - profile.figures[row, MEAN]
+    return excess
+
+
+@inner
+def _count(
+    shared: Shared, places: Array, terms: Terms, term_count: int, profile: Profile, customers: Customers, result: Array
+) -> tuple[int, float, bool]:
+    """Fill the profile. Returns its rows, the size of customers' clumps, and whether repeats were left out of it.
+
+    A result whose `whole_p` is 1 gets the p-value with nothing left out.
+    """
+    people, top, most, squares = len(places), -1, 1, float(len(places))
+    if len(customers.top_shares):
+        people, top, most, squares = count_customers(places, shared.customer, profile.repeats)
+    result["together"], result["customers"], result["top_customer"] = len(places), people, most
+    counted = max(len(places) - most + 1, 1)
+    dispersion = max((squares - most * most + 1) / counted - (counted - 1) * customers.concentration, 1.0)
+    rows = fill_profile(terms, term_count, shared, places, -1, profile)
+    sign = 1 if _excess(profile, rows) > 0 else -1
+    if result["whole_p"]:
+        result["whole_p"] = p_value(profile, rows, terms, sign, False, 1.0, 1.0)
+    if top >= 0 and sign > 0:
+        fill_profile(terms, term_count, shared, places, top, profile)
+    return rows, dispersion, top >= 0 and sign > 0
+
+
 @bare_kernel
-def _test_rows(
+def test_block(
     incidence: Incidence,
     span: Span,
     chance: Chance,
@@ -117,9 +148,10 @@ def _test_rows(
     room: tuple[Shared, Terms, Profile, Array, Array, Array],
     tested: Tested,
 ) -> tuple[int, int]:
+    """Returns the numbers of results and of campaigns."""
     shared, terms, profile, weight, vetoed, partners = room
-    size, multiple, has_customers = len(plan.rank), len(profile.figures) > 1, len(customers.top_shares) > 0
-    kept, campaigns, recorded_row, cells, figures = 0, 0, 0, 0, profile.figures
+    size, multiple, figures = len(plan.rank), len(profile.figures) > 1, profile.figures
+    kept, campaigns, recorded_row, cells = 0, 0, 0, 0
     for item in range(span[0], span[1]):
         thorough, count = _list_partners(plan, item, weight, partners, vetoed)
         if not count:
@@ -134,36 +166,23 @@ def _test_rows(
             if slot >= thorough and (link == 0 or (link > 0 and together < LEAST_BASKETS + multiple)):
                 continue
             places, result = shared.places[shared.indptr[slot] : shared.indptr[slot + 1]], tested.results[kept]
-            key = min(item, partner) * size + max(item, partner)
-            people, top, most, squares, discount = together, -1, 1, float(together), 1.0
-            if has_customers:
-                people, top, most, squares = count_customers(places, shared.customer, profile.repeats)
-                discount = (1 - customers.top_shares[item]) * (1 - customers.top_shares[partner])
-            counted = max(together - most + 1, 1)
-            dispersion = max((squares - most * most + 1) / counted - (counted - 1) * customers.concentration, 1.0)
-
-            term_count = expect(chance, partner, terms)
-            rows = fill_profile(terms, term_count, shared, places, -1, profile)
-            result["whole_p"], result["campaign"] = 0, False
-            if slot < thorough:
-                sign = 1 if _excess(profile, rows) > 0 else -1
-                result["whole_p"] = p_value(profile, rows, terms, sign, False, 1.0, 1.0)
-            if top >= 0 and _excess(profile, rows) > 0:
-                fill_profile(terms, term_count, shared, places, top, profile)
-                discount = 0.0  # the repeats are gone, which must not pass for a deficit
+            result["pair"], result["link"] = min(item, partner) * size + max(item, partner), link
+            result["recorded"], result["whole_p"], result["campaign"] = slot < recorded, slot < thorough, False
+            rows, dispersion, cut = _count(
+                shared, places, terms, expect(chance, partner, terms), profile, customers, result
+            )
             for at in range(plan.vetoed.indptr[item], plan.vetoed.indptr[item + is_vetoed]):
                 for row in range(rows if plan.vetoed.indices[at] == partner else 0):
-                    if profile.environments[row] == plan.vetoed.data[at] and confirm_campaign(
-                        profile, row, shared, places
-                    ):
+                    outlying = profile.environments[row] == plan.vetoed.data[at]
+                    if outlying and confirm_campaign(profile, row, shared, places):
                         found = tested.campaigns[campaigns]
-                        found[0], found[1] = key, profile.environments[row]
+                        found[0], found[1] = result["pair"], profile.environments[row]
                         found[2], found[3] = figures[row, TOGETHER], figures[row, EXPECTED]
                         campaigns, result["campaign"] = campaigns + 1, True
+            discount = 0.0 if cut else 1.0  # repeats that were left out must not pass for a deficit
+            if len(customers.top_shares):
+                discount *= (1 - customers.top_shares[item]) * (1 - customers.top_shares[partner])
             _test_pair(profile, rows, terms, multiple, dispersion, discount, result)
-
-            result["pair"], result["link"], result["recorded"] = key, link, slot < recorded
-            result["together"], result["customers"], result["top_customer"] = together, people, most
             kept += slot < thorough or (result["p"] <= plan.hopeless and result["sign"] == link)
             if slot < recorded:
                 for row in range(rows):
@@ -174,14 +193,6 @@ def _test_rows(
                 tested.together.indptr[recorded_row] = cells
         set_own(chance, item, terms, False)
     return kept, campaigns
-
-
-@inner
-def _excess(profile: Profile, rows: int) -> float:
-    excess = 0.0
-    for row in range(rows):
-        excess += profile.figures[row, STATISTIC] - profile.figures[row, MEAN]
-    return excess
 
 
 def test_rows(incidence: Incidence, span: Span, chance: Chance, plan: Plan, customers: Customers) -> Tested:
@@ -199,7 +210,7 @@ def test_rows(incidence: Incidence, span: Span, chance: Chance, plan: Plan, cust
     size = len(plan.rank)
     by_partner = np.full(size, np.nan, np.float32), np.zeros(size, bool), np.empty(size, np.uint32)
     room = Shared.room_for(incidence, span), Terms.room_for(chance), profile, *by_partner
-    kept, campaigns = _test_rows(incidence, span, chance, plan, customers, room, tested)
+    kept, campaigns = test_block(incidence, span, chance, plan, customers, room, tested)
     cells = together.indptr[-1]
     return Tested(
         results[:kept].copy(), trimmed(together), tested.expected[:cells].copy(), tested.campaigns[:campaigns]

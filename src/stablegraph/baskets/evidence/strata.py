@@ -6,10 +6,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from stablegraph.baskets.counting.incidence import Incidence
+from stablegraph.baskets.counting.margins import AHEAD
 from stablegraph.baskets.counting.rows import empty_rows, trimmed
 from stablegraph.data import limits
 from stablegraph.data.arrays import Array, SparseRows
-from stablegraph.runtime.compiled import bare_kernel
+from stablegraph.runtime.compiled import bare_kernel, prefetch
 
 _RATIO = 1.4  # between one class of basket sizes and the next
 # The class of each size. Class 0 is the baskets of one item, in which no pair can meet.
@@ -26,6 +27,9 @@ def _companions(incidence: Incidence, by_class: Array, rows: SparseRows) -> None
         stop, largest = incidence.item_indptr[item + 1], 0
         for position in range(incidence.item_indptr[item], stop):
             basket = incidence.item_baskets[position]
+            ahead = incidence.item_baskets[min(position + AHEAD, len(incidence.item_baskets) - 1)]
+            prefetch(incidence.environment_of, ahead)
+            prefetch(incidence.sizes, ahead)
             size, environment = incidence.sizes[basket], incidence.environment_of[basket]
             by_class[CLASS_OF[size]] += size - 1
             largest = max(largest, CLASS_OF[size])

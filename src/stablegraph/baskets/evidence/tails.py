@@ -6,6 +6,7 @@ from stablegraph.data.arrays import Array
 from stablegraph.runtime.compiled import inner
 
 _MOST_STEPS = 50
+_CLOSE_ENOUGH = 0.02  # squared deviations from the saddlepoint, which leave the tail 1% too large
 _LARGEST_EXPONENT = 200.0
 
 
@@ -34,7 +35,7 @@ def poisson_sum_tail(observed: float, means: Array, weights: Array) -> float:
                 mass += tilted
                 mean += tilted * weights[at]
                 variance += tilted * weights[at] ** 2
-        if (observed - mean) ** 2 < 1e-3 * variance or step == _MOST_STEPS - 1:
+        if (observed - mean) ** 2 < _CLOSE_ENOUGH * variance or step == _MOST_STEPS - 1:
             break
         # Newton's step on the logarithm of the tilted mean, which is nearly straight.
         tilt = min(tilt + math.log(observed / mean) * mean / variance, _LARGEST_EXPONENT / heaviest)
