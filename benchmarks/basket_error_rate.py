@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from scipy.sparse import csr_matrix, triu
 
 import stablegraph as sg
 from stablegraph.recommendation.feeds import feed
+from stablegraph.simulate.shop import ERRANDS, simulate_shop
 
 LEVELS, PAIRS = (0.01, 0.05, 0.2), 200
 SHOPS = ("Online Retail", "Complete Journey")
@@ -43,6 +45,7 @@ def in_stores(lines, stores):
 
 def rates():
     row("Baskets", "Added to", f"False at {LEVELS}", "Found")
+    errands()
     for environments in (1, 2, 12, 2000):
         title = f"2,000 items, {environments:,} environments"
         measure(title, lambda random, count=environments: simulated(random, 40_000, 2000, count), 12, 5)
@@ -78,6 +81,22 @@ def common_items(random):
     odds = np.geomspace(0.02, 0.6, 40) * random.lognormal(0, 0.7, (1_000_000, 1))
     basket, item = np.nonzero(random.random(odds.shape) < odds / (1 + odds))
     return pd.DataFrame({"basket": basket, "item": item, "env": basket % 6})
+
+
+def errands():
+    """The demo's shop, whose real links fill its baskets. Every pair across two errands is independent."""
+    truth, figures = {frozenset(pair) for errand in ERRANDS for pair in combinations(errand, 2)}, []
+    for seed in range(20):
+        links = sg.learn(simulate_shop(seed), env="store").links(fdr=LEVELS[-1])
+        found = [pair_set(*(links[end][links["q_value"] <= level] for end in ("source", "target"))) for level in LEVELS]
+        figures.append([(len(ours - truth) / len(ours), len(ours & truth) / len(truth)) for ours in found])
+    false, power = 100 * np.mean(figures, axis=0).T
+    row(
+        "The demo's shop",
+        "",
+        " / ".join(f"{share:.1f}" for share in false),
+        " / ".join(f"{share:.0f}" for share in power),
+    )
 
 
 def limits():

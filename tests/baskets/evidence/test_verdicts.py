@@ -1,9 +1,12 @@
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import stablegraph as sg
 from stablegraph.baskets.evidence import recording
+from stablegraph.simulate.shop import ERRANDS, simulate_shop
 from tests.sample_baskets import baskets_of, lines_of
 from tests.support import shared
 
@@ -154,3 +157,11 @@ def test_an_item_lists_what_holds_and_names_its_campaigns(shop):
     assert "Of these, 1 holds" in graph.explain("i000").verdict
     assert graph.explain("i000").table["verdict"][0] == "Holds"
     assert "1 campaign with i003 in 'e2'" in graph.explain("i002").verdict
+
+
+@pytest.mark.parametrize("learner", [sg.Stable(), sg.Cosine()], ids=lambda each: each.name)
+def test_unrelated_errands_are_neither_substitutes_nor_partners(learner):
+    found = {frozenset(link[:2]) for link in passing(sg.learn(simulate_shop(), learner, env="store"))}
+    truth = {frozenset(pair) for errand in ERRANDS for pair in combinations(errand, 2)}
+    assert truth <= found
+    assert len(found - truth) <= 3

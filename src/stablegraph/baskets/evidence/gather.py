@@ -67,7 +67,7 @@ def gather_evidence(
         incoming, rank, (vetoed, vetoed_in) = transposed(weights), rarest_first(margins), np.divmod(cells, environments)
         pairs = choose_pairs(margins, weights, incoming, frequent, distinct(vetoed))
         recorded, places = by_rarer_item(pairs, np.zeros(len(pairs)), rank)
-        by_item = recorded, by_rarer_item(vetoed, vetoed_in, rank)[0], np.diff(margins.item_counts.indptr)
+        by_item = recorded, by_rarer_item(vetoed, vetoed_in, rank)[0], margins.item_counts, margins.environment_sizes
         return pairs, places, Plan(weights, incoming, rank, *by_item, hopeless=len(weights.data) / tests)
 
     jobs: list[Any] = run_on_threads("Working out what chance predicts", lambda _, job: job(), None, [predict, choose])

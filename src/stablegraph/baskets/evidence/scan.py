@@ -1,5 +1,6 @@
 """Testing every link, and every recorded pair, of a block of items. A pair is tested from its rarer item."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,8 @@ class Plan(NamedTuple):
     rank: Array  # of each item, rarest first
     recorded: SparseRows  # in the row of the rarer item. Their counts by environment are kept
     vetoed: SparseRows  # likewise: an entry for each veto, whose data is the environment
-    item_environments: Array  # how many each item is in
+    item_counts: SparseRows  # items by environments
+    environment_sizes: Array
     hopeless: float  # no link with a higher p-value can pass
 
 
@@ -138,6 +140,26 @@ def _count(
     return rows, dispersion, top >= 0 and sign > 0
 
 
+@inner
+def _set_shares(plan: Plan, item: int, shares: Array, scale: float) -> None:
+    counts = plan.item_counts
+    for at in range(counts.indptr[item], counts.indptr[item + 1]):
+        shares[counts.indices[at]] = scale * counts.data[at] / plan.environment_sizes[counts.indices[at]]
+
+
+@inner
+def _plain_p(plan: Plan, partner: int, own_shares: Array, dispersion: float, result: Array) -> float:
+    """The pair must also differ from d_i·d_j / n in its environments, which ignores the sizes of baskets.
+
+    Among baskets of one size, two independent errands crowd each other out, and whatever fills the rest goes together.
+    """
+    plain, counts = 1e-9, plan.item_counts
+    for at in range(counts.indptr[partner], counts.indptr[partner + 1]):
+        plain += own_shares[counts.indices[at]] * counts.data[at]
+    deviations = (result["sign"] * (result["together"] - plain) - 0.5) / math.sqrt(plain * dispersion)
+    return min(math.erfc(deviations / math.sqrt(2)), 1.0)
+
+
 @bare_kernel
 def test_block(
     incidence: Incidence,
@@ -145,11 +167,11 @@ def test_block(
     chance: Chance,
     plan: Plan,
     customers: Customers,
-    room: tuple[Shared, Terms, Profile, Array, Array, Array],
+    room: tuple[Shared, Terms, Profile, Array, Array, Array, Array],
     tested: Tested,
 ) -> tuple[int, int]:
     """Returns the numbers of results and of campaigns."""
-    shared, terms, profile, weight, vetoed, partners = room
+    shared, terms, profile, weight, vetoed, partners, own_shares = room
     size, multiple, figures = len(plan.rank), len(profile.figures) > 1, profile.figures
     kept, campaigns, recorded_row, cells = 0, 0, 0, 0
     for item in range(span[0], span[1]):
@@ -159,6 +181,7 @@ def test_block(
         recorded = plan.recorded.indptr[item + 1] - plan.recorded.indptr[item]
         find_shared(incidence, item, partners[:count], shared)
         set_own(chance, item, terms, True)
+        _set_shares(plan, item, own_shares, 1.0)
         for slot in range(count):
             partner, together = partners[slot], shared.indptr[slot + 1] - shared.indptr[slot]
             link, is_vetoed = (weight[partner] > 0) - (weight[partner] < 0), vetoed[partner]
@@ -183,6 +206,7 @@ def test_block(
             if len(customers.top_shares):
                 discount *= (1 - customers.top_shares[item]) * (1 - customers.top_shares[partner])
             _test_pair(profile, rows, terms, multiple, dispersion, discount, result)
+            result["p"] = max(result["p"], _plain_p(plan, partner, own_shares, dispersion, result))
             kept += slot < thorough or (result["p"] <= plan.hopeless and result["sign"] == link)
             if slot < recorded:
                 for row in range(rows):
@@ -192,6 +216,7 @@ def test_block(
                 recorded_row += 1
                 tested.together.indptr[recorded_row] = cells
         set_own(chance, item, terms, False)
+        _set_shares(plan, item, own_shares, 0.0)
     return kept, campaigns
 
 
@@ -202,14 +227,20 @@ def test_rows(incidence: Incidence, span: Span, chance: Chance, plan: Plan, cust
         for rows in (plan.outgoing, plan.incoming, plan.recorded, plan.vetoed)
     )
     together = empty_rows(
-        np.repeat(plan.item_environments[first:stop], np.diff(plan.recorded.indptr[first : stop + 1]))
+        np.repeat(np.diff(plan.item_counts.indptr[first : stop + 1]), np.diff(plan.recorded.indptr[first : stop + 1]))
     )
     results = np.empty(outgoing + incoming + recorded + vetoed + 1, RESULT)
     tested = Tested(results, together, np.empty_like(together.data), np.empty((vetoed, 4)))
     profile = Profile.room_for(len(chance.pools.indptr) - 1, customers.total)
     size = len(plan.rank)
     by_partner = np.full(size, np.nan, np.float32), np.zeros(size, bool), np.empty(size, np.uint32)
-    room = Shared.room_for(incidence, span), Terms.room_for(chance), profile, *by_partner
+    room = (
+        Shared.room_for(incidence, span),
+        Terms.room_for(chance),
+        profile,
+        *by_partner,
+        np.zeros(len(plan.environment_sizes)),
+    )
     kept, campaigns = test_block(incidence, span, chance, plan, customers, room, tested)
     cells = together.indptr[-1]
     return Tested(

@@ -33,13 +33,10 @@ def benjamini_hochberg(p_values: Array, tests: int) -> Array:
 
 def judge(results: Array, margins: Margins, testable: Array, tests: int) -> tuple[Array, Array]:
     """The q-value and the verdict of each row of `scan.RESULT`."""
-    baskets, sizes = margins.item_baskets(), margins.environment_sizes
-    first, second = np.divmod(results["pair"], len(baskets))
+    sizes = margins.environment_sizes
+    first, second = np.divmod(results["pair"], len(testable))
     together, sign, whole_p = results["together"], results["sign"], results["whole_p"]
     p_values = np.where(testable[first] & testable[second], results["p"], 1)
-    # A pair that other items crowd out of baskets of a given size is no pair of substitutes.
-    fewer = np.flatnonzero(sign < 0)
-    p_values[fewer[together[fewer] * float(sizes.sum()) >= baskets[first[fewer]] * baskets[second[fewer]]]] = 1
     linked = results["link"] == sign
     q_values = np.maximum(benjamini_hochberg(np.where(linked, p_values, 1), tests), SMALLEST_Q).astype(np.float32)
     holds = q_values <= np.float32(LEVEL)
