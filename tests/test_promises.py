@@ -1,13 +1,14 @@
 """Programs keep working, and saved models keep opening."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 import stablegraph as sg
 from stablegraph.model.schema.common import FORMAT_VERSION
-from tests import surface
+from tests import parameters, surface
 
 MODELS = Path(__file__).with_name("models")
 REFERENCE = (Path(__file__).parents[1] / "docs" / "reference.md").read_text()
@@ -22,8 +23,24 @@ def test_every_addition_is_in_the_reference():
     assert [name for name in (*sg.__all__, *members) if f"`{name}" not in REFERENCE] == []
 
 
+@pytest.mark.parametrize(
+    ("name", "function"), list(parameters.callables()), ids=lambda each: getattr(each, "__name__", each)
+)
+def test_a_docstring_has_just_the_parameters_of_its_signature(name, function):
+    assert set(parameters.documented(function)[1]) == set(parameters.parameters_of(function))
+
+
+def test_the_page_of_parameters_is_in_step_with_the_code():
+    assert parameters.PAGE.read_text() == parameters.page(), "run python -m tests.parameters"
+
+
+def test_every_flag_is_in_the_reference():
+    flags = {fact.split()[2].rstrip(":") for fact in surface.command_facts()}
+    assert [flag for flag in flags if flag[0] == "-" and not re.search(rf"`{flag}[` ]", REFERENCE)] == []
+
+
 def test_every_released_format_version_has_saved_models():
-    assert {folder.name for folder in MODELS.iterdir()} >= {f"v{n}" for n in range(1, FORMAT_VERSION)}
+    assert {folder.name for folder in MODELS.glob("v*")} >= {f"v{n}" for n in range(1, FORMAT_VERSION)}
 
 
 @pytest.mark.parametrize("path", sorted(MODELS.glob("*/*.sg")), ids=lambda path: f"{path.parent.name}-{path.stem}")
@@ -40,4 +57,9 @@ def test_a_saved_model_opens_with_its_results(path, tmp_path):
                 assert row[column] == (pytest.approx(value, 1e-5, nan_ok=True) if isinstance(value, float) else value)
     assert (graph.method, graph.settings, dict(graph.account.counts)) == tuple(expected["about"])
     sg.write_report(graph, tmp_path / "report.html")
-    assert first["source"] in (tmp_path / "report.html").read_text().lower()
+    assert "#node?id=" in (tmp_path / "report.html").read_text()
+    for what in set(expected) & {"campaigns", "changes"}:
+        assert list(graph.table(what)["source"]) == expected[what]
+    if "next_order" in expected:
+        customer, items = expected["next_order"]
+        assert list(graph.recommend([], k=5, customer=customer)["item"]) == items

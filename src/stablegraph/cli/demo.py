@@ -52,8 +52,16 @@ def _baskets(folder: Path, seed: int, quiet: bool) -> None:
     )
     sides = {"rank": counted["rank"], "plain co-occurrence": counted["item"], "stable graph": learned["item"]}
     console.show(sg.Frame(sides), f"What goes with {asked}?")
+    passing = stable.links(fdr=0.05)
+    columns = {name: passing[name][:_SHOWN] for name in ("source", "target", "together", "expected", "lift", "q_value")}
+    title = (
+        f"\nOf {len(stable.links()):,} weights, {len(passing)} pass at a false discovery rate of 0.05. The strongest:"
+    )
+    console.show(sg.Frame(columns), title)
+    console.show(stable.table("campaigns"), "\nThe campaigns that were kept out:")
     for pair in (shop.BUNDLE, shop.FEATURED[:2], (asked, learned["item"][0])):
-        console.paragraph(stable.explain(*pair).verdict)
+        answer = stable.explain(*pair)
+        console.paragraph(f"{answer.subject}: {answer.verdict}")
 
 
 def _bridges(folder: Path, seed: int, quiet: bool) -> None:
@@ -76,6 +84,6 @@ def _bridges(folder: Path, seed: int, quiet: bool) -> None:
     )
     truth, found = {frozenset((link["source"], link["target"])) for link in planted.links}, graph.links()
     marks = ["yes" if frozenset((link["source"], link["target"])) in truth else "no" for link in found]
-    columns = {name: found[name] for name in ("source", "target", "weight", "sign")}
+    columns = {name: found[name] for name in ("source", "target", "partial_r", "low", "high", "q_value")}
     title = f"The direct links, at a false discovery rate of {graph.settings['fdr']:g}:"
     console.show(sg.Frame({**columns, "planted": np.array(marks, object)}), title)

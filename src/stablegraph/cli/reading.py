@@ -41,10 +41,15 @@ def _columns(
     """Typer reads flags from a signature."""
 
 
+_NO_USE = {"evaluate": ("contrast",), "recommend": ("contrast", "time")}
+
+
 def reading_baskets(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command these flags in place of its parameter `columns`, less any that it defines itself."""
-    own = inspect.signature(command).parameters
-    shared = {name: flag for name, flag in inspect.signature(_columns).parameters.items() if name not in own}
+    own, unused = inspect.signature(command).parameters, _NO_USE.get(command.__name__, ())
+    shared = {
+        name: flag for name, flag in inspect.signature(_columns).parameters.items() if name not in (*own, *unused)
+    }
 
     @wraps(command)
     def with_columns(**arguments: Any) -> None:

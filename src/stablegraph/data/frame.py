@@ -43,6 +43,13 @@ class Frame:
             yield dict(zip(self._columns, row, strict=True))
 
     def head(self, count: int = 10) -> "Frame":
+        """The first rows.
+
+        Parameters
+        ----------
+        count : int
+            How many.
+        """
         return Frame({name: column[:count] for name, column in self._columns.items()})
 
     def to_arrow(self) -> Any:

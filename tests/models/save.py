@@ -1,0 +1,64 @@
+"""Save a small model of each kind in the current format, with its results: `python -m tests.models.save`.
+
+Run it only for a format that is not released yet.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+import stablegraph as sg
+from stablegraph.model.schema.common import FORMAT_VERSION
+from stablegraph.simulate.shop import BUNDLE, ERRANDS, simulate_shop
+from stablegraph.simulate.table import simulate_table
+from tests.regulars import regulars
+
+
+def graphs():
+    lines = simulate_shop().to_pandas()
+    lines = lines[lines["item"].isin([*BUNDLE, *ERRANDS[0], *ERRANDS[5], *ERRANDS[7], "milk", "bread", "apples"])]
+    lines = lines.assign(name=lines["item"].str.title(), side=np.where(lines.basket % 2, "before", "since"))
+    lines = lines[(lines["item"] != "biscuits") | (lines.side == "since")].replace({"item": {"apples": "biscuits"}})
+    yield "stable", sg.learn(lines, env="store", label="name", contrast="side")
+    yield "cosine", sg.learn(lines, sg.Cosine(), env="store")
+    yield "ranker", sg.learn(regulars(), env="month", customer="customer", time="time")
+    planted = simulate_table()
+    table = planted.table.to_pandas().assign(side=np.arange(len(planted.table)) % 2)
+    table.loc[table.side == 1, "iron"] = 200 - table.iron
+    yield (
+        "bridge",
+        sg.bridge(
+            table.assign(sodium=table.salt),
+            {**dict(planted.groups.to_pandas().values), "sodium": "diet"},
+            env="site",
+            contrast="side",
+        ),
+    )
+    yield "bridge-links", sg.bridge(planted.table, planted.groups, links=4)
+
+
+def results(graph):
+    first = next(iter(graph.links(1)))
+    found = {
+        "about": [graph.method, graph.settings, dict(graph.account.counts)],
+        "links": list(graph.links()),
+        "evidence": list(graph.explain(first["source"], first["target"]).table),
+    }
+    if graph.method != "bridge":
+        found["recommended"] = list(graph.recommend([first["source"]], k=5))
+        found["campaigns"] = list(graph.table("campaigns")["source"])
+    if getattr(graph.model, "contrast" if graph.method == "bridge" else "changes"):
+        found["changes"] = list(graph.table("changes")["source"])
+    if getattr(graph.model, "ranker", None):
+        customer = graph.model.ranker.history.customers.ids[0]
+        found["next_order"] = customer, list(graph.recommend([], k=5, customer=customer)["item"])
+    return found
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).with_name(f"v{FORMAT_VERSION}")
+    folder.mkdir(exist_ok=True)
+    for name, graph in graphs():
+        graph.save(folder / f"{name}.sg")
+        (folder / f"{name}.json").write_text(json.dumps(results(sg.load(folder / f"{name}.sg"))) + "\n")
