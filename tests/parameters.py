@@ -10,7 +10,7 @@ from tests.surface import LEARNERS, MEMBERS
 PAGE = Path(__file__).parents[1] / "docs" / "parameters.md"
 OPENING = """# Parameters
 
-Every public function, learner and method that takes any. The page is made from the code, by `python -m tests.parameters`.
+Every public function, learner and method that takes any. `python -m tests.parameters` makes this page from the code.
 The [reference](reference.md) has the commands and the results.
 """
 

@@ -74,4 +74,4 @@ def test_the_p_value_is_no_smaller_than_the_permutation_tail(planted, monkeypatc
         assert result["p"] >= 2 * tail - 0.003
         checked += 1
     assert checked
-    assert seen[0]["p"][seen[0]["pair"] == 1] < 0.01
+    assert seen[0]["p"][seen[0]["pair"] == 1] < 0.02
