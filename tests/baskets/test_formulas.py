@@ -80,6 +80,21 @@ def test_a_baseline_is_its_formula(learner, formula, seed):
     assert_allclose(dense_weights(learner.fit(baskets_of(matrix, environment_of))), formula(matrix), 1e-5, 1e-7)
 
 
+@pytest.mark.parametrize(("ridge", "precision"), [(100, np.float32), (0.001, np.float64)])
+def test_ease_takes_single_precision_only_where_it_stays_accurate(ridge, precision):
+    matrix = np.random.default_rng(0).random((400, 600)) < 0.05  # more items than baskets, so XᵀX is singular
+    baskets, formula = baskets_of(matrix), oracles.ease(matrix.astype(float), ridge)
+    assert ease._inverse_gram(baskets, ridge).dtype == precision
+    assert_allclose(dense_weights(sg.EASE(ridge=ridge).fit(baskets)), formula, 1e-5, 1e-6)
+
+
+def test_ease_keeps_exactly_its_neighbours_among_ties_and_no_zero():
+    block = np.array([[1, -3, 1, 1], [0, 0, 2, 0], [4, -1, 2, -3]], np.float32)
+    kept = ease._largest(block, 2)
+    assert kept.to_scipy(4).toarray().tolist() == [[1, -3, 0, 0], [0, 0, 2, 0], [4, 0, 0, -3]]
+    assert len(kept.data) == 5
+
+
 def test_a_link_that_only_one_end_keeps_has_its_full_weight():
     matrix, _ = random_shop(0)
     full = oracles.cosine(matrix)

@@ -15,22 +15,42 @@ from stablegraph.runtime.threads import core_count, thread_count
 
 MOST_ITEMS = 20_000
 _ROWS_AT_ONCE = 256
+# Single precision halves the time. It is used where that matters, and where it leaves three digits at worst.
+_FEWEST_FOR_SINGLE, _WORST_CONDITION_FOR_SINGLE = 500, 10_000
 
 
 def _inverse_gram(baskets: Baskets, ridge: float) -> Array:
     """The lower triangle of (XᵀX + ridge·I)⁻¹, computed in place."""
-    from scipy.linalg import lapack
+    from scipy.linalg import get_lapack_funcs
     from threadpoolctl import threadpool_limits
 
     matrix, size = baskets.to_scipy(), len(baskets.items)
-    by_item, gram = matrix.T.tocsr(), np.empty((size, size))
+    by_item = matrix.T.tocsr()
+    # The eigenvalues lie between the ridge and that plus the largest row sum of XᵀX.
+    condition = 1 + (by_item @ baskets.sizes).max() / ridge
+    single = size >= _FEWEST_FOR_SINGLE and condition <= _WORST_CONDITION_FOR_SINGLE
+    gram = np.empty((size, size), np.float32 if single else np.float64)
     for first in range(0, size, _ROWS_AT_ONCE):
         gram[first : first + _ROWS_AT_ONCE] = (by_item[first : first + _ROWS_AT_ONCE] @ matrix).toarray()
     gram[np.diag_indices(size)] += ridge
+    factorise, invert = get_lapack_funcs(("potrf", "potri"), (gram,))
     # Some builds of OpenBLAS crash when given more threads than cores.
     with threadpool_limits(min(thread_count(), core_count())):
-        inverse: Array = lapack.dpotri(lapack.dpotrf(gram.T, overwrite_a=True)[0], overwrite_c=True)[0].T
+        inverse: Array = invert(factorise(gram.T, overwrite_a=True)[0], overwrite_c=True)[0].T
     return inverse
+
+
+def _largest(block: Array, width: int) -> SparseRows:
+    """Each row's `width` largest entries by size, but no zero. Among equals the first columns are kept."""
+    sizes, size = np.abs(block), block.shape[1]
+    cut = max(size - width, 0)
+    least = np.maximum(np.partition(sizes, cut)[:, cut], np.finfo(np.float32).tiny)
+    kept = sizes >= least[:, None]
+    counts = np.count_nonzero(kept, axis=1)
+    for row in np.flatnonzero(counts > width):
+        kept[row, np.flatnonzero(sizes[row] == least[row])[width - counts[row] :]] = False
+    places = np.flatnonzero(kept)
+    return SparseRows(offsets(np.minimum(counts, width)), places.astype(np.int32) % size, block.take(places))
 
 
 @dataclass(frozen=True)
@@ -61,13 +81,10 @@ class EASE(PipelineLearner):
             )
         with progress.step("Inverting the item matrix"):
             inverse = _inverse_gram(executor.baskets, self.ridge)
-        diagonal, blocks = inverse.diagonal(), []
+        diagonal, blocks = -inverse.diagonal(), []
         for first in range(0, size, _ROWS_AT_ONCE):
             rows = slice(first, first + _ROWS_AT_ONCE)
-            block = ((inverse[rows] + inverse[:, rows].T) / -diagonal).astype(np.float32)
+            block = ((inverse[rows] + inverse[:, rows].T) / diagonal).astype(np.float32, copy=False)
             np.fill_diagonal(block[:, rows], 0)
-            weakest = np.argpartition(-np.abs(block), min(self.neighbours, size - 1))[:, self.neighbours :]
-            np.put_along_axis(block, weakest, 0, axis=1)
-            kept = np.nonzero(block)
-            blocks.append(SparseRows(offsets(np.count_nonzero(block, axis=1)), kept[1].astype(np.int32), block[kept]))
+            blocks.append(_largest(block, self.neighbours))
         return Weighed(SparseRows.stack(blocks))
