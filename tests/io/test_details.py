@@ -50,6 +50,27 @@ def test_details_follow_their_baskets(saved):
     assert queries.times[3] == seconds(2024, 1, 1)
 
 
+@pytest.mark.parametrize(
+    ("rows", "carts"),
+    [
+        ([(9, "", "al"), (1, "b", "bo"), (3, "", "cy"), (2, "a", "")], {"9": [], "1": ["b"], "3": [], "2": ["a"]}),
+        ([(9, "", "al"), (9, " ", "al"), (1, "", "bo")], {"9": [], "1": []}),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_a_customer_with_no_item_is_an_empty_cart(rows, carts):
+    queries = read_queries(table("basket item who", rows), customer="who")
+    items = [[queries.items.ids[at] for at in cart] for cart in np.split(queries.indices, queries.indptr[1:-1])]
+    assert list(zip(queries.ids.to_pylist(), items, strict=True)) == list(carts.items())
+    assert [queries.customers.ids[at] for at in queries.customer_of[:2]] == ["al", "bo"]
+
+
+def test_a_line_with_neither_item_nor_customer_is_still_set_aside():
+    with pytest.warns(InputWarning, match="no item were set aside: 1"):
+        queries = read_queries(table("basket item who", [(1, "", "al"), (2, "", ""), (3, "a", "")]), customer="who")
+    assert queries.ids.to_pylist() == ["1", "3"]
+
+
 def test_an_id_with_two_environments_lends_neither():
     baskets = read_baskets(table("basket item env", [(1, "a", "x"), (1, "b", "y"), (1, "c", "")]), env="env")
     assert contents(baskets) == [("x", ["a"]), ("y", ["b"])]

@@ -54,3 +54,10 @@ def test_the_command_takes_a_customer_for_a_cart_an_empty_cart_and_a_batch(run, 
     batch = run("recommend", model, "--baskets", tmp_path / "carts.csv", "--customer", "who", "-k", 2)
     assert pd.read_csv(StringIO(batch.out)).bought_before.tolist() == [True] * 4
     assert run("recommend", model).code == 2
+
+
+def test_a_line_with_a_customer_and_no_item_gets_their_next_order(graph):
+    carts = pd.DataFrame({"basket": ["x"], "item": [None], "who": ["person-4"]})
+    batch = sg.recommend(graph, carts, customer="who")
+    assert list(batch["item"]) == list(graph.recommend([], customer="person-4")["item"])
+    assert set(batch["basket"]) == {"x"}

@@ -4,6 +4,7 @@ The stages are separate, so that a cluster can run the same ones on parts of the
 `build_baskets` and `summary`.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,19 +12,23 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stablegraph.data.arrays import Array
+from stablegraph.data.arrays import Array, offsets
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError, listing, warn
 from stablegraph.io.baskets.building import build_baskets, group_lines
 from stablegraph.io.baskets.layouts import named_files, read_lines
 from stablegraph.io.baskets.legend import Distinct, Legend
-from stablegraph.io.baskets.lines import CountedLines, LineCounts, merge_batches
+from stablegraph.io.baskets.lines import CountedLines, LineCounts, Lines, merge_batches
 from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.baskets.sparse import sparse_lines
 from stablegraph.io.baskets.summary import Sizes, captioned_counts, summary, warn_about_conflicts
-from stablegraph.io.cells.dictionary import DictionaryArray
+from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, from_codes, select
+from stablegraph.io.cells.numbers import MISSING_TEXT
+from stablegraph.io.cells.text import text_array
 from stablegraph.io.formats.inputs import is_path, source_name
 from stablegraph.runtime import progress
+
+_PLACEHOLDER = " "  # no id is a space, since cells are trimmed
 
 
 def read_baskets(
@@ -113,11 +118,14 @@ def as_baskets(source: Any, **columns: Any) -> Baskets:
 
 
 def read_queries(source: Any, **columns: Any) -> Baskets:
-    """Baskets to score, in order of first appearance."""
+    """Baskets to score, in order of first appearance. One that has a customer may be empty."""
     if isinstance(source, Baskets):
         return as_baskets(source, **columns)
     options = BasketOptions.of(**columns)
-    keys, lines, legend, read = _numbered(_read(source, options), options)
+    batches = _read(source, options)
+    if options.customer is not None:
+        batches = [_hold_empty_carts(*merge_batches(batches, options))]
+    keys, lines, legend, read = _numbered(batches, options)
     baskets, built, basket_of = group_lines(keys, lines, legend, options)
     counts = LineCounts.total([read, built])
     captioned_counts(counts, options)
@@ -127,7 +135,30 @@ def read_queries(source: Any, **columns: Any) -> Baskets:
             warn(f"Lines with {reason} were set aside: {count:,}.")
     sizes = Sizes.of(baskets, legend)
     baskets = replace(baskets, **sizes.renumbered(baskets), **sizes.names(legend, options))
-    return baskets.pick(np.argsort(np.unique(basket_of, return_index=True)[1]))
+    return _without_placeholder(baskets.pick(np.argsort(np.unique(basket_of, return_index=True)[1])))
+
+
+def _hold_empty_carts(lines: Lines, counts: LineCounts) -> CountedLines:
+    """Put a placeholder in each cart that has a customer and no item, as building keeps only baskets with items."""
+    item, key = lines["item"], codes(lines["basket"])
+    held = ~np.isin(key, key[~among(item, [""])]) & ~among(lines["customer"], MISSING_TEXT)
+    values = pa.concat_arrays([item.dictionary, text_array([_PLACEHOLDER])])
+    item = select(from_codes(np.where(held, len(values) - 1, codes(item)), values))
+    set_aside = counts.set_aside - Counter({"no item": int(held.sum())})
+    return lines | {"item": item}, replace(counts, set_aside=set_aside)
+
+
+def _without_placeholder(baskets: Baskets) -> Baskets:
+    if _PLACEHOLDER not in baskets.item_ids:
+        return baskets
+    at = baskets.item_ids.index(_PLACEHOLDER)
+    real = baskets.indices != at
+    return replace(
+        baskets,
+        items=baskets.items.take(np.delete(np.arange(len(baskets.items)), at)),
+        indptr=offsets(real)[baskets.indptr],
+        indices=(baskets.indices - (baskets.indices > at))[real],
+    )
 
 
 def _read(source: Any, options: BasketOptions) -> list[CountedLines]:
