@@ -14,7 +14,7 @@ from bridge_data import SCENARIOS, Planted
 from sklearn.covariance import GraphicalLasso, GraphicalLassoCV
 
 import stablegraph as sg
-from stablegraph.bridges import findings, learner
+from stablegraph.bridges import assemble, findings, learner, recording
 
 LEVELS = (0.05, 0.1, 0.2)
 COMPARED = ("normal-100-rows", "binary", "u-shaped", "sites", "chain-0.9", "chain-0.9-weak", "clusters-0.95")
@@ -97,8 +97,8 @@ def cell(results: np.ndarray) -> str:
 
 
 def skip_the_extras() -> None:
-    """Under `fdr`, the path and the far misses choose nothing, and they would take most of the time."""
-    learner._SHOWN_PAIRS = findings._MISSES = 0
+    """Under `fdr`, the path and the record of far misses choose nothing, and they would take most of the time."""
+    learner._SHOWN_PAIRS = findings._MISSES = assemble._ALL_RECORDED = recording._OVERVIEW_VARIABLES = 0
 
 
 def main() -> None:

@@ -86,9 +86,9 @@ def genenet(planted: Planted) -> Ranked:
     return ranked(partial, p_value)
 
 
-def glasso(planted: Planted, penalty: float = 0.3) -> Ranked:
-    """It has no error rate, so its list is all that it keeps."""
-    precision = graphical_lasso(np.corrcoef(scores(planted.values).T), penalty, tol=1e-2, max_iter=30)[1]
+def glasso(planted: Planted, penalty: float = 0.45) -> Ranked:
+    """It has no error rate, so its list is all that it keeps. The penalty is a little under the planted links."""
+    precision = graphical_lasso(np.corrcoef(scores(planted.values).T), penalty, tol=1e-2, enet_tol=1e-6, max_iter=10)[1]
     pairs = ranked(precision)[0]
     return pairs, len(pairs)
 

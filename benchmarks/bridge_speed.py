@@ -2,6 +2,7 @@
 
 python benchmarks/bridge_speed.py senate    # beside scikit-learn's GraphicalLassoCV
 python benchmarks/bridge_speed.py rows      # 25,000 to 100,000 rows of 200 + 200 variables
+python benchmarks/bridge_speed.py large     # the default on 20,000 + 2,000 variables, and on 200,000 rows
 python benchmarks/bridge_speed.py public    # the public tables, with the default error control
 """
 
@@ -51,18 +52,34 @@ def rows(scratch: Path) -> None:
         print(f"{count:>7,} rows: {cost}, {true} of 50 links true", flush=True)
 
 
+def large(scratch: Path) -> None:
+    table, groups, random = scratch / "table.csv", scratch / "groups.csv", np.random.default_rng(0)
+    values = np.hstack([random.normal(size=(300, 20)) @ random.normal(0, 0.2, (20, size)) for size in (20_000, 2_000)])
+    values += random.normal(size=values.shape)
+    values[:, 20_000:20_200] += 0.6 * values[:, :200]
+    wide = bridge_data.Planted(values, np.repeat([0, 1], [20_000, 2_000]), {(at, 20_000 + at) for at in range(200)})
+    for planted in (wide, bridge_data.normal(random, 200_000, sizes=(50, 50), links=30)):
+        groups.write_text(
+            "variable,group\n" + "".join(f"v{at},g{group}\n" for at, group in enumerate(planted.group_of))
+        )
+        write_csv(pa.table({f"v{at}": column.round(3) for at, column in enumerate(planted.values.T)}), table)
+        cost, found = bridge(scratch, table, "--groups", groups), links(scratch)
+        true = sum({f"v{first}", f"v{second}"} in found for first, second in planted.links)
+        rows, variables = planted.values.shape
+        print(f"{rows:,} rows of {variables:,}: {cost}, {true} of {len(planted.links)} in a list of {len(found)}")
+
+
 def public(scratch: Path) -> None:
     gut = [DATA / "gut" / "genera.csv", DATA / "gut" / "metabolites.tsv", "--id", "sample"]
-    logs = ["--transform", "upstream=log", "--transform", "downstream=log"]
     for name, arguments in {
         "bfi": grouped("bfi"),
         "sachs": [*grouped("sachs"), "--env", "condition"],
-        "sachs, logarithms": [*grouped("sachs"), "--env", "condition", *logs],
+        "senate109": grouped("senate109"),
         "nutrimouse": grouped("nutrimouse"),
         "gut": gut,
     }.items():
         cost, found = bridge(scratch, *arguments), links(scratch)
-        reference = DATA / name.split(",")[0] / "reference_links.csv"
+        reference = DATA / name / "reference_links.csv"
         known = ""
         if reference.exists():
             lines = [line.split(",") for line in reference.read_text().splitlines()]
@@ -72,4 +89,4 @@ def public(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, senate, rows, public)
+    run_parts(__doc__, senate, rows, large, public)

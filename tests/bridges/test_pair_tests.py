@@ -87,6 +87,6 @@ def test_a_link_has_its_partial_correlation_with_fishers_interval():
 
 @pytest.mark.parametrize("z", [3.1, 4.5, 9])
 def test_the_interval_of_a_selected_pair_is_that_of_a_truncated_normal(z):
-    low = widened(Estimate(z / 100, (z - 1.96) / 100, (z + 1.96) / 100), z, 3).low * 100
+    low = widened(Estimate(z / 100, (z - 1.96) / 100, (z + 1.96) / 100), z, 3, 1e-4).low * 100
     beyond = stats.truncnorm.sf(z, 3 - low, np.inf, loc=low)
     assert (beyond == pytest.approx(0.025, abs=0.003)) if z > 4.2 else (low == pytest.approx(0, abs=1e-3))

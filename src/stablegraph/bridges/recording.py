@@ -71,7 +71,8 @@ class Recorder:
         plain = self._plain.correlations(np.array(pair[:1]), np.array(pair[1:]), NOTHING)
         estimate = estimates.of(pair, given, found)
         if findings.tested and not findings.listed and pair in findings.links:
-            estimate = widened(estimate, *np.sqrt(chdtri(1, [max(found.p_value, 1e-300), findings.bar])))
+            z, needed = np.sqrt(chdtri(1, [max(found.p_value, 1e-300), findings.bar]))
+            estimate = widened(estimate, z, needed, findings.bar / findings.level)
         return Measured(
             scores,
             float(plain[0, 0] if plain.size == 1 else np.linalg.norm(plain, 2)),

@@ -141,7 +141,7 @@ def _estimates(model: BridgeModel, evidence: Evidence) -> Iterator[str]:
         )
     yield f"Partial correlations are {blocked}, with 95% intervals by Fisher's transformation."
     if "fdr" in model.settings and "pairs" not in model.settings:
-        yield "A link's interval was widened towards zero to allow for its selection (a truncated normal)."
+        yield "A link's interval was widened towards zero for its selection (after Benjamini and Yekutieli 2005)."
     if (contrast := model.contrast) is not None:
         sides = _joined(f"{side} ({size:,})" for side, size in zip(contrast.sides, contrast.sizes, strict=True))
         column = model.settings.get("contrast", "the contrast")

@@ -34,18 +34,22 @@ def interval(correlation: float, free: float) -> tuple[float, float]:
     return float(np.tanh(centre - margin)), float(np.tanh(centre + margin))
 
 
-def widened(estimate: Estimate, z: float, needed: float) -> Estimate:
+def widened(estimate: Estimate, z: float, needed: float, share: float) -> Estimate:
     """The interval of a pair that was picked because its statistic `z` passed `needed`, and so is likely too high.
 
-    Its inner end moves as that of a truncated normal would, which for a clear link is not at all.
+    Its inner end moves as that of a truncated normal would, which for a clear link is not at all. Near the bar that
+    is too much, so it stops at Benjamini and Yekutieli's bound for a `share` of pairs picked, at half of their level.
     """
-    from scipy.special import log_ndtr
+    from scipy.special import log_ndtr, ndtri
 
     z = max(z, needed, NORMAL_95)
-    means = np.linspace(max(z - 8, 0), z - NORMAL_95, 200)
+    means = np.linspace(np.clip(z + ndtri(0.0125 * share), 0, z - NORMAL_95), z - NORMAL_95, 200)
     plausible = log_ndtr(means - z) - log_ndtr(means - needed) >= np.log(0.025)
-    shift = estimate.partial_r * (means[-1] - means[plausible][0]) / z if plausible.any() else 0
-    return estimate._replace(low=max(estimate.low - max(shift, 0), -1), high=min(estimate.high - min(shift, 0), 1))
+    least = means[plausible.argmax() if plausible.any() else -1]
+    sign = np.sign(estimate.partial_r)
+    inner = sign * (estimate.low if sign > 0 else estimate.high) - abs(estimate.partial_r) * (means[-1] - least) / z
+    inner = float(sign * max(inner if least else min(inner, 0), -1)) + 0.0
+    return estimate._replace(low=inner) if sign > 0 else estimate._replace(high=inner)
 
 
 class Estimates:

@@ -62,6 +62,7 @@ def prepare(
             else:
                 aside[_EXPLAINED].append(column.name)
 
+    aside = {reason: [table.labels.get(name, name) for name in names] for reason, names in aside.items()}
     account = _with_set_aside(account, aside, list(groups), {variable.group for variable in variables})
     if len(rows) < len(table) or any(aside.values()):
         account = account.extended(counts={"rows fitted": len(rows), "variables fitted": len(variables)})
