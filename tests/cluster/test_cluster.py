@@ -48,7 +48,7 @@ def scattered(lines, folder, files, suffix=".csv"):
 )
 def test_the_same_graph_as_on_one_machine(client, tmp_path, monkeypatch, learner, files, suffix):
     monkeypatch.setattr(reading, "_LINES_PER_SHARD", 60_000 // files)
-    monkeypatch.setattr(blocks, "_LINES_PER_BLOCK", 1_000_000 // files)
+    monkeypatch.setattr(blocks, "_MOST_LINES_PER_BLOCK", 400_000 // files)
     folder = scattered(simulate_shop().to_pandas(), tmp_path, files, suffix)
     assert_same(
         sg.learn_on_cluster(client, folder, learner, env="store"),

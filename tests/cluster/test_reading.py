@@ -1,11 +1,15 @@
+import os
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pytest
 
 import stablegraph as sg
-from stablegraph.cluster import reading
+from stablegraph.cluster import parts, reading
 from stablegraph.cluster.connect import tasks_on
 from stablegraph.io.baskets.options import BasketOptions
+from tests.store import store_on_loopback
 
 
 def rows(part):
@@ -39,3 +43,89 @@ def test_a_column_of_lists_that_dask_made_text(client):
     with tasks_on(client) as tasks:
         shards = reading.read_shards(tasks, frame, BasketOptions.of(layout="list"))
     assert (shards.items.ids, shards.account.counts["baskets"]) == (("NA", "green tea", "jam"), 12)
+
+
+@pytest.fixture
+def in_pieces(client, monkeypatch):
+    """Cuts small files too. Gives a function that checks a file against one machine, and returns the pieces read."""
+    monkeypatch.setattr(parts, "_SMALL_FILE_BYTES", 0)
+    monkeypatch.setattr(parts, "_BYTES_PER_PIECE", 401)
+    monkeypatch.setattr(parts, "_ROWS_PER_PIECE", 25)
+
+    def check(file, **columns):
+        with tasks_on(client) as tasks:
+            pieces, submit = [], tasks.submit
+
+            def noting(function, *arguments):
+                pieces.extend(arguments[2:3] * (function is parts._read))
+                return submit(function, *arguments)
+
+            tasks.submit = noting
+            shards = reading.read_shards(tasks, file, BasketOptions.of(**columns))
+            held = [basket for shard in client.gather(shards.futures) for basket in contents(shard)]
+        single = sg.read_baskets(file, **columns)
+        assert (shards.items.ids, shards.items.labels) == (single.items.ids, single.items.labels)
+        assert (shards.account, sorted(held)) == (single.account, sorted(contents(single)))
+        return pieces
+
+    return check
+
+
+def contents(part):
+    return [tuple(items) for items in np.split(part.indices, part.indptr[1:-1]) if len(items)]
+
+
+def noted_lines(note):
+    at = np.arange(120)
+    return pd.DataFrame({"basket": at // 3, "item": [f"é{n * n % 17}" for n in at], "note": note, "n": at % 5})
+
+
+@pytest.mark.parametrize(("ending", "encoding"), [("\n", "utf-8"), ("\r\n", "utf-8-sig"), ("\r", "utf-8")])
+def test_one_text_file_is_split_among_the_workers(in_pieces, tmp_path, ending, encoding):
+    text = "A title" + ending + noted_lines('12" tray, red').to_csv(index=False, lineterminator=ending)
+    (tmp_path / "orders.csv").write_bytes(text.rstrip().encode(encoding))
+    pieces = in_pieces(tmp_path / "orders.csv", quantity="n", label="note")
+    assert len(pieces) == len({piece.stop for piece in pieces}) > 5, "every guess is right"
+
+
+@pytest.mark.parametrize("inside", ["7,ghost,x,1", 'say "hi"', "7,ghost,x,1\n" * 50], ids=["rows", "quotes", "long"])
+def test_a_cut_inside_quotes_is_moved(in_pieces, tmp_path, inside):
+    lines = noted_lines(f"a\n{inside}\n{inside}\nb")
+    lines.head(4 if len(inside) > 100 else 60).to_csv(tmp_path / "orders.csv", index=False)
+    pieces = in_pieces(tmp_path / "orders.csv", quantity="n", label="note")
+    assert len(pieces) > len({piece.stop for piece in pieces}), "some piece is read again"
+
+
+@pytest.mark.parametrize("fault", ['9,"tea,x,1', "9,tea"])
+def test_a_fault_in_a_later_piece_has_its_line(in_pieces, tmp_path, fault):
+    lines = noted_lines("plain").to_csv(index=False).splitlines()
+    (tmp_path / "orders.csv").write_text("\n".join([*lines[:70], fault, *lines[70:]]), "utf-8")
+    with pytest.raises(sg.InputError, match="line 71: "):
+        in_pieces(tmp_path / "orders.csv")
+
+
+def test_one_parquet_file_is_split_by_row_groups(in_pieces, tmp_path):
+    lines = noted_lines("plain").rename_axis("row")  # pandas keeps this index only as a range
+    lines.to_parquet(tmp_path / "orders.parquet", row_group_size=10)
+    assert len(in_pieces(tmp_path / "orders.parquet", item="row")) == 5
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("orders.csv.gz", "utf-8"), ("orders.csv", "utf-16")])
+def test_packed_or_recoded_text_is_read_whole(in_pieces, tmp_path, name, encoding):
+    noted_lines("plain").to_csv(tmp_path / name, index=False, encoding=encoding)
+    assert in_pieces(tmp_path / name, encoding=encoding) == [None]
+
+
+def test_workers_read_pieces_from_a_store(client, in_pieces, tmp_path):
+    noted_lines("two\nlines").to_csv(tmp_path / "orders.csv", index=False)
+    noted_lines("plain").to_parquet(tmp_path / "more.parquet", row_group_size=30)
+
+    def set_only(settings):
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            del os.environ[name]
+        os.environ.update(settings)
+
+    with store_on_loopback() as (settings, upload):
+        upload(tmp_path, "spread")
+        client.run(set_only, settings)
+        assert len(in_pieces("s3://spread")) > 8

@@ -2,78 +2,54 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
 
-from stablegraph.baskets.counting.incidence import Incidence, Span
-from stablegraph.baskets.executor import Executor, even_spans, sampled
+from stablegraph.baskets.counting.incidence import Span
+from stablegraph.baskets.counting.margins import Margins
+from stablegraph.baskets.executor import Executor, sampled
 from stablegraph.baskets.learners.protocol import Learner, check_learner, name_of
 from stablegraph.baskets.pipeline import PipelineLearner
+from stablegraph.cluster.blocks import Block, Layout, deal_baskets, item_load, join_block
+from stablegraph.cluster.common import READ_COMMONER, READ_SUMS, partner_sums, summed_incidence
 from stablegraph.cluster.connect import tasks_on
-from stablegraph.cluster.reading import Shard, Shards, read_shards
+from stablegraph.cluster.exchange import exchange
+from stablegraph.cluster.reading import Shards, read_shards
+from stablegraph.cluster.shards import Shard
 from stablegraph.cluster.tasks import Future, Tasks
-from stablegraph.data.arrays import Array, offsets, take_runs
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError
 from stablegraph.io.baskets.options import BasketOptions
-from stablegraph.runtime.compiled import kernel
 from stablegraph.runtime.threads import Result
 
-_LINES_PER_BLOCK = 20_000_000
+_MOST_LINES_PER_BLOCK = 200_000_000
+_MEMORY_PER_LINE = 50  # bytes: a line takes 4, but the shuffle copies it, and the scan indexes it and shares more
+_SHARDS_PER_GROUP = 4  # a shard's sums by item and environment are larger than it is, so several are summed at once
 
 
-def _visits(shard: Shard, item_total: int) -> Array:
-    """For each item, the lines of the baskets that hold it."""
-    sizes = np.diff(shard.indptr)
-    return np.bincount(shard.indices, np.repeat(sizes, sizes), item_total)
+def _scan_block(function: Callable[..., Any], block: Block, item_total: int, span: Span, shared: Any) -> Any:
+    return function(block.incidence(item_total, span), span, *shared)
 
 
-@kernel
-def _copy_holding(indptr: Array, indices: Array, first: int, stop: int) -> tuple[Array, Array]:
-    holds, copied, count = np.zeros(len(indptr) - 1, np.bool_), np.empty(len(indices), np.int32), 0
-    for basket in range(len(holds)):
-        inside, end = False, count
-        for at in range(indptr[basket], indptr[basket + 1]):
-            copied[end] = indices[at]
-            end += 1
-            inside |= (first <= indices[at]) & (indices[at] < stop)
-        holds[basket], count = inside, end if inside else count
-    return holds, copied[:count].copy()
+def _scan_sums(function: Callable[..., Any], sums: Margins, span: Span, shared: Any) -> Any:
+    return function(summed_incidence(sums, span[0]), span, *shared)
 
 
-def _holding(shard: Shard, span: Span) -> Shard:
-    """The baskets that hold an item of the span. To keep it small, `indptr` has their sizes."""
-    holds, indices = _copy_holding(np.require(shard.indptr, None, "W"), np.require(shard.indices, None, "W"), *span)
-    by_basket = (values[holds] if len(values) else values for values in shard._replace(times=np.zeros(0))[2:])
-    return Shard(np.diff(shard.indptr)[holds].astype(np.uint16), indices, *by_basket)
+def _on_shards(shards: list[Shard], function: Callable[..., Any], item_total: int, shared: tuple[Any, ...]) -> Any:
+    return function(Shard.joined(shards).incidence(item_total), *shared)
 
 
-def _scan_block(function: Callable[..., Any], pieces: list[Shard], item_total: int, span: Span, shared: Any) -> Any:
-    sizes, *others = map(np.concatenate, zip(*pieces, strict=True))
-    return function(Incidence.over(Shard(offsets(sizes), *others), item_total, span), span, *shared)
-
-
-def _on_shard(function: Callable[..., Any], shard: Shard, item_total: int, shared: tuple[Any, ...]) -> Any:
-    return function(Incidence.over(shard, item_total, (0, item_total)), *shared)
-
-
-def _rows(shard: Shard, rows: Array) -> Shard:
-    """Some of its baskets, with their sizes in `indptr`."""
-    indptr, positions = take_runs(shard.indptr, rows)
-    by_basket = (values[rows] if len(values) else values for values in shard[2:])
-    return Shard(np.diff(indptr), shard.indices[positions], *by_basket)
+def _holding(shards: list[Shard], item: int) -> Shard:
+    return Shard.joined([shard.holding(item) for shard in shards])
 
 
 def _sampled(shard: Shard, share: float) -> Shard:
     if not len(shard.indices):
-        return _rows(shard, np.zeros(0, np.int64))
+        return shard
     customer_of, times = (values if len(values) else None for values in (shard.customer_of, shard.times))
-    return _rows(shard, np.flatnonzero(sampled(np.diff(shard.indptr), customer_of, times, share)))
-
-
-def _lines(shard: Shard) -> int:
-    return len(shard.indices)
+    return shard.picks([np.flatnonzero(sampled(shard.sizes.astype(np.int64), customer_of, times, share))])[0]
 
 
 class DaskExecutor:
@@ -83,25 +59,37 @@ class DaskExecutor:
         self.customers, self.sides = shards.customers, shards.sides or ()
         self.source_name, self.environment_noun = shards.source_name, shards.environment_noun
         self.timed = timed
-        visits = tasks.total(sum, [tasks.submit(_visits, shard, len(self.items)) for shard in self._shards]).result()
-        self._spans = even_spans(visits, max(2 * tasks.threads, int(visits.sum()) // _LINES_PER_BLOCK))
+        load = self._over_shards(item_load, sum, len(self.items)).result()
+        most_lines = int(min(_MOST_LINES_PER_BLOCK, tasks.memory_per_thread / _MEMORY_PER_LINE))
+        self._layout = Layout.of(load, most_lines, 2 * tasks.threads)
+
+    def _over_shards(self, function: Callable[..., Any], add: Callable[[list[Any]], Any], *arguments: Any) -> Future:
+        """`function(some shards, *arguments)`, added up."""
+        tasks, shards = self._tasks, self._shards
+        size = min(max(len(shards) // tasks.threads, 1), _SHARDS_PER_GROUP)
+        groups = [shards[at : at + size] for at in range(0, len(shards), size)]
+        return tasks.total(add, [tasks.submit(function, group, *arguments) for group in groups])
+
+    @cached_property
+    def _blocks(self) -> list[Future]:
+        """They are sent once and serve every scan. Dask puts on disk those that don't fit in memory."""
+        tasks, count = self._tasks, len(self._layout.spans)
+        blocks = exchange(tasks, self._shards, deal_baskets, count, join_block, tasks.share(self._layout))
+        return tasks.finish("Dealing baskets to blocks of items", blocks)
 
     @property
     def baskets(self) -> Baskets:
         raise InputError("No process of a cluster holds all the baskets. Drop `cluster`.")
 
     def sample(self, lines: int) -> Baskets:
-        tasks = self._tasks
-        share = lines / sum(tasks.gather([tasks.submit(_lines, shard) for shard in self._shards]))
-        parts = tasks.gather([tasks.submit(_sampled, shard, share) for shard in self._shards])
-        sizes, *others = map(np.concatenate, zip(*parts, strict=True))
-        whole = Shard(offsets(sizes), *others)
+        tasks, share = self._tasks, lines / self._layout.item_baskets.sum()
+        whole = Shard.joined(tasks.gather([tasks.submit(_sampled, shard, share) for shard in self._shards]))
         baskets = Baskets(
             self.items,
             self.environments,
             whole.indptr,
-            whole.indices,
-            whole.environment_of,
+            whole.indices.astype(np.int32),
+            whole.environment_of.astype(np.int32),
             customers=self.customers,
             customer_of=None if self.customers is None else whole.customer_of,
             times=whole.times if self.timed else None,
@@ -109,17 +97,21 @@ class DaskExecutor:
         return baskets.take(np.argsort(whole.environment_of, kind="stable"))
 
     def total(self, kernel: Callable[..., Result], add: Callable[[list[Result]], Result], *shared: Any) -> Result:
-        parts = [self._tasks.submit(_on_shard, kernel, shard, len(self.items), shared) for shard in self._shards]
-        return cast(Result, self._tasks.total(add, parts).result())
+        return cast(Result, self._over_shards(_on_shards, add, kernel, len(self.items), shared).result())
 
     def scan(self, title: str, kernel: Callable[..., Result], *shared: Any) -> list[Result]:
-        sent = self._tasks.share(shared)
+        tasks, blocks, item_total = self._tasks, self._blocks, len(self.items)
+        sent = tasks.share(shared)
 
-        def start(span: Span) -> Future:
-            pieces = [self._tasks.submit(_holding, shard, span) for shard in self._shards]
-            return self._tasks.submit(_scan_block, kernel, pieces, len(self.items), span, sent)
+        def start(span: Span, block: Future, holders: list[str] | None) -> Future:
+            if span in self._layout.common and kernel in READ_SUMS:
+                sums = self._over_shards(partner_sums, Margins.total, span[0], item_total, len(self.environments))
+                return tasks.submit(_scan_sums, kernel, sums, span, sent)
+            if span in self._layout.common and kernel not in READ_COMMONER:
+                block = self._over_shards(_holding, Shard.joined, span[0])
+            return tasks.submit(_scan_block, kernel, block, item_total, span, sent, near=holders)
 
-        return self._tasks.gather(self._tasks.each(title, start, self._spans))
+        return tasks.gather(tasks.finish(title, list(map(start, self._layout.spans, blocks, tasks.holders(blocks)))))
 
 
 def spreadable(learner: Learner) -> PipelineLearner:

@@ -1,41 +1,32 @@
-"""Workers read the files, and Dask's shuffle brings each basket's lines together in one shard."""
+"""From the input to shards: an exchange brings each basket's lines together."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from operator import itemgetter
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from stablegraph.cluster.exchange import exchange
+from stablegraph.cluster.parts import read_parts
+from stablegraph.cluster.shards import Shard, narrowed, writable
 from stablegraph.cluster.tasks import Future, Tasks
 from stablegraph.data.account import Account
-from stablegraph.data.arrays import Array
-from stablegraph.data.errors import InputError, holding_warnings, warn
+from stablegraph.data.arrays import Array, offsets
+from stablegraph.data.errors import warn
 from stablegraph.data.vocabulary import Vocabulary
 from stablegraph.io.baskets.building import build_baskets
-from stablegraph.io.baskets.layouts import named_files, read_lines
-from stablegraph.io.baskets.legend import Distinct, Legend
-from stablegraph.io.baskets.lines import LineCounts, Lines, merge_batches
+from stablegraph.io.baskets.legend import Legend
+from stablegraph.io.baskets.lines import LineCounts, Lines
 from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.baskets.summary import Sizes, captioned_counts, summary
-from stablegraph.io.cells.dictionary import encode, unify
-from stablegraph.io.formats.inputs import is_path, source_name
-from stablegraph.io.formats.streams import is_pipe
-from stablegraph.runtime.threads import thread_limit
+from stablegraph.io.cells.dictionary import codes, from_codes, unify
+from stablegraph.io.cells.text import to_arrow
+from stablegraph.io.formats.inputs import source_name
+from stablegraph.runtime.compiled import kernel
 
 _LINES_PER_SHARD = 2_000_000
-
-
-class Shard(NamedTuple):
-    """Whole baskets, laid out as in `Baskets`. Bare arrays, so that Dask can size, move and spill them cheaply."""
-
-    indptr: Array
-    indices: Array
-    environment_of: Array
-    customer_of: Array  # each of these three is empty without its column
-    times: Array
-    side_of: Array
 
 
 @dataclass(frozen=True)
@@ -53,40 +44,81 @@ class Shards:
     source_name: str
 
 
-class _Seen(NamedTuple):
-    distinct: Distinct
-    counts: LineCounts
-    warnings: set[str]
+class _Parcel(NamedTuple):
+    """The lines that one part has for one shard."""
+
+    key_lengths: Array
+    key_bytes: Array
+    key_of: Array  # one per line
+    columns: dict[str, Array]  # numbered over the whole input
 
 
-def _read(part: Any, options: BasketOptions, name: str) -> tuple[Lines, _Seen]:
-    with holding_warnings() as warnings, thread_limit(1):  # a task has one of its worker's threads
-        lines, counts = merge_batches(read_lines(part, options, name), options)
-    return lines, _Seen(Distinct.of(lines), counts, set(warnings))
+def _text_buffers(texts: Any) -> tuple[Array, Array]:
+    """Where each of Arrow's large strings starts, and their bytes."""
+    _, starts, characters = texts.buffers()
+    return np.frombuffer(starts, np.int64)[texts.offset :][: len(texts) + 1], np.frombuffer(characters, np.uint8)
 
 
-def _all_seen(parts: list[_Seen]) -> _Seen:
-    distinct, counts, warnings = zip(*parts, strict=True)
-    return _Seen(Distinct.union(distinct), LineCounts.total(counts), set().union(*warnings))
+@kernel
+def _hashes(starts: Array, characters: Array) -> Array:
+    hashes = np.empty(len(starts) - 1, np.uint32)
+    for text in range(len(hashes)):
+        mixed = np.uint64(0)
+        for at in range(starts[text], starts[text + 1]):
+            mixed = (mixed ^ (mixed >> np.uint64(32)) ^ np.uint64(characters[at])) * np.uint64(0x9E3779B97F4A7C15)
+        hashes[text] = mixed >> np.uint64(32)
+    return hashes
 
 
-def _frame(read: tuple[Lines, Any], legend: Legend) -> Any:
-    """The lines as they travel, numbered over the whole input."""
-    import pandas as pd
+def _grouped(shard_of: Array, count: int) -> tuple[Array, Array]:
+    return np.argsort(shard_of, kind="stable"), offsets(np.bincount(shard_of, minlength=count))
 
-    keys = pd.arrays.ArrowStringArray(read[0]["basket"].dictionary_decode())
-    return pd.DataFrame({"basket": keys, **legend.numbered(read[0])})
+
+def _signed(column: Array) -> Array:
+    """In the fewest bytes that also hold the -1 of an empty cell."""
+    return column.astype(np.min_scalar_type(-int(column.max(initial=0)) - 1)) if column.dtype.kind != "f" else column
+
+
+def _deal_lines(read: tuple[Lines, ...], legend: Legend, _: BasketOptions, count: int) -> list[_Parcel]:
+    """By the basket's id alone, since a line may take its environment from another."""
+    keys, key_of = read[0]["basket"].dictionary, codes(read[0]["basket"])
+    starts, characters = _text_buffers(keys)
+    shard_of = narrowed(_hashes(writable(starts, np.int64), writable(characters, np.uint8)) % count, count)
+    (key_order, key_cuts), (line_order, line_cuts) = _grouped(shard_of, count), _grouped(shard_of[key_of], count)
+    number = np.empty(len(keys), np.int32)
+    number[key_order] = np.arange(len(keys)) - np.repeat(key_cuts[:-1], np.diff(key_cuts))
+    starts, characters = _text_buffers(keys.take(to_arrow(key_order)))
+    lengths, key_of = _signed(np.diff(starts)), _signed(number)[key_of[line_order]]
+    columns = {name: _signed(column)[line_order] for name, column in legend.numbered(read[0]).items()}
+    return [
+        _Parcel(
+            lengths[first:stop],
+            characters[starts[first] : starts[stop]],
+            key_of[slice(*lines)],
+            {name: column[slice(*lines)] for name, column in columns.items()},
+        )
+        for (first, stop), lines in zip(pairwise(key_cuts), pairwise(line_cuts), strict=True)
+    ]
 
 
 _Kept = tuple[Sizes, LineCounts]
 
 
-def _build(frame: Any, legend: Legend, options: BasketOptions) -> tuple[Shard, _Kept]:
-    keys = unify([encode(pa.table(frame[["basket"]])["basket"].combine_chunks())])
-    baskets, counts = build_baskets(keys, {name: frame[name].to_numpy() for name in legend.numbers}, legend, options)
+def _build(parcels: list[_Parcel], legend: Legend, options: BasketOptions, _: int) -> tuple[Shard, _Kept]:
+    lengths, characters, key_of, columns = zip(*parcels, strict=True)
+    firsts = offsets(np.array(list(map(len, lengths))))
+    buffers = offsets(np.concatenate(lengths, dtype=np.int64)), np.concatenate(characters)
+    texts = pa.Array.from_buffers(pa.large_string(), firsts[-1], [None, *map(pa.py_buffer, buffers)])
+    keys = np.concatenate(key_of) + np.repeat(firsts[:-1], list(map(len, key_of)))
+    lines = {
+        name: np.concatenate([parcel[name] for parcel in columns], dtype=numbers.dtype)
+        for name, (_, numbers) in legend.numbers.items()
+    }
+    baskets, counts = build_baskets(unify([from_codes(keys, texts)]), lines, legend, options)
     details = (baskets.customer_of, np.int32), (baskets.times, np.float64), (baskets.side_of, np.int8)
     arrays = [np.zeros(0, kind) if values is None else values for values, kind in details]
-    return Shard(baskets.indptr, baskets.indices, baskets.environment_of, *arrays), (Sizes.of(baskets, legend), counts)
+    shard = Shard(baskets.sizes.astype(np.uint16), baskets.indices, baskets.environment_of, *arrays)
+    return shard, (Sizes.of(baskets, legend), counts)
 
 
 def _all_kept(parts: list[_Kept]) -> _Kept:
@@ -94,51 +126,27 @@ def _all_kept(parts: list[_Kept]) -> _Kept:
     return Sizes.total(sizes), LineCounts.total(counts)
 
 
-def _renumber(built: tuple[Shard, _Kept], kept: _Kept) -> Shard:
-    return built[0]._replace(**kept[0].renumbered(built[0]))
-
-
-def _parts(tasks: Tasks, source: Any, options: BasketOptions) -> list[tuple[Any, str]]:
-    """Each file or partition, and the name that tells it from the others."""
-    if hasattr(source, "npartitions"):
-        return [(part, str(at)) for at, part in enumerate(tasks.client.compute(source.to_delayed()))]
-    if not is_path(source) and not isinstance(source, list | tuple):
-        raise InputError(
-            f"A cluster reads files or a Dask data frame, not a {type(source).__name__}. Use learn for it."
-        )
-    files = named_files(source, options)
-    if any(is_pipe(file) for file, _ in files):
-        raise InputError("A cluster's workers can't read standard input or a pipe. Save it as a file first.")
-    return [(file.absolute() if isinstance(file, Path) else file, name) for file, name in files]
-
-
-def _shuffled(tasks: Tasks, frames: list[Future], empty: Any, count: int) -> list[Any]:
-    import dask.dataframe as dd
-
-    with tasks.client.as_current():
-        lines = dd.from_delayed(frames, meta=empty, verify_meta=False)
-        # By the basket's id alone, since a line may take its environment from another.
-        return list(lines.shuffle("basket", npartitions=count, ignore_index=True, shuffle_method="p2p").to_delayed())
+def _renumber(built: tuple[Shard, _Kept], kept: _Kept, item_total: int, environment_total: int) -> Shard:
+    shard = built[0]._replace(**kept[0].renumbered(built[0]))
+    environment_of = narrowed(shard.environment_of, environment_total)
+    return shard._replace(indices=narrowed(shard.indices, item_total), environment_of=environment_of)
 
 
 def read_shards(tasks: Tasks, source: Any, options: BasketOptions) -> Shards:
-    parts = _parts(tasks, source, options)
-    files = tasks.each("Reading baskets", lambda part: tasks.submit(_read, part[0], options, part[1]), parts)
-    seen = tasks.total(_all_seen, [tasks.submit(itemgetter(1), file) for file in files]).result()
+    parts, seen = read_parts(tasks, source, options)
     for message in sorted(seen.warnings):
         warn(message)
     captioned_counts(seen.counts, options)
     legend = Legend.of(seen.distinct, options)
 
-    shared, empty = tasks.share(legend), _frame(merge_batches([], options), legend)
     count = max(tasks.threads, 2, seen.counts.read // _LINES_PER_SHARD)
-    frames = [tasks.submit(_frame, file, shared) for file in files]
-    built = tasks.after(_shuffled(tasks, frames, empty, count), _build, shared, options)
-    del parts, files, frames  # Dask frees a result once no future refers to it
-    tasks.each("Shuffling lines into baskets", lambda future: future, built)
+    built = exchange(tasks, parts, _deal_lines, count, _build, tasks.share(legend), options, count)
+    del parts  # Dask frees a result once no future refers to it
+    kept = tasks.finish("Shuffling lines into baskets", [tasks.submit(itemgetter(1), shard) for shard in built])
 
-    all_kept = tasks.total(_all_kept, [tasks.submit(itemgetter(1), shard) for shard in built])
+    all_kept = tasks.total(_all_kept, kept)
     sizes, counts = all_kept.result()
     fields = summary(LineCounts.total([seen.counts, counts]), sizes, legend, options)
-    shards = [tasks.submit(_renumber, shard, all_kept) for shard in built]
+    totals = len(fields["items"]), len(fields["environments"])
+    shards = [tasks.submit(_renumber, shard, all_kept, *totals) for shard in built]
     return Shards(shards, **fields, source_name=source_name(source))

@@ -1,5 +1,6 @@
 """Submitting work so that memory stays bounded and a lost worker's results are computed again."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
@@ -20,9 +21,10 @@ class _Sealed:
         self.value = value
 
 
-def _on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
+def _on_one_thread(*call: Any) -> Any:
+    function, *arguments = (value.value if isinstance(value, _Sealed) else value for value in call)
     with thread_limit(1):  # Dask decides how many tasks a worker runs at once
-        return function(*(value.value if isinstance(value, _Sealed) else value for value in arguments))
+        return function(*arguments)
 
 
 def _for_dask(argument: Any) -> Any:
@@ -45,22 +47,39 @@ class Tasks:
     def threads(self) -> int:
         return max(sum(self.client.nthreads().values()), 1)
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
-        key = f"{getattr(function, '__name__', 'task').strip('_')}-{uuid4().hex}"
-        return self.client.submit(_on_one_thread, function, *map(_for_dask, arguments), key=key)
+    @property
+    def memory_per_thread(self) -> float:
+        """In bytes, on the worker that has least."""
+        workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
+        limits = (worker["memory_limit"] / worker["nthreads"] for worker in workers if worker["memory_limit"])
+        return float(min(limits, default=math.inf))
 
-    def after(self, lazy: list[Any], function: Callable[..., Any], *arguments: Any) -> list[Future]:
-        """`function(result, *arguments)` for each delayed result, which Dask frees as soon as it is used."""
+    def holders(self, futures: list[Future]) -> list[list[str] | None]:
+        """The workers that hold each result."""
+        found = self.client.who_has(futures)
+        return [list(found.get(future.key, ())) or None for future in futures]
+
+    def submit(self, function: Callable[..., Any], *arguments: Any, near: list[str] | None = None) -> Future:
+        """`near` names workers to prefer."""
+        key = f"{getattr(function, '__name__', 'task').strip('_')}-{uuid4().hex}"
+        place = {"workers": near, "allow_other_workers": True} if near else {}
+        return self.client.submit(_on_one_thread, function, *map(_for_dask, arguments), key=key, **place)
+
+    def later(self, name: str, function: Callable[..., Any], first: Any, *arguments: Any) -> Any:
+        """A delayed call on a future or delayed `first`. Dask frees its result as soon as that is used."""
         from dask.delayed import delayed
 
-        calls = [delayed(_on_one_thread)(function, result, *map(_for_dask, arguments)) for result in lazy]
-        return list(self.client.compute(calls))
+        sealed = _Sealed(function), first, *map(_for_dask, arguments)
+        return delayed(_on_one_thread)(*sealed, dask_key_name=f"{name}-{uuid4().hex}")
 
     def share(self, value: Any) -> Future:
         """Send a value once for many tasks. Scattered data would die with its worker, but a task can run again."""
         return self.submit(_same, value)
 
-    def each(self, title: str, start: Callable[[Any], Future], work: Sequence[Any]) -> list[Future]:
+    def finish(self, title: str, futures: list[Future]) -> list[Future]:
+        return self.each(title, _same, futures, len(futures))
+
+    def each(self, title: str, start: Callable[[Any], Future], work: Sequence[Any], at_once: int = 0) -> list[Future]:
         """Finish `start(piece)` for every piece, with few under way at once, so that their inputs don't pile up."""
         from distributed import as_completed
 
@@ -72,7 +91,7 @@ class Tasks:
                 under_way.add(futures[-1])
 
         with progress.step(title, len(work)) as step:
-            begin(self.threads + 1)
+            begin(at_once or self.threads + 1)
             for finished in under_way:
                 if finished.status in ("error", "cancelled"):
                     finished.result()

@@ -10,7 +10,8 @@ from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.baskets.wide import read_wide
 from stablegraph.io.cells.dictionary import among, encode
 from stablegraph.io.environments import PER_FILE
-from stablegraph.io.formats.inputs import file_names, is_path, list_files, load, partition_values, with_header
+from stablegraph.io.formats.inputs import Loaded, file_names, is_path, list_files, load, partition_values, with_header
+from stablegraph.io.formats.pieces import Piece
 from stablegraph.io.formats.source import Source, folded
 from stablegraph.io.formats.streams import File
 
@@ -22,14 +23,18 @@ def named_files(source: Any, options: BasketOptions) -> list[tuple[File, str]]:
     return list(zip(files, names, strict=True))
 
 
-def read_lines(part: Any, options: BasketOptions, name: str = "") -> list[CountedLines]:
-    """The cleaned lines of one file or frame, batch by batch. `name` tells it from the other parts of the input."""
+def _keys(part: Any, options: BasketOptions, name: str) -> Keys:
     constants = partition_values(part) if is_path(part) else {}
     if PER_FILE in options.details.values():
         if not is_path(part):
             raise InputError("@file needs files. For a data frame, name a column.")
         constants[PER_FILE] = name
-    keys = Keys(options, constants, name)
+    return Keys(options, constants, name)
+
+
+def read_lines(part: Any, options: BasketOptions, name: str = "") -> list[CountedLines]:
+    """The cleaned lines of one file or frame, batch by batch. `name` tells it from the other parts of the input."""
+    keys = _keys(part, options, name)
     if isinstance(part, list | tuple):
         return read_python_lists(part, keys)
     loaded = load(part, options.encoding, options.sheet)
@@ -38,11 +43,31 @@ def read_lines(part: Any, options: BasketOptions, name: str = "") -> list[Counte
     elif options.layout == "wide":
         batches = read_wide(with_header(loaded, str(part), keys.columns, options.names), keys)
     else:
-        wanted = [*keys.columns, *filter(None, (options.item, options.quantity, options.label))]
-        batches = _read_item_lines(with_header(loaded, str(part), wanted, options.names), keys)
+        batches = _read_item_lines(_item_lines(loaded, part, keys), keys)
     if name and is_path(part) and not any(counts.read for _, counts in batches):
         warn(f"{part} holds no purchase: there is nothing below its header.")
     return batches
+
+
+def pieces_of(file: File, options: BasketOptions, rows: int, size: int) -> list[Piece]:
+    """What `read_piece` takes. The other layouts have none, as their baskets may go by the numbers of their rows."""
+    if options.layout != "lines":
+        return []
+    return _item_lines(load(file, options.encoding, options.sheet), file, _keys(file, options, "")).pieces(rows, size)
+
+
+def read_piece(file: File, options: BasketOptions, name: str, piece: Piece) -> tuple[list[CountedLines], Piece]:
+    """The cleaned lines of a piece of a file, and the stretch that they took."""
+    keys = _keys(file, options, name)
+    source = _item_lines(load(file, options.encoding, options.sheet), file, keys)
+    source.piece = piece
+    return _read_item_lines(source, keys), source.piece
+
+
+def _item_lines(loaded: Loaded, part: Any, keys: Keys) -> Source:
+    options = keys.options
+    wanted = [*keys.columns, *filter(None, (options.item, options.quantity, options.label))]
+    return with_header(loaded, str(part), wanted, options.names)
 
 
 def _read_item_lines(source: Source, keys: Keys) -> list[CountedLines]:

@@ -6,7 +6,7 @@ a block are checked first, which also shows where its last row ends.
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import Any
 
@@ -19,6 +19,7 @@ from stablegraph.data import limits
 from stablegraph.data.arrays import offsets
 from stablegraph.data.errors import InputError, counted
 from stablegraph.io.cells.text import to_arrow
+from stablegraph.io.formats.pieces import Piece
 from stablegraph.io.formats.source import Row, Source, filled_width, find_header, folded
 from stablegraph.io.formats.text import DOUBLE_COLON, OPEN_QUOTE, SEPARATORS, TextFile, delimiter, swallows_lines
 from stablegraph.runtime.threads import map_ahead
@@ -26,6 +27,7 @@ from stablegraph.runtime.threads import map_ahead
 _BLOCK_BYTES = 1 << 23
 # Each column of a block has a fixed cost, so wide files take larger blocks, and one at a time to bound the memory.
 _MANY_COLUMNS, _WIDE_BLOCK_BYTES = 5_000, 1 << 25
+_GUESS_BYTES = 1 << 16
 
 
 class DelimitedSource(Source):
@@ -82,20 +84,42 @@ class DelimitedSource(Source):
                 )
             super().__init__(file.name, ["", *header])
 
+    def pieces(self, rows: int, size: int) -> list[Piece]:
+        starts = range(self._start, self._file.length(), size)
+        stops = [*starts[1:], None]
+        return [Piece(start, stops[at], sure=at == 0) for at, start in enumerate(starts) if len(starts) > 1]
+
+    def _blocks_of_piece(self, size: int) -> Iterator[tuple[int, bytes]]:
+        start, stop, sure = self.piece
+        if not sure:
+            self._file.numbers_lines = False  # a wrong guess is the likelier cause of a fault
+            before = b"".join(self._file.stretch(max(start - _GUESS_BYTES, self._start), start, size))
+            start -= len(before) - _after_last_line(before)
+        end = yield from self._blocks(self._file.stretch(start, stop, size), start, stop is None)
+        self.piece = Piece(start, end, sure)
+
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
         wide = len(self.header) > _MANY_COLUMNS
-        blocks = self._blocks(self._file.chunks(self._start, _WIDE_BLOCK_BYTES if wide else _BLOCK_BYTES), self._start)
+        size, whole = _WIDE_BLOCK_BYTES if wide else _BLOCK_BYTES, self.piece is Source.piece
+        blocks = (
+            self._blocks(self._file.chunks(self._start, size), self._start) if whole else self._blocks_of_piece(size)
+        )
         apply: Any = map if wide else map_ahead
         yield from apply(lambda block: self._columns(positions, *block), blocks)
 
-    def _blocks(self, chunks: Iterable[bytes], start: int) -> Iterator[tuple[int, bytes]]:
-        """Runs of whole rows, each with the byte that it starts at."""
+    def _blocks(
+        self, chunks: Iterable[bytes], start: int, last: bool = True
+    ) -> Generator[tuple[int, bytes], None, int]:
+        """Runs of whole rows, each with the byte that it starts at. Returns the byte after them.
+
+        Unless the chunks are the file's `last`, an unfinished row is left for those that follow.
+        """
         rest = b""
-        for chunk in chain(chunks, [b"\n"]):
+        for chunk in chain(chunks, [b"\n"] * last):
             text = rest + chunk
             if self._separator == delimiter("::"):
                 text = text.replace(b"::", DOUBLE_COLON.encode())
-            end = text.rfind(b"\n") + 1 or text.rfind(b"\r", 0, -1) + 1
+            end = _after_last_line(text)
             block, end = self._quoted_rows(text[:end], start) if b'"' in text else (text[:end], end)
             if block:
                 yield start, block
@@ -104,8 +128,9 @@ class DelimitedSource(Source):
                 cause = f"too long. The limit for a line is {limits.LINE_BYTES >> 20} MiB."
                 several = re.search(rb"[\r\n]", rest[: limits.LINE_BYTES])
                 raise self._file.fault(start, b"", f"{OPEN_QUOTE} Or it is {cause}" if several else cause)
-        if rest:
+        if rest and last:
             raise self._file.fault(start, b"", OPEN_QUOTE)
+        return start
 
     def _quoted_rows(self, text: bytes, start: int) -> tuple[bytes, int]:
         """The leading rows whose quotes are in order, less any spaces before a quote, and the byte where they end."""
@@ -196,6 +221,10 @@ class DelimitedSource(Source):
                     f"{counted(count, 'cell')} where the header has {width}: {text[:80]!r}. Mend or delete the line; "
                     f"a cell that holds {mark!r} needs quotes around it.",
                 )
+
+
+def _after_last_line(text: bytes) -> int:
+    return text.rfind(b"\n") + 1 or text.rfind(b"\r", 0, -1) + 1
 
 
 def _one_value(text: bytes) -> Any:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from stablegraph.data.errors import InputError
 from stablegraph.io.cells.text import text_array, to_arrow
+from stablegraph.io.formats.pieces import Piece
 from stablegraph.io.formats.source import Source, rows_per_batch
 from stablegraph.io.formats.streams import Opener
 
@@ -22,6 +23,8 @@ class ParquetSource(Source):
         self.name, self._opener = name, opener
         with self._opened() as file:
             schema, height = file.schema_arrow, file.metadata.num_rows
+            heights = [file.metadata.row_group(at).num_rows for at in range(file.num_row_groups)]
+        self._first_rows = np.cumsum([0, *heights])  # of each row group
         # pandas stores its index last, and makes up a name for one that has none.
         index = json.loads((schema.metadata or {}).get(b"pandas", "{}")).get("index_columns", [])
         self._columns: list[Any] = sorted(schema, key=lambda field: field.name not in index)
@@ -48,11 +51,16 @@ class ParquetSource(Source):
                     f"{self.name} can't be read as Parquet: {str(fault).rstrip('.')}. {remedy}."
                 ) from fault
 
+    def pieces(self, rows: int, size: int) -> list[Piece]:
+        firsts = np.unique(self._first_rows[:-1] // rows, return_index=True)[1].tolist()
+        return list(map(Piece, firsts, [*firsts[1:], None])) if len(firsts) > 1 else []
+
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
-        chosen, start = [self._columns[at] for at in positions], 0
+        chosen, start = [self._columns[at] for at in positions], int(self._first_rows[self.piece.start])
+        groups = list(range(len(self._first_rows) - 1))[self.piece.start : self.piece.stop]
         stored = list({field.name for field in chosen if not isinstance(field, range)})
         with self._opened() as file:
-            for batch in file.iter_batches(rows_per_batch(len(chosen)), columns=stored, use_threads=False):
+            for batch in file.iter_batches(rows_per_batch(len(chosen)), groups, columns=stored, use_threads=False):
                 yield [self._column(field, batch, start) for field in chosen]
                 start += len(batch)
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from stablegraph.data.errors import InputError, listing, near_misses
 from stablegraph.data.vocabulary import id_texts
+from stablegraph.io.formats.pieces import Piece
 from stablegraph.runtime.threads import map_ahead
 
 Result = TypeVar("Result")
@@ -81,6 +82,12 @@ class Header:
 
 
 class Source(Header, ABC):
+    piece = Piece(0, None)  # the part that `batches` gives, if it is one of `pieces`. Reading sets its true ends
+
+    def pieces(self, rows: int, size: int) -> list[Piece]:
+        """Stretches of about so many rows or, in text, bytes. There are none if it can only be read whole."""
+        return []
+
     @abstractmethod
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
         """The columns at `positions`, some rows at a time."""

@@ -3,11 +3,12 @@
 import codecs
 import csv
 import io
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
-from typing import Any
+from typing import IO, Any
 
 from stablegraph.data import limits
 from stablegraph.data.errors import InputError
@@ -27,6 +28,8 @@ _HEAD_CHARACTERS = 1 << 17
 
 
 class TextFile:
+    numbers_lines = True  # in errors, for which it reads all that comes before
+
     def __init__(self, name: str, opener: Opener, encoding: str) -> None:
         try:
             "".encode(encoding)
@@ -69,8 +72,25 @@ class TextFile:
             yield (first.removeprefix(codecs.BOM_UTF8) if self._is_utf8 else first)[start:]
             yield from iter(lambda: read(size), b"")
 
+    def length(self) -> int:
+        """Its bytes after any byte-order mark, if `stretch` can read it: it is UTF-8 and not packed. Or else 0."""
+        with self._opener() as stream:
+            if not self._is_utf8 or not isinstance(stream, io.BufferedReader):
+                return 0
+            return -_mark_length(stream) + stream.seek(0, os.SEEK_END)
+
+    def stretch(self, start: int, stop: int | None, size: int) -> Iterator[bytes]:
+        """Like `chunks`, but it jumps to `start`."""
+        with self._opener() as stream:
+            stream.seek(_mark_length(stream) + start)
+            while chunk := stream.read(size if stop is None else min(size, stop - start)):
+                yield chunk
+                start += len(chunk)
+
     def fault(self, start: int, before: bytes, complaint: str) -> InputError:
         """An error for the line that follows `before`, which lies at the byte `start`."""
+        if not self.numbers_lines:
+            return InputError(f"{self.name}: {complaint}")
         line = 1 + len(re.findall(rb"\r\n?|\n", before))
         with self.opened() as text:
             while start > 0:
@@ -102,6 +122,10 @@ class TextFile:
                     too_long = f"a cell is too long. The limit in a list is {csv.field_size_limit():,} characters."
                     cause = too_long if reader.line_num == line else f"{too_long} Or {OPEN_QUOTE}"
                 raise InputError(f"{self.name}, line {line}: {cause}") from None
+
+
+def _mark_length(stream: IO[bytes]) -> int:
+    return len(codecs.BOM_UTF8) * (stream.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8)
 
 
 def delimiter(separator: str) -> str:

@@ -1,0 +1,65 @@
+"""Baskets as they are kept on workers and sent between them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from stablegraph.baskets.counting.incidence import Incidence, Span
+from stablegraph.data.arrays import Array, offsets
+from stablegraph.runtime.compiled import kernel
+
+
+def narrowed(numbers: Array, limit: int) -> Array:
+    """Numbers from 0 to under `limit`, in the fewest bytes."""
+    return numbers.astype(np.min_scalar_type(max(limit - 1, 0)), copy=False)
+
+
+def writable(numbers: Array, kind: Any) -> Array:
+    """An array that came over the network is read-only, for which Numba would compile again."""
+    return np.require(numbers, kind, ["C", "W"])
+
+
+@kernel
+def _copy_rows(indptr: Array, indices: Array, rows: Array, copied: Array) -> None:
+    end = np.uint64(0)
+    for row in rows:
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            copied[end] = indices[at]
+            end += np.uint64(1)
+
+
+class Shard(NamedTuple):
+    """Whole baskets, much as in `Baskets`. Bare, narrow arrays, which Dask can size, move and spill cheaply."""
+
+    sizes: Array  # uint16
+    indices: Array
+    environment_of: Array
+    customer_of: Array  # each of these three is empty without its column
+    times: Array
+    side_of: Array
+
+    @classmethod
+    def joined(cls, shards: Sequence["Shard"]) -> Self:
+        return cls(*map(np.concatenate, zip(*shards, strict=True)))
+
+    @property
+    def indptr(self) -> Array:
+        return offsets(self.sizes.astype(np.int64))
+
+    def picks(self, choices: Sequence[Array]) -> list["Shard"]:
+        """A shard for each list of rows."""
+        indptr, indices, picked = self.indptr, writable(self.indices, np.int32), []
+        for rows in choices:
+            sizes = self.sizes[rows]
+            copied = np.empty(sizes.sum(dtype=np.int64), np.int32)
+            _copy_rows(indptr, indices, writable(rows, np.int64), copied)
+            by_basket = (values[rows] if len(values) else values for values in self[2:])
+            picked.append(Shard(sizes, copied.astype(self.indices.dtype, copy=False), *by_basket))
+        return picked
+
+    def holding(self, item: int) -> "Shard":
+        return self.picks([np.searchsorted(self.indptr, np.flatnonzero(self.indices == item), "right") - 1])[0]
+
+    def incidence(self, item_total: int, span: Span | None = None) -> Incidence:
+        return Incidence.over(self, item_total, span or (0, item_total))
