@@ -1,5 +1,6 @@
 """The GCN and the element-wise VAE that all environments share, and the losses of Equations 5 to 7."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,13 @@ from torch.nn.functional import embedding_bag, linear
 from stablegraph.baskets.learners.sgl.propagation import Propagation
 from stablegraph.baskets.learners.sgl.recipes import Recipe
 from stablegraph.data.arrays import Array, row_indices
+
+
+def moved(arrays: Sequence[Array], kind: torch.dtype, device: torch.device) -> list[Tensor]:
+    """Arrays on the device, in one transfer: each transfer waits for a GPU to finish all its work."""
+    flat = torch.as_tensor(np.concatenate([array.ravel() for array in arrays]), dtype=kind, device=device)
+    parts = flat.split([array.size for array in arrays])
+    return [part.view(array.shape) for part, array in zip(parts, arrays, strict=True)]
 
 
 class SetBatch(NamedTuple):
@@ -24,9 +32,16 @@ class SetBatch(NamedTuple):
     @classmethod
     def over(cls, items: Array, stands_for: Array, indptr: Array, indices: Array, device: torch.device) -> "SetBatch":
         """`items` must rise, and hold every item of the sets."""
-        arrays = items, indptr, np.searchsorted(items, indices), row_indices(indptr)
-        scored, *sets = (torch.as_tensor(array, dtype=torch.int64, device=device) for array in arrays)
-        return cls(scored, torch.as_tensor(stands_for, dtype=torch.float32, device=device), *sets)
+        return cls.several([(items, stands_for, indptr, indices)], device)[0]
+
+    @classmethod
+    def several(cls, batches: Sequence[tuple[Array, Array, Array, Array]], device: torch.device) -> list["SetBatch"]:
+        """Each batch has the arrays that `over` takes."""
+        arrays = []
+        for items, _, indptr, indices in batches:
+            arrays += [items, np.asarray(indptr), np.searchsorted(items, indices), row_indices(indptr)]
+        whole, weights = moved(arrays, torch.int64, device), moved([b[1] for b in batches], torch.float32, device)
+        return [cls(whole[4 * at], weight, *whole[4 * at + 1 : 4 * at + 4]) for at, weight in enumerate(weights)]
 
 
 def scored_items(indices: Array, size: int, negatives: int, random: np.random.Generator) -> tuple[Array, Array]:

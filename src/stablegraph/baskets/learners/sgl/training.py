@@ -1,8 +1,9 @@
 """Algorithm 1: the networks and G_S, trained together."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from stablegraph.baskets.learners.sgl import graphs
 from stablegraph.baskets.learners.sgl.choice import StepChoice
 from stablegraph.baskets.learners.sgl.environments import prepare
 from stablegraph.baskets.learners.sgl.graphs import Matrix
-from stablegraph.baskets.learners.sgl.network import SetAutoencoder, SetBatch, scored_items
+from stablegraph.baskets.learners.sgl.network import SetAutoencoder, SetBatch, moved, scored_items
 from stablegraph.baskets.learners.sgl.propagation import TrainableLinks, fixed_propagation
 from stablegraph.baskets.learners.sgl.recipes import Recipe
 from stablegraph.data.arrays import Array, SparseRows
@@ -52,6 +53,13 @@ def _worded(losses: Array) -> str:
     return "reconstruction {:.4g}, KL {:.4g}, refining {:.4g}".format(*losses)
 
 
+class _Draw(NamedTuple):
+    """All that is random in one step."""
+
+    supplied: dict[int, tuple[SetBatch, Tensor]]  # by environment: its sets, and their noise
+    references: list[int]
+
+
 class Training:
     """One run. It starts with G_S at G_A, and `run` trains it."""
 
@@ -69,46 +77,63 @@ class Training:
         fixed = partial(fixed_propagation, self_loop=recipe.self_loop, dense=self._dense, device=self._device)
         own = self.environments.graphs
         self._fixed, self._own_propagation = fixed, lru_cache(2 * recipe.references)(lambda at: fixed(own[at]))
+        self._ahead: list[_Draw] = []
 
     def _tensor(self, values: Array) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=self._device)
 
-    def _batch(self, rows: Array, random: np.random.Generator) -> SetBatch:
-        indptr, indices = self.environments.sets(rows)
-        negatives = self._size if self._dense else self.recipe.negatives
-        return SetBatch.over(*scored_items(indices, self._size, negatives, random), indptr, indices, self._device)
+    def _draws(self, picks: Iterable[tuple[dict[int, Array], list[int]]], random: np.random.Generator) -> list[_Draw]:
+        """For each pick of baskets by environment and of references, the sampled items and the noise, on the device.
 
-    def _losses(self, supplied: dict[int, Array], references: list[int], random: np.random.Generator) -> Tensor:
+        NumPy draws them, so that a seed means the same on every device.
+        """
+        negatives = self._size if self._dense else self.recipe.negatives
+        picked, sets, noises = [], [], []
+        for supplied, references in picks:
+            picked.append((supplied, references))
+            for rows in supplied.values():
+                indptr, indices = self.environments.sets(rows)
+                sets.append((*scored_items(indices, self._size, negatives, random), indptr, indices))
+                noises.append(random.normal(size=(len(rows), self.recipe.latent)))
+        ready = zip(SetBatch.several(sets, self._device), moved(noises, torch.float32, self._device), strict=True)
+        return [_Draw({at: next(ready) for at in supplied}, references) for supplied, references in picked]
+
+    def _pick(self) -> tuple[dict[int, Array], list[int]]:
+        training, recipe = self.environments.training, self.recipe
+        references = self._random.permutation(len(training))[: recipe.references].tolist()
+        return {at: self._random.choice(training[at], recipe.sets) for at in references[: recipe.suppliers]}, references
+
+    def _losses(self, draw: _Draw) -> Tensor:
         """Equations 5, 6 and 7 on the baskets that some environments supply, as means over those environments."""
         network, own = self._network, {}
-        for environment in dict.fromkeys([*supplied, *references]):
-            with torch.set_grad_enabled(torch.is_grad_enabled() and environment in supplied):
+        for environment in dict.fromkeys([*draw.supplied, *draw.references]):
+            with torch.set_grad_enabled(torch.is_grad_enabled() and environment in draw.supplied):
                 own[environment] = network.gcn(self._own_propagation(environment))
         stable = network.gcn(self._links.propagation(self._log_weights.exp(), self.recipe.self_loop))
         losses = []
-        for environment, rows in supplied.items():
-            batch, noise = self._batch(rows, random), random.normal(size=(len(rows), self.recipe.latent))
-            reconstruction, divergence = network.generation_losses(own[environment], batch, self._tensor(noise))
+        for environment, (batch, noise) in draw.supplied.items():
+            reconstruction, divergence = network.generation_losses(own[environment], batch, noise)
             with torch.set_grad_enabled(torch.is_grad_enabled() and self.recipe.beta > 0):
-                refining = network.refining_loss(stable, [own[judge] for judge in references], batch)
+                refining = network.refining_loss(stable, [own[judge] for judge in draw.references], batch)
             losses.append(torch.stack([reconstruction, divergence, refining]))
         return torch.stack(losses).mean(dim=0)
 
     def _step_losses(self) -> Tensor:
-        training, recipe = self.environments.training, self.recipe
-        references = self._random.permutation(len(training))[: recipe.references].tolist()
-        supplied = {at: self._random.choice(training[at], recipe.sets) for at in references[: recipe.suppliers]}
-        return self._losses(supplied, references, self._random)
+        if not self._ahead:
+            self._ahead = self._draws((self._pick() for _ in range(STEPS_PER_CHECK)), self._random)
+        return self._losses(self._ahead.pop(0))
+
+    @cached_property
+    def _held_out(self) -> _Draw | None:
+        supplied = {at: rows for at, rows in enumerate(self.environments.held_out) if len(rows)}
+        random = np.random.default_rng(self._check_seed)
+        references = random.permutation(len(self.environments.graphs))[: self.recipe.references].tolist()
+        return self._draws([(supplied, references)], random)[0] if supplied else None
 
     @torch.no_grad()
     def held_out_losses(self) -> Array | None:
         """The three losses on baskets that neither the graphs nor the steps saw, with the same draws on every call."""
-        supplied = {at: rows for at, rows in enumerate(self.environments.held_out) if len(rows)}
-        if not supplied:
-            return None
-        random = np.random.default_rng(self._check_seed)
-        references = random.permutation(len(self.environments.graphs))[: self.recipe.references].tolist()
-        return self._losses(supplied, references, random).cpu().numpy()
+        return None if self._held_out is None else self._losses(self._held_out).cpu().numpy()
 
     def run(self) -> tuple[str, ...]:
         """Train, and return sentences on which step's graph is kept, why training stopped, and the final losses."""
@@ -136,20 +161,26 @@ class Training:
             ],
             fused=True,
         )
-        best, best_at = np.inf, 0
+        best, best_at, weights, unread = np.inf, 0, self._tensor(shares), list[Tensor]()
         stopped = f"Training stopped at its step limit of {recipe.steps:,}."
         with _own_threads(), torch.enable_grad(), progress.step("Training", recipe.steps) as bar:
             for step in range(1, recipe.steps + 1):
                 optimiser.param_groups[1]["lr"] = recipe.graph_rate * min(1, 2 - 2 * (step - 1) / recipe.steps)
                 optimiser.zero_grad()
                 losses = self._step_losses()
-                (losses @ self._tensor(shares)).backward()
+                (losses @ weights).backward()
                 optimiser.step()
-                latest = losses.detach().cpu().numpy()
-                if not np.isfinite(latest).all():
-                    raise InputError(f"Training diverged at step {step:,}. Try another `seed`, or `learner=Stable()`.")
-                bar.advance(detail=_worded(latest))
-                if step % STEPS_PER_CHECK == 0 or step == recipe.steps:
+                unread.append(losses.detach())
+                is_check = step % STEPS_PER_CHECK == 0 or step == recipe.steps
+                if is_check or self._device.type == "cpu":  # reading a loss makes a GPU finish first
+                    for at, latest in enumerate(torch.stack(unread).cpu().numpy(), step + 1 - len(unread)):
+                        if not np.isfinite(latest).all():
+                            raise InputError(
+                                f"Training diverged at step {at:,}. Try another `seed`, or `learner=Stable()`."
+                            )
+                        bar.advance(detail=_worded(latest))
+                    unread.clear()
+                if is_check:
                     check(step)
                 if step % STEPS_PER_CHECK or recipe.patience is None or (held := self.held_out_losses()) is None:
                     continue
