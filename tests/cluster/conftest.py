@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from distributed import Client
@@ -25,9 +25,9 @@ def dask_process(folder, *arguments):
 
 @pytest.fixture(scope="module")
 def start_worker(tmp_path_factory):
-    """Yields a function that starts a worker. Its `address` is the scheduler's."""
+    """Yields a function that starts a worker. It has the scheduler's `address`, and the `processes` by their ids."""
     folder = tmp_path_factory.mktemp("dask")
-    with dask_process(folder, "scheduler", "--port", 0, "--scheduler-file", "scheduler.json"):
+    with dask_process(folder, "scheduler", "--port", 0, "--scheduler-file", "scheduler.json"), ExitStack() as stack:
         for _ in range(600):
             try:
                 address = json.loads((folder / "scheduler.json").read_text())["address"]
@@ -36,14 +36,18 @@ def start_worker(tmp_path_factory):
                 time.sleep(0.1)
 
         def start():
-            return dask_process(folder, "worker", address, "--nthreads", 1, "--no-nanny", "--local-directory", folder)
+            options = "--nthreads", 1, "--no-nanny", "--local-directory", folder
+            process = stack.enter_context(dask_process(folder, "worker", address, *options))
+            start.processes[process.pid] = process
 
-        start.address = address
+        start.address, start.processes = address, {}
         yield start
 
 
 @pytest.fixture(scope="module")
 def client(start_worker):
-    with start_worker(), start_worker(), Client(start_worker.address, set_as_default=False) as client:
+    start_worker()
+    start_worker()
+    with Client(start_worker.address, set_as_default=False) as client:
         client.wait_for_workers(2, timeout=60)
         yield client

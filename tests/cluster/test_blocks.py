@@ -27,8 +27,10 @@ def test_no_block_gets_much_more_than_its_share_of_the_lines(lines):
     assert {"bag", "receipt"} <= {baskets.items.ids[first] for first, _ in layout.common}
     matrix = baskets.to_scipy()
     for span, block in zip(layout.spans, deal_baskets(shard, layout), strict=True):
-        assert len(block.incidence(len(baskets.items), span).indices) < 1.2 * most
-        if span not in layout.common:
+        assert len((block.shard if span in layout.common else block).indices) < 1.2 * most
+        if baskets.items.ids[span[0]] == "bag":
+            assert len(block.incidence(len(baskets.items), span).indices) == 1
+        elif span not in layout.common:
             assert np.array_equal(block.indices, matrix[matrix[:, slice(*span)].sum(axis=1) > 0].indices)
 
 

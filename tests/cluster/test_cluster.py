@@ -1,4 +1,5 @@
 import logging
+import os
 import socket
 import sys
 
@@ -93,19 +94,22 @@ def test_a_worker_killed_in_mid_run_changes_nothing(client, start_worker, tmp_pa
     monkeypatch.setattr(reading, "_LINES_PER_SHARD", 4000)
     folder, held = scattered(simulate_shop().to_pandas(), tmp_path, 12), []
     caplog.set_level(logging.INFO, "stablegraph")
-    client.wait_for_workers(2)
-    others = set(client.nthreads())
-    with start_worker() as victim:
-        client.wait_for_workers(3, timeout=60)
+    start_worker()
+    client.wait_for_workers(3, timeout=60)
+    process_ids = client.run(os.getpid)
 
-        def kill_at_step(record):
-            if record.getMessage() == step:
-                held.extend(key for worker, keys in client.has_what().items() if worker not in others for key in keys)
-                victim.kill()
-            return True
+    def kill_at_step(record):
+        if record.getMessage() == step:
+            # Not the new worker by default: while it warms up, the others may take all its tasks.
+            busiest, keys = max(client.has_what().items(), key=lambda holding: len(holding[1]))
+            held.extend(keys)
+            victim = start_worker.processes[process_ids[busiest]]
+            victim.kill()
+            victim.wait()
+        return True
 
-        monkeypatch.setattr(logging.getLogger("stablegraph"), "filters", [kill_at_step])
-        spread = sg.learn_on_cluster(client, folder, env="store")
+    monkeypatch.setattr(logging.getLogger("stablegraph"), "filters", [kill_at_step])
+    spread = sg.learn_on_cluster(client, folder, env="store")
     assert held, "the worker held no result when it was killed"
     assert_same(spread, sg.learn(sg.read_baskets(folder, env="store")))
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from stablegraph.baskets.changes.scan import compare_rows
 from stablegraph.baskets.counting.excess import excess_rows, frequent_and_vetoed
-from stablegraph.baskets.counting.incidence import Incidence
+from stablegraph.baskets.counting.incidence import Incidence, Span
 from stablegraph.baskets.counting.margins import Margins
 from stablegraph.baskets.counting.similarity import similar_rows
 from stablegraph.baskets.evidence.cooccurrences import top_customer_shares
 from stablegraph.baskets.evidence.scan import test_rows
 from stablegraph.cluster.shards import Shard
-from stablegraph.data.arrays import Array, row_indices
+from stablegraph.data.arrays import Array, offsets, row_indices
 
 # These read only the sums of `ones` and `size_weights`, for each partner and environment.
 READ_SUMS = (excess_rows, frequent_and_vetoed, similar_rows)
@@ -64,7 +64,12 @@ class Trimmed(NamedTuple):
         shards, sizes = zip(*parts, strict=True)
         return cls(Shard.joined(shards), np.concatenate(sizes))
 
-    def incidence(self, item_total: int, span: tuple[int, int]) -> Incidence:
-        sizes = self.full_sizes.copy()
-        weights = (sizes.astype(np.float64) ** -0.5).astype(np.float32)
-        return self.shard.incidence(item_total, span)._replace(sizes=sizes, size_weights=weights)
+    def incidence(self, item_total: int, span: Span) -> Incidence:
+        """The test needs the size of a basket that a pair shares, so copies of the item fill the gaps in those."""
+        short = self.shard.incidence(item_total, span)
+        sizes = np.where(short.sizes > 1, self.full_sizes, short.sizes)
+        indptr = offsets(sizes.astype(np.int64))
+        indices = np.full(indptr[-1], span[0], np.uint32)
+        shifts = indptr[:-1] - short.indptr[:-1].view(np.int64)
+        indices[np.repeat(shifts, short.sizes) + np.arange(len(short.indices))] = short.indices
+        return short._replace(indptr=indptr.view(np.uint64), indices=indices, sizes=sizes)
