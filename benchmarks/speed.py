@@ -64,6 +64,15 @@ def commands(scratch):
     print(f"--help: {stablegraph('--help', tries=5)}")
 
 
+def checking(scratch):
+    """`evaluate` in five folds, and `report`."""
+    path = saved(orders.long_tail(300_000, 3_000), scratch)
+    print(f"evaluate, 300,000 lines: {stablegraph('evaluate', path, '--env=env', '-q', tries=2)}")
+    learn(saved(orders.long_tail(3_000_000, 30_000), scratch), tries=1)
+    page = path.with_suffix(".sg"), "-q", "-o", scratch / "report.html"
+    print(f"report, 3 million lines: {stablegraph('report', *page, tries=2)}")
+
+
 def seconds(work, tries=3):
     def once():
         start = time.perf_counter()
@@ -113,4 +122,4 @@ def steps(scratch):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, retail, catalogue, growth, environments, commands, recommend, steps)
+    run_parts(__doc__, retail, catalogue, growth, environments, commands, checking, recommend, steps)

@@ -60,8 +60,21 @@ def test_each_kind_of_change_is_named_and_nothing_else(later):
 
 def test_a_campaign_in_one_month_is_no_change():
     matrix, chance = independent()
-    matrix[(MONTH == 6) & chance(0.15), :2] = True
+    for first in range(0, 20, 2):
+        matrix[(4 + first // 2 % 4 == MONTH) & chance(0.3), first : first + 2] = True
     assert changes(learned(matrix, MONTH >= 4)) == {}
+
+
+def test_a_link_that_is_new_in_the_last_two_months_is_a_change():
+    matrix, chance = independent()
+    matrix[(MONTH >= 6) & chance(0.06), :2] = True
+    assert changes(learned(matrix, MONTH >= 6)) == {(0, 1): "appeared"}
+
+
+def test_stores_that_differ_in_a_link_and_in_their_sides_make_no_change():
+    matrix, chance = independent()
+    matrix[(MONTH < 4) & chance(0.1), :2] = True
+    assert changes(learned(matrix, chance(np.where(MONTH < 4, 0.15, 0.85)))) == {}
 
 
 def test_one_customers_new_habit_is_no_change():

@@ -165,3 +165,26 @@ def test_unrelated_errands_are_neither_substitutes_nor_partners(learner):
     truth = {frozenset(pair) for errand in ERRANDS for pair in combinations(errand, 2)}
     assert truth <= found
     assert len(found - truth) <= 3
+
+
+def test_regulars_with_tastes_of_their_own_make_no_substitutes():
+    random, customer = np.random.default_rng(0), np.arange(BASKETS) // 150
+    matrix = random.random((BASKETS, ITEMS)) < np.where(random.random((60, ITEMS)) < 0.12, 0.35, 0.008)[customer]
+    lines = lines_of(matrix, STORE).to_pandas()
+    assert len(passing(sg.learn(lines, env="env"))) > 100
+    assert len(passing(sg.learn(lines.assign(customer=lines.basket // 150), env="env", customer="customer"))) <= 1
+
+
+def test_nothing_passes_in_four_baskets():
+    graph = sg.learn([list("abcdefghij"), list("klmnop"), list("qrstuv"), list("ak")], layout="list")
+    assert not passing(graph, fdr=0.5)
+
+
+@pytest.mark.parametrize(("baskets", "items"), [(100, 3000), (300, 500), (4000, 1000)])
+def test_sparse_noise_has_no_link_and_no_change(baskets, items):
+    random = np.random.default_rng(0)
+    orders = np.repeat(np.arange(baskets), 8)
+    lines = pd.DataFrame({"basket": orders, "item": random.integers(items, size=len(orders)), "half": orders % 2})
+    graph = sg.learn(sg.read_baskets(lines, contrast="half"))
+    assert not passing(graph)
+    assert len(graph.table("changes")) == 0

@@ -13,7 +13,7 @@ def moderated(pearson: Array, freedom: Array, size: Array, sampled: Array) -> tu
     """Each pair's dispersion and its degrees of freedom, helped by `sampled` pairs of about its `size` (Smyth, 2004).
 
     A dozen environments measure a dispersion too roughly to test so many pairs by. A pair that varies more than its
-    like keeps its own figure, so that a campaign in one environment is no change.
+    like keeps its own figure.
     """
     measured = freedom >= 0.5
     own = np.where(measured, pearson / np.maximum(freedom, 0.5), 1.0)

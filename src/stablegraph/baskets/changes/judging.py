@@ -7,7 +7,7 @@ from stablegraph.baskets.changes.dispersion import moderated
 from stablegraph.baskets.changes.scan import compare_rows, margins_by_side, strata_by_side
 from stablegraph.baskets.counting.margins import Margins
 from stablegraph.baskets.evidence.chance import Chance
-from stablegraph.baskets.evidence.gather import by_rarer_item, customers_of, rarest_first
+from stablegraph.baskets.evidence.gather import by_rarer_item, concentrations, rarest_first
 from stablegraph.baskets.evidence.strata import Strata
 from stablegraph.baskets.evidence.verdicts import benjamini_hochberg
 from stablegraph.baskets.executor import Executor
@@ -51,7 +51,7 @@ def _weakest_move(found: Array, margins: Margins) -> Array:
     by_odds = _deviations(counts, found["mean"] * alone[0] * alone[1]) / np.sqrt(widening)
     together, expected = found["together"].T.astype(float), found["expected"].T
     lift_agrees = by_odds * (together[1] * expected[0] - together[0] * expected[1]) > 0
-    moves.append(by_odds * lift_agrees)
+    moves += [by_odds * lift_agrees, np.where(np.isnan(found["within"]), by_odds, found["within"])]
     return np.asarray(np.maximum(np.min(moves, axis=0), 0) + np.minimum(np.max(moves, axis=0), 0))
 
 
@@ -85,9 +85,11 @@ def find_changes(executor: Executor, margins: Margins, wanted: Array) -> Changes
     environments, rank = len(executor.environments), rarest_first(margins)
     strata = executor.total(strata_by_side, Strata.total, environments, len(executor.customers or ()))
     shared = Chance.of(strata), rank, by_rarer_item(wanted, np.zeros(len(wanted)), rank)[0]
-    blocks = executor.scan("Comparing the sides", compare_rows, *shared, customers_of(executor, strata, False))
+    customers = len(executor.customers or ()), float(concentrations(strata)[0])
+    by_side = executor.total(margins_by_side, Margins.total, environments)
+    blocks = executor.scan("Comparing the sides", compare_rows, *shared, customers, by_side.environment_weights)
     found = np.concatenate([block.comparisons for block in blocks])
-    move = _weakest_move(found, executor.total(margins_by_side, Margins.total, environments)) * found["tested"]
+    move = _weakest_move(found, by_side) * found["tested"]
 
     size = found["statistic"].sum(axis=1) ** 2 / np.maximum(found["squares"], 1e-30)
     spread, freedom = moderated(found["pearson"].astype(float), found["freedom"].astype(float), size, found["sampled"])

@@ -9,7 +9,6 @@ from stablegraph.baskets.counting.margins import Margins
 from stablegraph.baskets.evidence.chance import Chance, Terms, expect, set_own
 from stablegraph.baskets.evidence.cooccurrences import Shared, count_customers, find_shared
 from stablegraph.baskets.evidence.pair_test import EXPECTED, MEAN, STATISTIC, TOGETHER, VARIANCE, Profile, fill_profile
-from stablegraph.baskets.evidence.scan import Customers
 from stablegraph.baskets.evidence.strata import CLASS_WEIGHTS, Strata
 from stablegraph.data.arrays import Array, SparseRows, offsets
 from stablegraph.runtime.compiled import kernel
@@ -27,6 +26,7 @@ COMPARISON = np.dtype(
         ("pearson", np.float32),  # how much the lift varies between the environments of a side
         ("freedom", np.float32),  # its degrees of freedom
         ("clumping", np.float32),  # how much customers' repeats widen the counts
+        ("within", np.float32),  # the move inside environments with both sides; 0 for a campaign; NaN if few do
         ("tested", np.bool_),
         ("wanted", np.bool_),
         ("sampled", np.bool_),
@@ -94,6 +94,37 @@ def _spread(profile: Profile, rows: int, power: float, weight: float, one_basket
 
 
 @kernel
+def _within(profile: Profile, rows: int, sizes: Array, found: Array) -> float:
+    """Mantel and Haenszel's score. Stores that differ in a link, and in their share of each side, make no change."""
+    surplus, variance, crossed, total = 0.0, 0.0, 0.0, found["statistic"][0] + found["statistic"][1]
+    for row in range(rows):
+        cell, statistic = profile.environments[row], profile.figures[row, STATISTIC]
+        second = sizes[cell | 1] / (sizes[cell] + sizes[cell ^ 1])
+        surplus += statistic * (cell % 2 - second)
+        variance += statistic * second * (1 - second)
+        crossed += statistic * (0 < second < 1)
+    return float(surplus / np.sqrt(variance * found["squares"] / total)) if 2 * crossed > total else np.nan
+
+
+@kernel
+def _is_local(profile: Profile, rows: int, sizes: Array, found: Array) -> bool:
+    """Whether the stronger side owes its surplus to a few of its environments, as it would to a campaign."""
+    side = int(found["statistic"][1] * found["mean"][0] > found["statistic"][0] * found["mean"][1])
+    surplus, surplus_squares, size, size_squares = 0.0, 1e-30, 0.0, 1e-30
+    for row in range(rows):
+        if profile.environments[row] % 2 == side:
+            own = max(profile.figures[row, STATISTIC] - profile.figures[row, MEAN], 0.0)
+            surplus, surplus_squares = surplus + own, surplus_squares + own**2
+            size, size_squares = (
+                size + sizes[profile.environments[row]],
+                size_squares + sizes[profile.environments[row]] ** 2,
+            )
+    holding, able = surplus**2 / surplus_squares, size**2 / size_squares  # in environments of equal weight
+    clear = found["statistic"][side] - found["mean"][side] > 2 * np.sqrt(found["variance"][side])
+    return bool(clear and able >= 1.5 and holding < min(1 + 0.3 * (able - 1), 3))
+
+
+@kernel
 def _compare(profile: Profile, rows: int, shared: Shared, places: Array, found: Array) -> bool:
     """Fill in a zeroed comparison, and say whether the lifts differ enough to be worth a test."""
     figures, squares = profile.figures, 0.0
@@ -126,6 +157,7 @@ def _compare_item(
     rank: Array,
     wanted: SparseRows,
     concentration: float,
+    sizes: Array,
     room: tuple[Shared, Terms, Profile, Array, Array, Array],
 ) -> tuple[int, int, int]:
     """Returns how many comparisons are kept, how many pairs met often enough, and how many were filled in."""
@@ -154,6 +186,9 @@ def _compare_item(
         weight = comparison["statistic"][0] + comparison["statistic"][1]
         comparison["tested"] = len(places) >= _LEAST_BASKETS and weight >= _LEAST_WEIGHT
         tests += comparison["tested"]
+        if comparison["tested"]:
+            local = _is_local(profile, rows, sizes, comparison)
+            comparison["within"] = 0 if local else _within(profile, rows, sizes, comparison)
         if comparison["wanted"] or (comparison["tested"] and (differs or comparison["sampled"])):
             found[kept] = comparison
             kept += 1
@@ -162,16 +197,25 @@ def _compare_item(
 
 
 def compare_rows(
-    incidence: Incidence, span: Span, chance: Chance, rank: Array, wanted: SparseRows, customers: Customers
+    incidence: Incidence,
+    span: Span,
+    chance: Chance,
+    rank: Array,
+    wanted: SparseRows,
+    customers: tuple[int, float],
+    sizes: Array,
 ) -> Compared:
-    """Every pair that met often enough, and the `wanted` ones, each from its rarer item."""
+    """Every pair that met often enough, and the `wanted` ones, each from its rarer item.
+
+    `customers` has their number and their concentration, and `sizes` the weight of each side of each environment.
+    """
     incidence, size = _by_side(incidence, span), len(rank)
-    profile, found = Profile.room_for(len(chance.pools.indptr) - 1, customers.total), np.zeros(size, COMPARISON)
+    profile, found = Profile.room_for(len(chance.pools.indptr) - 1, customers[0]), np.zeros(size, COMPARISON)
     scratch = np.zeros(size), np.empty(size + 1, np.uint32), found
     room = Shared.room_for(incidence, span), Terms.room_for(chance), profile, *scratch
     blocks, tests = [], 0
     for item in range(*span):
-        kept, tested, used = _compare_item(incidence, item, chance, rank, wanted, customers.concentration, room)
+        kept, tested, used = _compare_item(incidence, item, chance, rank, wanted, customers[1], sizes, room)
         blocks.append(found[:kept].tobytes())
         tests += tested
         found[:used].view(np.uint8)[:] = 0

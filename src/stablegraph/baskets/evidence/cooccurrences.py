@@ -97,14 +97,15 @@ def count_customers(places: Array, customer: Array, repeats: Array) -> tuple[int
 
 
 @bare_kernel
-def _top_shares(incidence: Incidence, first: int, repeats: Array, shares: Array) -> None:
-    for row in range(len(shares)):
+def _habits(incidence: Incidence, first: int, repeats: Array, habits: Array) -> None:
+    for row in range(len(habits)):
         baskets = incidence.item_baskets[incidence.item_indptr[first + row] : incidence.item_indptr[first + row + 1]]
-        shares[row] = (count_customers(baskets, incidence.customer_of, repeats)[2] - 1) / max(len(baskets), 1)
+        _, _, most, squares = count_customers(baskets, incidence.customer_of, repeats)
+        habits[row, 0], habits[row, 1] = (most - 1) / max(len(baskets), 1), squares / max(len(baskets), 1)
 
 
-def top_customer_shares(incidence: Incidence, span: Span, customers: int) -> Array:
-    """The share of each item's baskets that are repeats by its most frequent customer."""
-    shares = np.zeros(span[1] - span[0])
-    _top_shares(incidence, span[0], np.zeros(customers + 1, np.int32), shares)
-    return shares
+def item_habits(incidence: Incidence, span: Span, customers: int) -> Array:
+    """For each item: the share of its baskets that are its top customer's repeats, and a buyer's usual number."""
+    habits = np.zeros((span[1] - span[0], 2))
+    _habits(incidence, span[0], np.zeros(customers + 1, np.int32), habits)
+    return habits

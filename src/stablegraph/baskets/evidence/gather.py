@@ -7,7 +7,7 @@ import numpy as np
 from stablegraph.baskets.counting.margins import Margins
 from stablegraph.baskets.counting.rows import empty_rows, transposed
 from stablegraph.baskets.evidence.chance import Chance
-from stablegraph.baskets.evidence.cooccurrences import top_customer_shares
+from stablegraph.baskets.evidence.cooccurrences import item_habits
 from stablegraph.baskets.evidence.recording import choose_pairs
 from stablegraph.baskets.evidence.scan import Customers, Plan, test_rows
 from stablegraph.baskets.evidence.strata import Strata
@@ -43,12 +43,20 @@ def rarest_first(margins: Margins) -> Array:
     return np.argsort(np.argsort(margins.item_baskets(), kind="stable")).astype(np.int32)
 
 
-def customers_of(executor: Executor, strata: Strata, top_shares: bool = True) -> Customers:
+def concentrations(strata: Strata) -> Array:
+    """The chance that two co-occurrences are one known customer's, and the same for two baskets."""
+    shares = strata.by_customer[:, 1:] / np.maximum(strata.by_customer.sum(axis=1, keepdims=True), 1)
+    return np.asarray((shares**2).sum(axis=1))
+
+
+def _customers_of(executor: Executor, strata: Strata, margins: Margins) -> Customers:
     if executor.customers is None:
-        return Customers(0, 0.0, np.zeros(0))
-    shares, total = strata.customer_pairs[1:] / max(strata.customer_pairs.sum(), 1), len(executor.customers)
-    blocks = executor.scan("Counting customers", top_customer_shares, total) if top_shares else [np.zeros(0)]
-    return Customers(total, float(shares @ shares), np.concatenate(blocks))
+        return Customers(0, 0.0, np.zeros(0), np.zeros(0))
+    (of_pairs, of_baskets), total = concentrations(strata), len(executor.customers)
+    top_shares, repeats = np.concatenate(executor.scan("Counting customers", item_habits, total)).T.copy()
+    # Two items that are each bought `repeats` times in a customer's visits meet in clumps of their product over those.
+    habits, visits = repeats - 1 - margins.item_baskets() * of_baskets, of_baskets * margins.environment_sizes.sum()
+    return Customers(total, float(of_pairs), top_shares, np.maximum(habits, 0) / np.sqrt(max(visits, 1)))
 
 
 def gather_evidence(
@@ -72,7 +80,7 @@ def gather_evidence(
 
     jobs: list[Any] = run_on_threads("Working out what chance predicts", lambda _, job: job(), None, [predict, choose])
     (strata, chance), (pairs, places, plan) = jobs
-    customers = customers_of(executor, strata)
+    customers = _customers_of(executor, strata, margins)
     blocks = executor.scan("Testing the links", test_rows, chance, plan, customers)
     del jobs, chance, plan
 

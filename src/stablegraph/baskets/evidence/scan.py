@@ -61,6 +61,7 @@ class Customers(NamedTuple):
     total: int
     concentration: float  # the chance that two co-occurrences are one customer's
     top_shares: Array  # by item; empty without customers
+    habits: Array  # likewise. The product of two is how much habits alone would widen the count of the pair
 
 
 class Tested(NamedTuple):
@@ -148,16 +149,21 @@ def _set_shares(plan: Plan, item: int, shares: Array, scale: float) -> None:
 
 
 @inner
-def _plain_p(plan: Plan, partner: int, own_shares: Array, dispersion: float, result: Array) -> float:
-    """The pair must also differ from d_i·d_j / n in its environments, which ignores the sizes of baskets.
-
-    Among baskets of one size, two independent errands crowd each other out, and whatever fills the rest goes together.
-    """
+def _plain_chance(plan: Plan, partner: int, own_shares: Array) -> float:
+    """Σ d_i·d_j / n over the environments, which ignores the sizes of baskets."""
     plain, counts = 1e-9, plan.item_counts
     for at in range(counts.indptr[partner], counts.indptr[partner + 1]):
         plain += own_shares[counts.indices[at]] * counts.data[at]
-    deviations = (result["sign"] * (result["together"] - plain) - 0.5) / math.sqrt(plain * dispersion)
-    return min(math.erfc(deviations / math.sqrt(2)), 1.0)
+    return plain
+
+
+@inner
+def _plain_p(together: int, plain: float, sign: int, dispersion: float) -> float:
+    """A pair must differ from plain chance too.
+
+    Among baskets of one size, two independent errands crowd each other out, and whatever fills the rest goes together.
+    """
+    return min(math.erfc((sign * (together - plain) - 0.5) / math.sqrt(2 * plain * dispersion)), 1.0)
 
 
 @bare_kernel
@@ -188,6 +194,9 @@ def test_block(
             weight[partner], vetoed[partner] = np.nan, False
             if slot >= thorough and (link == 0 or (link > 0 and together < LEAST_BASKETS + multiple)):
                 continue
+            plain = _plain_chance(plan, partner, own_shares)
+            if slot >= thorough and _plain_p(together, plain, int(link), 1.0) > plan.hopeless:
+                continue
             places, result = shared.places[shared.indptr[slot] : shared.indptr[slot + 1]], tested.results[kept]
             result["pair"], result["link"] = min(item, partner) * size + max(item, partner), link
             result["recorded"], result["whole_p"], result["campaign"] = slot < recorded, slot < thorough, False
@@ -205,8 +214,11 @@ def test_block(
             discount = 0.0 if cut else 1.0  # repeats that were left out must not pass for a deficit
             if len(customers.top_shares):
                 discount *= (1 - customers.top_shares[item]) * (1 - customers.top_shares[partner])
+                # A pair that no regular happens to share shows no clumps of its own, and is no pair of substitutes.
+                if together < plain:
+                    dispersion = max(dispersion, 1 + customers.habits[item] * customers.habits[partner])
             _test_pair(profile, rows, terms, multiple, dispersion, discount, result)
-            result["p"] = max(result["p"], _plain_p(plan, partner, own_shares, dispersion, result))
+            result["p"] = max(result["p"], _plain_p(together, plain, int(result["sign"]), dispersion))
             kept += slot < thorough or (result["p"] <= plan.hopeless and result["sign"] == link)
             if slot < recorded:
                 for row in range(rows):

@@ -49,7 +49,7 @@ class Strata(NamedTuple):
     lines: Array
     pairs: Array  # Σ size·(size − 1)
     companions: SparseRows  # items by strata: Σ (size − 1) over the item's baskets
-    customer_pairs: Array  # each known customer's weighted pairs, after those of all the unknown ones
+    by_customer: Array  # two rows, of weighted pairs and of baskets. All unknown customers come first, as one
 
     @classmethod
     def of(cls, incidence: Incidence, environment_total: int, customer_total: int) -> Self:
@@ -59,11 +59,13 @@ class Strata(NamedTuple):
         _companions(incidence, np.zeros(CLASSES), rows)
         weighted = (pairs * incidence.size_weights)[: len(incidence.customer_of)]
         baskets, lines, pair_totals = (np.bincount(stratum, values, total) for values in (incidence.ones, sizes, pairs))
-        customer_pairs = np.bincount(incidence.customer_of + 1, weighted, customer_total + 1)
-        return cls(baskets, lines, pair_totals, trimmed(rows), customer_pairs)
+        by_customer = np.array(
+            [np.bincount(incidence.customer_of + 1, each, customer_total + 1) for each in (weighted, None)], float
+        )
+        return cls(baskets, lines, pair_totals, trimmed(rows), by_customer)
 
     @classmethod
     def total(cls, parts: Sequence["Strata"]) -> Self:
-        baskets, lines, pairs, companions, customer_pairs = zip(*parts, strict=True)
+        baskets, lines, pairs, companions, by_customer = zip(*parts, strict=True)
         rows = SparseRows.from_scipy(sum(part.to_scipy(len(baskets[0])) for part in companions))
-        return cls(sum(baskets), sum(lines), sum(pairs), rows, sum(customer_pairs))  # type: ignore[arg-type]
+        return cls(sum(baskets), sum(lines), sum(pairs), rows, sum(by_customer))  # type: ignore[arg-type]

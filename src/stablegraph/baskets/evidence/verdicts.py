@@ -25,7 +25,8 @@ def testable_items(margins: Margins) -> Array:
 def benjamini_hochberg(p_values: Array, tests: int) -> Array:
     """Adjusted p-values, where the tests that are not listed count as 1."""
     order = np.argsort(p_values)
-    shares = np.minimum(p_values[order] * tests / np.arange(1, len(order) + 1), 1)
+    ranks = np.minimum(np.arange(1, len(order) + 1), tests)  # pairs too rare to test are listed too, at p = 1
+    shares = np.minimum(p_values[order] * tests / ranks, 1)
     adjusted = np.empty(len(order))
     adjusted[order] = np.minimum.accumulate(shares[::-1])[::-1]
     return adjusted
