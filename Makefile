@@ -7,7 +7,7 @@ demo: .venv/installed
 	.venv/bin/stablegraph demo
 
 test: .venv-test/installed
-	.venv-test/bin/pytest
+	.venv-test/bin/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv-test/linters
 	.venv-test/bin/ruff check .
