@@ -190,6 +190,7 @@ SCENARIOS: dict[str, Callable[[Random], Planted]] = {
     "normal": normal,
     "normal-100-rows": partial(normal, rows=100, strength=0.6),
     "normal-3000-rows": partial(normal, rows=3000, links=60, strength=0.2, hubs=True),
+    "normal-20000-rows": partial(normal, rows=20_000),
     "binary": binary,
     "u-shaped": u_shaped,
     "wide": partial(normal, rows=100, sizes=(200, 200), strength=1),

@@ -16,6 +16,7 @@ from stablegraph.data.arrays import Array, offsets
 NOTHING = np.zeros(0, np.int64)
 RIDGE = 1e-7
 _LARGEST_SET = 100
+_ALWAYS_BLOCKED = 1e-50  # a p-value. Routes are too roughly known to risk leaving such a link open
 _BIAS = 0.15  # in standard errors: a link that could add less to a pair's test is not worth blocking
 _ROWS_PER_SECOND_FORM = 20
 _MOST_ALIKE = 40
@@ -76,7 +77,8 @@ class Partials:
         likeness = np.add(*(self._likeness(end, ends) * (groups[ends] == groups[end]) for end in pair)).reshape(-1, 2)
         near = likeness + self.design.free**-0.5
         routes = near[:, 0] * near[:, 1]
-        biases = routes * np.sqrt(-2 * np.log(np.maximum([links[link] for link in others], 1e-300)))
+        p_values = np.array([links[link] for link in others])
+        biases = np.where(p_values < _ALWAYS_BLOCKED, np.inf, routes * np.sqrt(-2 * np.log(p_values + 1e-300)))
         likeness.flat[(ends == pair[0]) | (ends == pair[1])] = np.inf
         chosen = np.where(likeness[:, 0] <= likeness[:, 1], ends[::2], ends[1::2])
         order = np.argsort(-routes, kind="stable")
