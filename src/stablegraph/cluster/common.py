@@ -12,7 +12,7 @@ from stablegraph.baskets.counting.excess import excess_rows, frequent_and_vetoed
 from stablegraph.baskets.counting.incidence import Incidence, Span
 from stablegraph.baskets.counting.margins import Margins
 from stablegraph.baskets.counting.similarity import similar_rows
-from stablegraph.baskets.evidence.cooccurrences import top_customer_shares
+from stablegraph.baskets.evidence.cooccurrences import item_habits
 from stablegraph.baskets.evidence.scan import test_rows
 from stablegraph.cluster.shards import Shard
 from stablegraph.data.arrays import Array, offsets, row_indices
@@ -20,7 +20,7 @@ from stablegraph.data.arrays import Array, offsets, row_indices
 # These read only the sums of `ones` and `size_weights`, for each partner and environment.
 READ_SUMS = (excess_rows, frequent_and_vetoed, similar_rows)
 # These treat a pair from its rarer item, so they read no partner that is rarer than the item.
-READ_COMMONER = (test_rows, compare_rows, top_customer_shares)
+READ_COMMONER = (test_rows, compare_rows, item_habits)
 _ROUNDING = 0.999  # the pipeline ranks items by counts in single precision
 
 
@@ -53,7 +53,7 @@ class Trimmed(NamedTuple):
         whole = shard.holding(item)
         kept = (item_baskets >= _ROUNDING * item_baskets[item])[whole.indices]
         sizes = np.bincount(row_indices(whole.indptr)[kept], minlength=len(whole.sizes)).astype(np.uint16)
-        # A basket with nothing else left matters only for the share of the item's top customer.
+        # A basket with nothing else left matters only for the habits of the item's customers.
         wanted = (sizes > 1) | (len(whole.customer_of) > 0)
         wanted[:1] = True  # kernels expect some basket
         rows = np.flatnonzero(wanted)
