@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import stablegraph as sg
-from stablegraph.cluster import connect, reading
+from stablegraph.cluster import connect, reading, tasks
 from stablegraph.cluster import executor as blocks
 from stablegraph.simulate.shop import simulate_shop
 from stablegraph.simulate.table import simulate_table
@@ -50,6 +50,7 @@ def scattered(lines, folder, files, suffix=".csv"):
 def test_the_same_graph_as_on_one_machine(client, tmp_path, monkeypatch, learner, files, suffix):
     monkeypatch.setattr(reading, "_LINES_PER_SHARD", 60_000 // files)
     monkeypatch.setattr(blocks, "_MOST_LINES_PER_BLOCK", 400_000 // files)
+    monkeypatch.setattr(tasks, "_LARGE_ARRAY_BYTES", 2000)
     folder = scattered(simulate_shop().to_pandas(), tmp_path, files, suffix)
     assert_same(
         sg.learn_on_cluster(client, folder, learner, env="store"),

@@ -29,11 +29,11 @@ _MEMORY_PER_LINE = 50  # bytes: a line takes 4, but the shuffle copies it, and t
 _SHARDS_PER_GROUP = 4  # a shard's sums by item and environment are larger than it is, so several are summed at once
 
 
-def _scan_block(function: Callable[..., Any], block: Block, item_total: int, span: Span, shared: Any) -> Any:
+def _scan_block(shared: Any, function: Callable[..., Any], block: Block, item_total: int, span: Span) -> Any:
     return function(block.incidence(item_total, span), span, *shared)
 
 
-def _scan_sums(function: Callable[..., Any], sums: Margins, span: Span, shared: Any) -> Any:
+def _scan_sums(shared: Any, function: Callable[..., Any], sums: Margins, span: Span) -> Any:
     return function(summed_incidence(sums, span[0]), span, *shared)
 
 
@@ -101,15 +101,15 @@ class DaskExecutor:
 
     def scan(self, title: str, kernel: Callable[..., Result], *shared: Any) -> list[Result]:
         tasks, blocks, item_total = self._tasks, self._blocks, len(self.items)
-        sent = tasks.share(shared)
+        submit = tasks.given(shared)
 
         def start(span: Span, block: Future, holders: list[str] | None) -> Future:
             if span in self._layout.common and kernel in READ_SUMS:
                 sums = self._over_shards(partner_sums, Margins.total, span[0], item_total, len(self.environments))
-                return tasks.submit(_scan_sums, kernel, sums, span, sent)
+                return submit(_scan_sums, kernel, sums, span)
             if span in self._layout.common and kernel not in READ_COMMONER:
                 block = self._over_shards(_holding, Shard.joined, span[0])
-            return tasks.submit(_scan_block, kernel, block, item_total, span, sent, near=holders)
+            return submit(_scan_block, kernel, block, item_total, span, near=holders)
 
         return tasks.gather(tasks.finish(title, list(map(start, self._layout.spans, blocks, tasks.holders(blocks)))))
 

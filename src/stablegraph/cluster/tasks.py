@@ -1,17 +1,21 @@
 """Submitting work so that memory stays bounded and a lost worker's results are computed again."""
 
 import math
+import pickle
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any
 from uuid import uuid4
 
+import numpy as np
+
 from stablegraph.runtime import progress
 from stablegraph.runtime.threads import Result, thread_limit
 
 Future = Any
 _MERGED_AT_ONCE = 8
+_LARGE_ARRAY_BYTES = 1 << 20
 
 
 class _Sealed:
@@ -39,6 +43,10 @@ def _same(value: Any) -> Any:
     return value
 
 
+def _with_arrays(function: Callable[..., Any], packed: bytes, arrays: list[Any], *arguments: Any) -> Any:
+    return function(pickle.loads(packed, buffers=[np.require(array, None, "W") for array in arrays]), *arguments)
+
+
 class Tasks:
     def __init__(self, client: Any) -> None:
         self.client = client
@@ -61,7 +69,8 @@ class Tasks:
 
     def submit(self, function: Callable[..., Any], *arguments: Any, near: list[str] | None = None) -> Future:
         """`near` names workers to prefer."""
-        key = f"{getattr(function, '__name__', 'task').strip('_')}-{uuid4().hex}"
+        named = arguments[0] if function is _with_arrays else function
+        key = f"{getattr(named, '__name__', 'task').strip('_')}-{uuid4().hex}"
         place = {"workers": near, "allow_other_workers": True} if near else {}
         return self.client.submit(_on_one_thread, function, *map(_for_dask, arguments), key=key, **place)
 
@@ -75,6 +84,22 @@ class Tasks:
     def share(self, value: Any) -> Future:
         """Send a value once for many tasks. Scattered data would die with its worker, but a task can run again."""
         return self.submit(_same, value)
+
+    def given(self, value: Any) -> Callable[..., Future]:
+        """Like `submit`, for functions whose first argument is `value`, which may be large.
+
+        Its arrays are sent one by one. Sent whole, it is copied faster than a full worker can make room on disk.
+        """
+        arrays: list[Future] = []
+
+        def stays_inside(buffer: pickle.PickleBuffer) -> bool:
+            if not (small := buffer.raw().nbytes < _LARGE_ARRAY_BYTES):
+                arrays.append(self.share(np.frombuffer(buffer.raw(), np.uint8)))
+                self.submit(len, arrays[-1]).result()  # it has arrived
+            return small
+
+        packed = self.share(pickle.dumps(value, protocol=5, buffer_callback=stays_inside))
+        return lambda function, *others, **place: self.submit(_with_arrays, function, packed, arrays, *others, **place)
 
     def finish(self, title: str, futures: list[Future]) -> list[Future]:
         return self.each(title, _same, futures, len(futures))
@@ -102,7 +127,7 @@ class Tasks:
     def map(
         self, title: str, function: Callable[[Any, Any], Result], shared: Any, tasks: Sequence[Any]
     ) -> list[Result]:
-        return self.gather(self.each(title, partial(self.submit, function, self.share(shared)), tasks))
+        return self.gather(self.each(title, partial(self.given(shared), function), tasks))
 
     def total(self, merge: Callable[[list[Any]], Any], parts: list[Future]) -> Future:
         """Merge the parts a few at a time."""
