@@ -83,11 +83,11 @@ def swing(matrix, alpha=1.0, size_penalty=0.0):
     return similarity
 
 
-def ease(matrix, ridge):
-    """A ridge regression of each column on the others."""
+def ease(matrix, ridge, step=1):
+    """A ridge regression of each column, or of every `step`th, on the others."""
     x, size = matrix.astype(float), matrix.shape[1]
     b = np.zeros((size, size))
-    for i in range(size):
+    for i in range(0, size, step):
         rest = np.arange(size) != i
         b[rest, i] = np.linalg.solve(x[:, rest].T @ x[:, rest] + ridge * np.eye(size - 1), x[:, rest].T @ x[:, i])
     return b

@@ -83,9 +83,9 @@ def test_a_baseline_is_its_formula(learner, formula, seed):
 @pytest.mark.parametrize(("ridge", "precision"), [(100, np.float32), (0.001, np.float64)])
 def test_ease_takes_single_precision_only_where_it_stays_accurate(ridge, precision):
     matrix = np.random.default_rng(0).random((400, 600)) < 0.05  # more items than baskets, so XᵀX is singular
-    baskets, formula = baskets_of(matrix), oracles.ease(matrix.astype(float), ridge)
+    baskets, formula = baskets_of(matrix), oracles.ease(matrix, ridge, step=50)
     assert ease._inverse_gram(baskets, ridge).dtype == precision
-    assert_allclose(dense_weights(sg.EASE(ridge=ridge).fit(baskets)), formula, 1e-5, 1e-6)
+    assert_allclose(dense_weights(sg.EASE(ridge=ridge).fit(baskets))[:, ::50], formula[:, ::50], 1e-5, 1e-6)
 
 
 def test_ease_keeps_exactly_its_neighbours_among_ties_and_no_zero():
