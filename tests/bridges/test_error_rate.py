@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from stablegraph.bridges.findings import by_error_rate
-from stablegraph.bridges.inference.error_rate import benjamini_hochberg, q_values
+from stablegraph.bridges.inference.error_rate import q_values
+from stablegraph.data.false_discoveries import benjamini_hochberg
 from stablegraph.data.table import Column
 from tests.bridges.tables import PLANTED, linked, rates, reported, scores_for, table_of
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from stablegraph.bridges.findings import Changed, Findings
 from stablegraph.bridges.inference.changes import Comparison, heterogeneity
-from stablegraph.bridges.inference.error_rate import benjamini_hochberg
 from stablegraph.bridges.inference.estimates import Estimate, Estimates, widened
 from stablegraph.bridges.inference.partial import NOTHING, Partials
 from stablegraph.bridges.preprocessing.design import Pair
 from stablegraph.bridges.preprocessing.scores import Scores
 from stablegraph.data.arrays import Array
+from stablegraph.data.false_discoveries import benjamini_hochberg
 from stablegraph.model.bridges import Contrast, Evidence, Procedure, Reason
 
 _OVERVIEW_VARIABLES = 2_000

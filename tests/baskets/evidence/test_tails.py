@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from stablegraph.baskets.evidence.tails import poisson_sum_tail
-from stablegraph.baskets.evidence.verdicts import benjamini_hochberg
+from stablegraph.data.false_discoveries import benjamini_hochberg
 
 
 def exact_tail(observed, means, weights):

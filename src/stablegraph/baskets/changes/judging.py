@@ -9,9 +9,9 @@ from stablegraph.baskets.counting.margins import Margins
 from stablegraph.baskets.evidence.chance import Chance
 from stablegraph.baskets.evidence.gather import by_rarer_item, concentrations, rarest_first
 from stablegraph.baskets.evidence.strata import Strata
-from stablegraph.baskets.evidence.verdicts import benjamini_hochberg
 from stablegraph.baskets.executor import Executor
 from stablegraph.data.arrays import Array
+from stablegraph.data.false_discoveries import benjamini_hochberg
 from stablegraph.model.basket_changes import Change, Changes
 from stablegraph.model.pair_tests import SMALLEST_Q
 

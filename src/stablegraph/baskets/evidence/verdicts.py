@@ -5,6 +5,7 @@ import numpy as np
 from stablegraph.baskets.counting.margins import Margins
 from stablegraph.baskets.evidence.pair_test import LEAST_BASKETS
 from stablegraph.data.arrays import Array
+from stablegraph.data.false_discoveries import benjamini_hochberg
 from stablegraph.model.pair_tests import LEVEL, SMALLEST_Q, Verdict
 
 _ENOUGH_EXPECTED = 5  # baskets, for a count near chance to mean something
@@ -20,16 +21,6 @@ def testable_items(margins: Margins) -> Array:
         present = np.diff(counts.indptr) > 0
         baskets[present] -= np.maximum.reduceat(counts.data, counts.indptr[:-1][present])
     return baskets >= LEAST_BASKETS
-
-
-def benjamini_hochberg(p_values: Array, tests: int) -> Array:
-    """Adjusted p-values, where the tests that are not listed count as 1."""
-    order = np.argsort(p_values)
-    ranks = np.minimum(np.arange(1, len(order) + 1), tests)  # pairs too rare to test are listed too, at p = 1
-    shares = np.minimum(p_values[order] * tests / ranks, 1)
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.minimum.accumulate(shares[::-1])[::-1]
-    return adjusted
 
 
 def judge(results: Array, margins: Margins, testable: Array, tests: int) -> tuple[Array, Array]:

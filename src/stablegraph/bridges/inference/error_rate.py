@@ -13,6 +13,7 @@ import numpy as np
 from stablegraph.bridges.inference.search import Search
 from stablegraph.bridges.preprocessing.design import Pair
 from stablegraph.data.arrays import Array
+from stablegraph.data.false_discoveries import benjamini_hochberg, step_up
 
 TOSS_UP = 0.5
 _CHECKED = 12  # look-alikes that are tested beside the link; the rest count in full
@@ -71,22 +72,8 @@ def _look_alike_set(search: Search, pair: Pair, sets: bool) -> tuple[float, tupl
     return float(max(outside, 0) / total), tuple(members)
 
 
-def benjamini_hochberg(p_values: Array, tests: int) -> Array:
-    """Adjusted p-values, where the tests that are not listed count as 1."""
-    return _step_up(np.argsort(p_values, kind="stable"), p_values, np.zeros(len(p_values)), tests)
-
-
 def q_values(p_values: Array, risks: Array, tests: int) -> Array:
     """With no risk these are the adjusted p-values. A toss-up gets 1, or it could ride in on the other links."""
     p_values = np.where(risks >= TOSS_UP, 1, p_values)
     order = np.lexsort((p_values, benjamini_hochberg(p_values, tests) + risks))
-    return _step_up(order, p_values, risks, tests)
-
-
-def _step_up(order: Array, p_values: Array, risks: Array, tests: int) -> Array:
-    """For each link, the least expected false share of any list in this order that holds it."""
-    false = tests * np.maximum.accumulate(p_values[order]) + risks[order].cumsum()
-    shares = np.minimum(false / np.arange(1, len(order) + 1), 1)
-    result = np.empty(len(order))
-    result[order] = np.minimum.accumulate(shares[::-1])[::-1]
-    return result
+    return step_up(order, tests * np.maximum.accumulate(p_values[order]) + risks[order].cumsum(), tests)
