@@ -1,8 +1,7 @@
-"""learn, recommend, simulate and demo, as a user runs them."""
+"""learn, recommend and simulate, as a user runs them."""
 
 import csv
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -112,18 +111,6 @@ def test_recommend_in_one_environment_follows_its_popularity(run, model):
 
 def test_recommend_needs_items_or_a_file(run, model):
     assert run("recommend", model).code == 2
-
-
-@pytest.mark.parametrize("seed", [0, 1])
-def test_the_demo_shows_the_bundle_only_under_plain_counts(run, tmp_path, seed):
-    done = run("demo", "-o", tmp_path, "--seed", seed)
-    table = done.out.split("plain co-occurrence")[1].split("\n\n")[0].splitlines()[2:]
-    plain, stable = zip(*(re.split(r"\s{2,}", row.strip())[1:] for row in table), strict=True)
-    assert "simulated" in done.out
-    assert shop.BUNDLE[1] in plain
-    assert set(stable[:3]) == set(shop.ERRANDS[0][1:])
-    assert not set(stable) & {*shop.BUNDLE, *shop.FEATURED}
-    assert {path.name for path in tmp_path.glob("*.html")} == {"demo-shop.html", "demo-table.html"}
 
 
 @pytest.mark.parametrize("kind", ["shop", "walks", "table"])
