@@ -88,9 +88,9 @@ def test_one_customers_new_habit_is_no_change():
 
 def test_the_interval_covers_the_true_ratio():
     matrix, _ = independent()
-    interval = learned(matrix, ROW % 3 == 0).model.changes.interval
-    assert len(interval) > 1000
-    assert 0.94 < np.mean((interval[:, 0] <= 1) & (interval[:, 1] >= 1)) < 0.995
+    found = learned(matrix, ROW % 3 == 0).model.changes
+    assert len(found.low) > 1000
+    assert 0.94 < np.mean((found.low <= 1) & (found.high >= 1)) < 0.995
 
 
 def test_changes_need_a_contrast_and_survive_saving(tmp_path):

@@ -91,7 +91,7 @@ def test_hidden_factors_are_not_taken_for_links(rows, width, mixed):
     factors = random.normal(size=(rows, 2)) @ random.normal(size=(2, 2, width))
     findings = by_error_rate(scores_for(table_of(first + factors[0], second + factors[1])), 0.05)
     found = {tuple(findings.partials.design.names[end] for end in pair) for pair in findings.links}
-    assert findings.mixed == mixed
+    assert findings.partials.mixed == mixed
     assert len(found & PLANTED) >= 2
     assert len(found - PLANTED) <= 1
 

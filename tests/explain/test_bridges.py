@@ -3,7 +3,7 @@ import pytest
 
 from stablegraph.bridges.learner import Bridges
 from stablegraph.data.table import Column
-from stablegraph.explain.bridges import methods
+from stablegraph.explain.bridge_methods import methods
 from tests.bridges.tables import linked, table_of, text
 from tests.graphs import bridge_graph
 
@@ -61,3 +61,12 @@ def test_the_methods_name_what_was_done(fitted):
         words in methods(fitted.model) for words in ("300 observations", "adjusted for age", "420 pairs", "Hochberg")
     )
     assert "Markov network" in methods(bridge_graph({"genes": ["x"], "lipids": ["u"]}, {("x", "u"): 0.5}).model)
+
+
+def test_a_variables_table_keeps_the_columns_of_release_1_0_in_their_places(fitted):
+    assert fitted.explain("a2").table.columns[:6] == ["node", "weight", "sign", "frequency", "q_value", "group"]
+
+
+def test_listed_pairs_that_fail_are_not_passed_off_as_links():
+    graph = Bridges().fit(table_of(*linked(300, 20)), pairs=[("a2", "b2"), ("a2", "b13")])
+    assert "2 listed pairs, of which 1 passed" in graph.explain("a2").verdict

@@ -127,7 +127,7 @@ def test_a_saved_model_ranks_the_same_and_a_damaged_one_is_refused(graph, tmp_pa
     assert list(sg.load(tmp_path / "model.sg").recommend(**asked)) == list(graph.recommend(**asked))
     with zipfile.ZipFile(tmp_path / "model.sg") as whole:
         members = {name: whole.read(name) for name in whole.namelist()}
-    for key in ("ranker.customers", "ranker.weights.features"):
+    for key in ("ranker.baskets.customers", "ranker.weights.features"):
         manifest = json.loads(members["manifest.json"])
         manifest[key].pop()
         with zipfile.ZipFile(tmp_path / "damaged.sg", "w") as damaged:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from stablegraph.bridges.inference.changes import Differences
 from stablegraph.bridges.inference.choice import best_search
 from stablegraph.bridges.inference.error_rate import Rated, error_rates
-from stablegraph.bridges.inference.mixed import Mixed
 from stablegraph.bridges.inference.partial import Partials
 from stablegraph.bridges.inference.search import Search
 from stablegraph.bridges.network.path import Weights
@@ -35,10 +34,6 @@ class Findings:
     def given(self, pair: Pair, instead_of: Pair | None = None) -> Array:
         blocked = self.blocked if instead_of is None else {k: p for k, p in self.blocked.items() if k != instead_of}
         return self.partials.conditioning_set(pair, blocked)
-
-    @property
-    def mixed(self) -> bool:
-        return isinstance(self.partials, Mixed)
 
     @property
     def bar(self) -> float:

@@ -44,10 +44,9 @@ class Recorder:
         seed: int,
     ) -> None:
         self._scores, self._findings, self._pairs, self._variable_of = scores, findings, pairs, variable_of
-        self._plain = (
-            findings.partials if findings.partials.scores is scores and not findings.mixed else Partials(scores)
-        )
-        self._estimates = Estimates(scores, findings.partials, closed, seed)
+        partials = findings.partials
+        self._plain = partials if partials.scores is scores and not partials.mixed else Partials(scores)
+        self._estimates = Estimates(scores, partials, closed, seed)
         self._sets = [
             (link, other)
             for link in findings.links
@@ -102,22 +101,20 @@ class Recorder:
         partial_r, low, high, given_all = np.reshape([each.estimate for each in self.measured], (-1, 4)).T
         place = {pair: at for at, pair in enumerate(self._pairs)}
         subjects = 0 if design.subject_of is None else int(design.subject_of.max()) + 1
-        factors = findings.partials.scores.factors
+        procedure = Procedure(
+            mixed=findings.partials.mixed,
+            saturated=findings.partials.saturated,
+            factors=findings.partials.scores.factors,
+            ranked=scores.ranked,
+            limited=scores.limited,
+            subjects=subjects,
+            tests=findings.tests,
+            detectable=detectable,
+        )
+        reasons = [self._reason(*each, rare, procedure) for each in zip(self._pairs, self.measured, strict=True)]
         return Evidence(
-            Procedure(
-                findings.mixed,
-                findings.partials.saturated,
-                factors,
-                scores.ranked,
-                scores.limited,
-                subjects,
-                findings.tests,
-                detectable,
-            ),
-            reason=np.array(
-                [self._reason(*each, rare, detectable) for each in zip(self._pairs, self.measured, strict=True)],
-                np.int8,
-            ),
+            procedure,
+            reason=np.array(reasons, np.uint8),
             correlation=self.column("correlation").astype(np.float32),
             association=self.column("association").astype(np.float32),
             p_value=self.column("p_value"),
@@ -133,7 +130,7 @@ class Recorder:
             overview=self._overview(changed),
         )
 
-    def _reason(self, pair: Pair, measured: Measured, rare: Array, detectable: float) -> Reason:
+    def _reason(self, pair: Pair, measured: Measured, rare: Array, procedure: Procedure) -> Reason:
         findings = self._findings
         if pair in findings.links and (not findings.tested or findings.rates[pair].q_value <= findings.level):
             return Reason.LINK
@@ -147,10 +144,7 @@ class Recorder:
             return Reason.UNPLACED
         if rare[list(pair)].any():
             return Reason.RARE
-        explained = abs(measured.correlation) >= detectable and abs(measured.association) < 0.7 * abs(
-            measured.correlation
-        )
-        return Reason.INDIRECT if explained else Reason.CHANCE
+        return Reason.INDIRECT if procedure.is_indirect(measured.correlation, measured.association) else Reason.CHANCE
 
     def _overview(self, changed: Changed | None) -> Array:
         design, every = self._scores.design, np.arange(len(self._variable_of))
@@ -177,4 +171,4 @@ class Recorder:
         q_values[np.isnan(figures[:, 0])] = np.nan
         low, high, change = figures[:, 2:].T.copy()
         sizes, margin = differences.sizes, differences.usual_margin()
-        return Contrast(sides, sizes, figures[:, :2].copy(), low, high, q_values, change.astype(np.int8), margin)
+        return Contrast(sides, sizes, figures[:, :2].copy(), low, high, q_values, change.astype(np.uint8), margin)

@@ -10,8 +10,8 @@ from stablegraph.data.errors import counted, listing
 from stablegraph.data.frame import Frame, cell_text
 from stablegraph.data.pairs import locate, pair_keys
 from stablegraph.explain.nouns import environment_nouns
-from stablegraph.model.basket_changes import Change
 from stablegraph.model.baskets import BasketModel
+from stablegraph.model.change import Change
 from stablegraph.model.pair_tests import LEVEL, SMALLEST_Q, Verdict
 
 _HEADLINES = {
@@ -184,7 +184,7 @@ class BasketPair:
         )
         if at < 0:
             return f"No change between {' and '.join(map(repr, changes.sides))} was found."
-        together, expected, (low, high) = changes.together[at], changes.expected[at], changes.interval[at]
+        together, expected, low, high = changes.together[at], changes.expected[at], changes.low[at], changes.high[at]
         if not expected.all():
             return f"They had no chance to meet on the side '{changes.sides[expected.argmin()]}', which is no change."
         lifts = " and ".join(
@@ -193,7 +193,7 @@ class BasketPair:
         )
         bounds = f"at least {_rounded(low)}" if high > 1e6 else f"from {_rounded(low)} to {_rounded(high)}"
         ratio = f" With 95% confidence, the second is {bounds} times the first." * bool(together.any())
-        word, q_value = Change(changes.words[at]), changes.q_values[at]
+        word, q_value = Change(changes.change[at]), changes.q_values[at]
         if q_value > LEVEL:
             return f"The lift is {lifts}.{ratio} That does not pass as a change."
         verb = "got " * (word in (Change.STRONGER, Change.WEAKER)) + word.name.lower()

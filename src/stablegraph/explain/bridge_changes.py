@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from stablegraph.model.bridges import CHANGES, DEFAULT_FDR, BridgeModel, Contrast
+from stablegraph.model.bridges import DEFAULT_FDR, BridgeModel, Contrast
+from stablegraph.model.change import Change
 
 _HOW = {
-    "appeared": "It shows only in '{second}'",
-    "vanished": "It shows only in '{first}'",
-    "stronger": "It is stronger in '{second}'",
-    "weaker": "It is weaker in '{second}'",
-    "reversed": "Its sign is reversed",
+    Change.APPEARED: "It shows only in '{second}'",
+    Change.VANISHED: "It shows only in '{first}'",
+    Change.STRONGER: "It is stronger in '{second}'",
+    Change.WEAKER: "It is weaker in '{second}'",
+    Change.REVERSED: "Its sign is reversed",
 }
 
 
@@ -38,7 +39,7 @@ def sentences(model: BridgeModel, contrast: Contrast, first: int, second: int, a
         f"a difference of {after - before:+.2f} (95% interval {contrast.low[at]:+.2f} to {contrast.high[at]:+.2f})."
     )
     if differs(model, contrast, at):
-        how = _HOW[CHANGES[contrast.change[at]]].format(first=one, second=other)
+        how = _HOW[Change(contrast.change[at])].format(first=one, second=other)
         return [f"{how} (q-value {contrast.q_value[at]:.2g}).", figure]
     clear = contrast.low[at] > 0 or contrast.high[at] < 0
     return [figure, "Among so many pairs, that could be chance." if clear else "That is within noise."]

@@ -6,10 +6,7 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.errors import counted, listing
 from stablegraph.data.frame import Frame, cell_text
 from stablegraph.explain import bridge_changes
-from stablegraph.explain.bridge_methods import methods
 from stablegraph.model.bridges import DEFAULT_FDR, BridgeModel, Evidence, Reason
-
-__all__ = ["methods", "node", "pair", "scores_of", "words"]
 
 _LEFT_OUT = {
     Reason.CHANCE: ("No link shown", "Among so many pairs, chance could give as much."),
@@ -157,7 +154,7 @@ def _unrecorded(model: BridgeModel, first: int, second: int) -> tuple[str, list[
     if evidence.rare[[first, second]].any():
         headline, why = _too_rare(model, evidence, first, second)
         return headline, [why]
-    if figures and figures[1] < evidence.procedure.detectable <= abs(figures[0]) and figures[1] < 0.7 * abs(figures[0]):
+    if figures and figures[1] < evidence.procedure.detectable and evidence.procedure.is_indirect(*figures[:2]):
         headline, why = _LEFT_OUT[Reason.INDIRECT]
         return headline, [why, *seen]
     return "No link shown", [
@@ -194,8 +191,10 @@ def pair(model: BridgeModel, first: int, second: int) -> tuple[tuple[str, str], 
 
 def node(model: BridgeModel, variable: int, partners: Array, links: str) -> tuple[str, dict[str, Array]]:
     columns = model.link_columns(np.full(len(partners), variable), partners)
-    del columns["source_group"]
-    columns["group"] = columns.pop("target_group")
+    columns = {name.replace("target_", ""): column for name, column in columns.items() if name != "source_group"}
+    if "pairs" in model.settings:
+        passing = int((columns["q_value"] <= model.settings["fdr"]).sum())
+        links = f"{counted(len(partners), 'listed pair')}, of which {passing:,} passed"
     text = f"It is in the group '{model.groups[model.group_of[variable]]}', and has {links}."
     if model.evidence is not None and model.evidence.rare[variable] and not len(partners):
         text += " It is too rare to judge, with the same value in nearly every row."

@@ -1,23 +1,13 @@
 """How pairs of items differ between the two sides of a contrast."""
 
 from dataclasses import dataclass
-from enum import IntEnum
 
 import numpy as np
 
 from stablegraph.data.arrays import Array
 from stablegraph.data.frame import Frame
 from stablegraph.data.vocabulary import Vocabulary
-
-
-class Change(IntEnum):
-    """From the first side to the second. The numbers are in model files."""
-
-    APPEARED = 0
-    VANISHED = 1
-    STRONGER = 2
-    WEAKER = 3
-    REVERSED = 4
+from stablegraph.model.change import change_column
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -28,9 +18,10 @@ class Changes:
     pairs: Array  # rising `pair_keys`
     together: Array  # pairs by sides
     expected: Array
-    interval: Array  # pairs by 2: the 95% interval of the second lift over the first
+    low: Array  # the 95% interval of the second lift over the first
+    high: Array
     q_values: Array
-    words: Array  # of Change; they mean something only where the change passes
+    change: Array  # a Change, which means something only where the change passes
 
     def table(self, names: Vocabulary, fdr: float) -> Frame:
         """The surest first."""
@@ -45,7 +36,7 @@ class Changes:
             "first": lifts[:, 0],
             "second": lifts[:, 1],
             "q_value": self.q_values[at],
-            "change": np.array([change.name.lower() for change in Change], object)[self.words[at]],
+            "change": change_column(self.change[at]),
             "first_together": together[:, 0],
             "second_together": together[:, 1],
         }

@@ -7,12 +7,12 @@ from enum import IntEnum
 import numpy as np
 
 from stablegraph.data.arrays import Array
-from stablegraph.data.errors import InputError
+from stablegraph.data.errors import InputError, warn
 from stablegraph.data.frame import Frame
 from stablegraph.model.base import Model
+from stablegraph.model.change import change_column
 
 DEFAULT_FDR = 0.1
-CHANGES = ("appeared", "vanished", "stronger", "weaker", "reversed")
 _CLOSE = 0.05  # the p-value up to which a pair that is no link came close
 
 
@@ -42,13 +42,17 @@ class Procedure:
     tests: int  # the pairs that the error rate allows for
     detectable: float  # about the weakest correlation that could pass
 
+    def is_indirect(self, correlation: float, left: float) -> bool:
+        """Whether other variables account for a clear correlation, of which this much is `left` once they are fixed."""
+        return abs(correlation) >= self.detectable and abs(left) < 0.7 * abs(correlation)
+
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """One entry per recorded pair, unless it says otherwise. NaN means not measured."""
 
     procedure: Procedure
-    reason: Array  # int8, a Reason
+    reason: Array  # a Reason
     correlation: Array  # with only the environments and covariates held fixed
     association: Array  # the correlation that the test saw, with the other links blocked
     p_value: Array  # of that test
@@ -75,7 +79,7 @@ class Contrast:
     low: Array  # the 95% interval of the second side's figure less the first's
     high: Array
     q_value: Array  # of the difference
-    change: Array  # int8, into CHANGES; it means something only where the q-value is low
+    change: Array  # a Change, which means something only where the q-value is low
     margin: float  # half the interval of a pair that has no link and no empty cell
 
 
@@ -182,11 +186,13 @@ class BridgeModel(Model):
             "first": contrast.partial_r[at, 0],
             "second": contrast.partial_r[at, 1],
             "q_value": contrast.q_value[at],
-            "change": np.array(CHANGES, object)[contrast.change[at]],
+            "change": change_column(contrast.change[at]),
         }
         return Frame(columns | self.vocabulary.label_columns(source_label=source, target_label=target))
 
     def penalty_path(self) -> Frame:
+        if not len(self.penalties):
+            warn("This graph has no path: it is left out with `pairs`, or past a million pairs. `links` follows it.")
         stop, pair = np.nonzero(self.path.T)
         source, target = self.ends()
         links = self.pair_columns(source[pair], target[pair], self.path[pair, stop])

@@ -62,12 +62,9 @@ def _read_model(archive: zipfile.ZipFile, source: Path) -> Model:
             "Upgrade stablegraph to open it."
         )
     contents |= {name[:-4]: _array(_member(archive, name)) for name in archive.namelist() if name.endswith(".npy")}
-    schema = _SCHEMAS[contents["kind"]]
     for version in range(contents["version"], FORMAT_VERSION):
         contents |= MIGRATIONS[version]
-        if version in schema.migrations:
-            contents |= schema.migrations[version](contents)
-    model: Model = schema.read("", contents, {})
+    model: Model = _SCHEMAS[contents["kind"]].read("", contents, {})
     return model
 
 

@@ -12,7 +12,8 @@ from stablegraph.baskets.evidence.strata import Strata
 from stablegraph.baskets.executor import Executor
 from stablegraph.data.arrays import Array
 from stablegraph.data.false_discoveries import benjamini_hochberg
-from stablegraph.model.basket_changes import Change, Changes
+from stablegraph.model.basket_changes import Changes
+from stablegraph.model.change import Change
 from stablegraph.model.pair_tests import SMALLEST_Q
 
 _LINKED = 3.0  # deviations from chance at which a side counts as having the link
@@ -55,7 +56,7 @@ def _weakest_move(found: Array, margins: Margins) -> Array:
     return np.asarray(np.maximum(np.min(moves, axis=0), 0) + np.minimum(np.max(moves, axis=0), 0))
 
 
-def _words(found: Array, move: Array) -> Array:
+def _kinds_of_change(found: Array, move: Array) -> Array:
     score = (found["statistic"] - found["mean"]) / np.sqrt(found["variance"] * found["clumping"][:, None] + 1e-30)
     before, after = ((score > _LINKED) & (found["together"] >= 3)).T.astype(int) - (score < -_LINKED).T
     side = np.where(before != 0, before, np.sign(found["together"].sum(axis=1) - found["expected"].sum(axis=1)))
@@ -77,7 +78,7 @@ def _ratio_interval(found: Array, dispersion: Array, freedom: Array) -> Array:
         half = np.sqrt(width * share * (1 - share) + width**2 / 4)
         bounds = np.clip((share + width / 2 + np.array([[-1], [1]]) * half) / (1 + width), 0, 1)
         ratios = bounds / (1 - bounds) * expected[:, 0] / expected[:, 1]
-    return np.where((expected > 0).all(axis=1), ratios, np.nan).T
+    return np.where((expected > 0).all(axis=1), ratios, np.nan).astype(np.float32)
 
 
 def find_changes(executor: Executor, margins: Margins, wanted: Array) -> Changes:
@@ -100,12 +101,14 @@ def find_changes(executor: Executor, margins: Margins, wanted: Array) -> Changes
     kept = np.flatnonzero(found["wanted"] | (q_values < 1))
     kept = kept[np.argsort(found["pair"][kept])]
     dispersion, found = np.maximum(spread, found["clumping"])[kept], found[kept]
+    low, high = _ratio_interval(found, dispersion, freedom[kept])
     return Changes(
         sides=executor.sides,
         pairs=found["pair"].copy(),
         together=found["together"].astype(np.int32),
         expected=found["expected"].copy(),
-        interval=_ratio_interval(found, dispersion, freedom[kept]).astype(np.float32),
+        low=low,
+        high=high,
         q_values=np.maximum(q_values[kept], SMALLEST_Q).astype(np.float32),
-        words=_words(found, move[kept]),
+        change=_kinds_of_change(found, move[kept]),
     )

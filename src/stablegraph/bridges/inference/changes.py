@@ -16,7 +16,7 @@ from stablegraph.bridges.inference.partial import NOTHING, Partials, centred_row
 from stablegraph.bridges.inference.wilks import Association, Residuals, wilks
 from stablegraph.bridges.preprocessing.design import Pair
 from stablegraph.data.arrays import Array
-from stablegraph.model.bridges import CHANGES
+from stablegraph.model.change import Change
 
 _FAINTLY = 0.01
 COMPARED_ROWS = 10  # the fewest that a side or an environment needs
@@ -138,10 +138,10 @@ class Differences(Partials):
         grew = abs(second) > abs(first)
         weak, strong = (first, second) if grew else (second, first)
         if sides[0 if grew else 1].p_value > 0.05 and abs(weak) < abs(strong) / 2:
-            word = "appeared" if grew else "vanished"
+            change = Change.APPEARED if grew else Change.VANISHED
         else:
-            word = "reversed" if first * second < 0 else "stronger" if grew else "weaker"
-        return Comparison(first, second, float(low), float(high), CHANGES.index(word))
+            change = Change.REVERSED if first * second < 0 else Change.STRONGER if grew else Change.WEAKER
+        return Comparison(first, second, float(low), float(high), change)
 
     def usual_margin(self) -> float:
         return float(NORMAL_95 * self.margin() * max(self._pooled.usual_dispersion, 1) ** 0.5)

@@ -27,6 +27,7 @@ _CAP = 4  # on a statistic, so that real links hardly move the mean
 class Mixed(Partials):
     """The conditioning set holds only the nearest links, as fixed effects."""
 
+    mixed = True
     screens_again = False
     nearest_route = 0.85
     least_likeness = 0.8

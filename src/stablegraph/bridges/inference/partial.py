@@ -28,6 +28,7 @@ _PROBES = 60
 class Partials:
     """Tests of pairs given a conditioning set, which cuts the indirect routes between their variables."""
 
+    mixed = False  # whether all other variables are a random effect
     screens_again = True  # as the links change
     nearest_route = 0.0  # a link is blocked only if its ends' correlations with the pair's multiply to this much
     least_likeness = 0.3  # the correlation from which one variable might stand in for another

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from stablegraph.model.basket_changes import Change, Changes
+from stablegraph.model.basket_changes import Changes
 from stablegraph.model.baskets import BasketModel
+from stablegraph.model.change import Change
 from stablegraph.model.pair_tests import Campaigns, PairTests, Verdict
 from stablegraph.model.schema.common import COMMON
 from stablegraph.model.schema.members import Dense, Names, Record, Schema, Sparse
@@ -12,10 +13,10 @@ from stablegraph.model.schema.ranker import RANKER
 _CAMPAIGNS = Record(
     Campaigns,
     {
-        "campaigns.pairs": ("pairs", Dense(np.int64, "campaigns", into="pair_keys")),
-        "campaigns.environments": ("environments", Dense(np.int32, "campaigns", into="environments")),
-        "campaigns.together": ("together", Dense(np.int32, "campaigns")),
-        "campaigns.expected": ("expected", Dense(np.float32, "campaigns")),
+        "pairs": ("pairs", Dense(np.int64, "campaigns", into="pair_keys")),
+        "environments": ("environments", Dense(np.int32, "campaigns", into="environments")),
+        "together": ("together", Dense(np.int32, "campaigns")),
+        "expected": ("expected", Dense(np.float32, "campaigns")),
     },
 )
 _TESTS = Record(
@@ -40,9 +41,10 @@ _CHANGES = Record(
         "pairs": ("pairs", Dense(np.int64, "changes", into="pair_keys")),
         "together": ("together", Dense(np.int32, "changes two")),
         "expected": ("expected", Dense(np.float32, "changes two")),
-        "interval": ("interval", Dense(np.float32, "changes two")),
+        "low": ("low", Dense(np.float32, "changes")),
+        "high": ("high", Dense(np.float32, "changes")),
         "q_value": ("q_values", Dense(np.float32, "changes")),
-        "change": ("words", Dense(np.uint8, "changes", into="change_words")),
+        "change": ("change", Dense(np.uint8, "changes", into="kinds_of_change")),
     },
     optional=True,
 )
@@ -57,8 +59,7 @@ SCHEMA = Schema(
         "set_aside": ("vetoed", Dense(bool, "pair_counts.entries")),
         "tests": ("tests", _TESTS),
         "ranker": ("ranker", RANKER),
-        "changes": ("changes", _CHANGES),
+        "contrast": ("changes", _CHANGES),
     },
-    migrations={1: lambda _: {"tests": False, "ranker": False, "changes": False}},
-    sizes={"two": 2, "verdicts": len(Verdict), "change_words": len(Change)},
+    sizes={"two": 2, "verdicts": len(Verdict), "kinds_of_change": len(Change)},
 )

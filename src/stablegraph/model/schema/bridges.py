@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from stablegraph.model.bridges import BridgeModel, Contrast, Evidence, Procedure
+from stablegraph.model.bridges import BridgeModel, Contrast, Evidence, Procedure, Reason
+from stablegraph.model.change import Change
 from stablegraph.model.schema.common import COMMON
 from stablegraph.model.schema.members import Dense, Names, Plain, Record, Schema
 
@@ -21,14 +22,13 @@ _PROCEDURE = Record(
         "tests": ("tests", Plain(int)),
         "detectable": ("detectable", Plain(float)),
     },
-    optional=True,
 )
 
 _EVIDENCE = Record(
     Evidence,
     {
         "procedure": ("procedure", _PROCEDURE),
-        "reason": ("reason", Dense(np.int8, "pairs")),
+        "verdict": ("reason", Dense(np.uint8, "pairs", into="verdicts")),
         "correlation": ("correlation", _PER_PAIR),
         "association": ("association", _PER_PAIR),
         "p_value": ("p_value", _PRECISE),
@@ -55,7 +55,7 @@ _CONTRAST = Record(
         "low": ("low", _PER_PAIR),
         "high": ("high", _PER_PAIR),
         "q_value": ("q_value", _PRECISE),
-        "change": ("change", Dense(np.int8, "pairs")),
+        "change": ("change", Dense(np.uint8, "pairs", into="kinds_of_change")),
         "margin": ("margin", Plain(float)),
     },
     optional=True,
@@ -75,5 +75,5 @@ SCHEMA = Schema(
         "evidence": ("evidence", _EVIDENCE),
         "contrast": ("contrast", _CONTRAST),
     },
-    migrations={1: lambda contents: {"evidence": False, "contrast": False}},
+    sizes={"two": 2, "verdicts": len(Reason), "kinds_of_change": len(Change)},
 )

@@ -9,8 +9,10 @@ from stablegraph.data.vocabulary import Vocabulary
 from stablegraph.model.schema.members import Contents, Dense, Member, Names, Plain, Record, Sizes, Sparse
 
 FORMAT_VERSION = 2
-# What the common members of format n need, to become those of format n + 1.
-MIGRATIONS: dict[int, Contents] = {1: {"source_name": "", "environment_noun": ""}}
+# What the contents of format n need, to become those of format n + 1.
+MIGRATIONS: dict[int, Contents] = {
+    1: {"source_name": "", "environment_noun": ""} | dict.fromkeys(("tests", "ranker", "evidence", "contrast"), False)
+}
 
 
 class _Nodes:
@@ -29,7 +31,7 @@ class _Account:
 
     def read(self, name: str, contents: Contents, sizes: Sizes) -> Any:
         members: dict[str, tuple[str, Member]] = {"counts": ("counts", Plain(dict)), "notes": ("notes", Names("notes"))}
-        return Record(Account, members).read(name, contents[name], sizes)
+        return Record(Account, members).read("", contents[name], sizes)
 
 
 COMMON: dict[str, tuple[str, Member]] = {

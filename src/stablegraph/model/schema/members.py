@@ -100,7 +100,7 @@ class Sparse:
 class Record:
     """An object whose attributes are members: {name in the file: (attribute, member)}.
 
-    An `optional` one has a key in the manifest that says whether it is there, and its members are `NAME.member`.
+    They are named `NAME.member`. An `optional` one has a key in the manifest that says whether it is there.
     """
 
     kind: Callable[..., Any]
@@ -118,15 +118,15 @@ class Record:
             return None
         return self.kind(**{a: m.read(self._key(name, key), contents, sizes) for key, (a, m) in self.members.items()})
 
-    def _key(self, name: str, key: str) -> str:
-        return f"{name}.{key}" if self.optional else key
+    @staticmethod
+    def _key(name: str, key: str) -> str:
+        return f"{name}.{key}" if name else key
 
 
 @dataclass(frozen=True)
 class Schema(Record):
-    """A kind of model. `migrations[n]` gives what contents of format n need to become those of format n + 1."""
+    """A kind of model."""
 
-    migrations: Mapping[int, Callable[[Contents], Contents]] = field(default_factory=dict)
     sizes: Mapping[str, int] = field(default_factory=dict)  # of the axes that are the same in every file
 
     def read(self, name: str, contents: Contents, sizes: Sizes) -> Any:

@@ -41,11 +41,11 @@ class _Weights:
 _HISTORY = Record(
     _checked_history,
     {
-        "ranker.customers": ("customers", _Customers()),
-        "ranker.baskets.starts": ("indptr", Dense(np.int64, "ranker.baskets.starts")),
-        "ranker.baskets.columns": ("indices", Dense(np.int32, "ranker.lines", into="nodes")),
-        "ranker.ages": ("ages", Dense(np.float32, "ranker.baskets")),
-        "ranker.customer_of": ("customer_of", Dense(np.int32, "ranker.baskets")),
+        "customers": ("customers", _Customers()),
+        "starts": ("indptr", Dense(np.int64, "ranker.baskets.starts")),
+        "columns": ("indices", Dense(np.int32, "ranker.lines", into="nodes")),
+        "ages": ("ages", Dense(np.float32, "ranker.baskets")),
+        "customer_of": ("customer_of", Dense(np.int32, "ranker.baskets")),
     },
 )
-RANKER = Record(Ranker, {"history": ("history", _HISTORY), "weights": ("weights", _Weights())}, optional=True)
+RANKER = Record(Ranker, {"baskets": ("history", _HISTORY), "weights": ("weights", _Weights())}, optional=True)

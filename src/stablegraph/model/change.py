@@ -1,0 +1,22 @@
+"""How a link differs between the two sides of a contrast, for baskets and bridges alike."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from stablegraph.data.arrays import Array
+
+
+class Change(IntEnum):
+    """From the first side to the second. The numbers are in model files."""
+
+    APPEARED = 0
+    VANISHED = 1
+    STRONGER = 2
+    WEAKER = 3
+    REVERSED = 4
+
+
+def change_column(changes: Array) -> Array:
+    column: Array = np.array([change.name.lower() for change in Change], object)[changes]
+    return column
