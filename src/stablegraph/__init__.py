@@ -54,7 +54,7 @@ if TYPE_CHECKING:
     from stablegraph.io.baskets.reader import read_baskets
     from stablegraph.report.page import write_report
 else:
-    # Names load on first use, so that `stablegraph `help`` imports no numerical library.
+    # Names load on first use, so that `stablegraph --help` imports no numerical library.
     _HOMES = {
         "Baskets": "data.baskets",
         "Cooccurrence": "baskets.learners.counts",

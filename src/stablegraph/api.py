@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from stablegraph.data.errors import require_type
 from stablegraph.data.frame import Frame
-from stablegraph.graph import Graph
+from stablegraph.graph import Graph, request_for
 from stablegraph.model.file import load_model
 from stablegraph.runtime.files import PathLike
 from stablegraph.runtime.threads import thread_limit
@@ -94,7 +94,7 @@ def recommend(
     from stablegraph.io.baskets.reader import read_queries
 
     require_type(graph, Graph, "learn or load")
-    recommender, request = graph.recommender, graph.request(k, in_env, exclude, catalogue)
+    recommender, request = graph.recommender, request_for(graph, k, in_env, exclude, catalogue)
     with thread_limit(threads):
         return recommender.for_baskets(read_queries(baskets, **columns), request)
 

@@ -80,7 +80,7 @@ def bridge(
     features : {"linear", "curved"}
         "curved" also finds U-shaped links.
     objective : {"profile", "paper"}
-        "paper" is the estimator as published.
+        Of the network behind `links` and `penalty`. "paper" is the estimator as published.
     fdr, links, penalty : optional
         At most one chooses the links: the share of false ones to allow (0.1 by default), a count, or a penalty.
     names : list of str, optional

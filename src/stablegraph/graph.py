@@ -110,16 +110,7 @@ class Graph:
         catalogue : path, data frame or list, optional
             What is on sale: `item`, and any of `available`, `family` and `label`.
         """
-        return self.recommender.for_items(items, self.request(k, in_env, exclude, catalogue), customer)
-
-    def request(self, k: int, in_env: str | None, exclude: Iterable[object], catalogue: Any) -> "Request":
-        from stablegraph.recommendation.recommender import Request
-
-        if catalogue is not None:
-            from stablegraph.io.catalogue import read_catalogue
-
-            catalogue = read_catalogue(catalogue, self.model.vocabulary)
-        return Request(k, in_env, exclude, catalogue)
+        return self.recommender.for_items(items, request_for(self, k, in_env, exclude, catalogue), customer)
 
     def explain(self, node: object, other: object = None) -> "Explanation":
         """A node's links with their evidence, or the verdict on one pair.
@@ -185,3 +176,14 @@ class Graph:
         body = escape(self.why_empty) or f"The strongest links:{self.links(10)._repr_html_()}"
         account = f"<details><summary>The input</summary><pre>{escape(str(self.account))}</pre></details>"
         return f"<p><b>{escape(repr(self)[1:-1])}</b></p>{body}{account}"
+
+
+def request_for(graph: Graph, k: int, in_env: str | None, exclude: Iterable[object], catalogue: Any) -> "Request":
+    """The keywords of `recommend`, with any catalogue read."""
+    from stablegraph.recommendation.recommender import Request
+
+    if catalogue is not None:
+        from stablegraph.io.catalogue import read_catalogue
+
+        catalogue = read_catalogue(catalogue, graph.model.vocabulary)
+    return Request(k, in_env, exclude, catalogue)

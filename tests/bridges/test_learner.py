@@ -20,6 +20,7 @@ def recorded(graph, first, second):
     return int(graph.model.locate(*graph.model.vocabulary.indices([first, second])))
 
 
+@pytest.mark.filterwarnings("ignore:Tests choose the links")
 @pytest.mark.parametrize("rule", [{"fdr": 0.02}, {"links": 3}, {"penalty": 0.3}])
 @pytest.mark.parametrize("objective", ["profile", "paper"])
 @pytest.mark.parametrize("features", ["linear", "curved"])
@@ -63,12 +64,11 @@ def test_text_binary_and_numeric_columns_go_together():
     assert found["a_c", "b3"] > 0 > found["a_s", "b4"]
 
 
-@pytest.mark.parametrize("objective", ["profile", "paper"])
-def test_a_route_through_a_third_group_is_no_link(objective):
+def test_a_route_through_a_third_group_is_no_link():
     first, second, third = np.random.default_rng(0).normal(size=(3, 300, 3))
     second[:, 0] += first[:, 0]
     third[:, 0] += second[:, 0]
-    graph = Bridges(objective=objective, fdr=0.02).fit(table_of(first, second, third))
+    graph = Bridges(fdr=0.02).fit(table_of(first, second, third))
     assert set(weights_of(graph)) == {("a0", "b0"), ("b0", "c0")}
     assert graph.nodes()["node"][0] == "b0"
     assert graph.nodes()["strength"][0] == pytest.approx(graph.links()["weight"].sum())
@@ -219,3 +219,11 @@ def test_too_many_pairs_are_refused():
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
         Bridges(**settings)
+
+
+def test_a_setting_or_a_path_that_the_tests_have_no_use_for_is_named():
+    table = table_of(*linked())
+    with pytest.warns(InputWarning, match="changes only the path"):
+        Bridges(objective="paper").fit(table)
+    with pytest.warns(InputWarning, match="has no path"):
+        assert not len(Bridges().fit(table, pairs=[("a0", "b0")]).penalty_path())

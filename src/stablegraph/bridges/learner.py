@@ -89,6 +89,13 @@ class Bridges:
         """
         if pairs is not None and self.fdr is None:
             raise InputError("`pairs` are tested at an error rate, so they don't go with `links` or `penalty`.")
+        if self.objective == "paper" and self.fdr is not None:
+            warn(
+                "Tests choose the links at an error rate, so `objective='paper'` changes only the path of penalties. "
+                "For the published estimator's links, give `links` or `penalty`."
+            )
+        path: Path | None
+        shares: dict[Pair, float] | None
         with one_blas_thread():
             with progress.step("Preparing the variables"):
                 prepared = prepare(table, self.transform, self.min_present, self.features == "curved", self.seed)
@@ -110,15 +117,15 @@ class Bridges:
                 with progress.step("Testing the pairs"):
                     found = findings.by_error_rate(scores, self.fdr, listed)
                 if_empty = f"No link can be told from chance or from a similar pair at `fdr={self.fdr:g}`."
-            shown = path if self.fdr is None else None if listed else self._shown_path(design, len(found.links))
+                path, shares = None if listed else self._shown_path(design, len(found.links)), None
             with progress.step("Weighing the evidence"):
                 model = assemble(
                     table,
                     scores,
                     found,
                     None if table.side_of is None else findings.changes(found, listed),
-                    shown,
-                    shares if self.fdr is None else None,
+                    path,
+                    shares,
                     [at for at, group in enumerate(design.groups) if self.transform.get(group) == "clr"],
                     self.seed,
                     method=self.name,

@@ -71,7 +71,7 @@ def bridge(
         ),
     ] = _NO_SHARES,
     features: Annotated[Features, Option(help="curved also finds U-shaped links.")] = Features.linear,
-    objective: Annotated[Objective, Option(help="paper is the estimator as published.")] = Objective.profile,
+    objective: Annotated[Objective, Option(help="The network's; paper is as published.")] = Objective.profile,
     fdr: Annotated[float | None, Option(metavar="Q", help="The share of false links to allow.  [default: 0.1]")] = None,
     links: Annotated[int | None, Option(metavar="N", help="Instead of --fdr: keep the N strongest links.")] = None,
     penalty: Annotated[float | None, Option(metavar="L", help="Instead of --fdr: fit at this penalty.")] = None,

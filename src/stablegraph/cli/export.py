@@ -10,10 +10,6 @@ from stablegraph.cli import console, options
 from stablegraph.data.errors import counted
 from stablegraph.runtime.files import check_writable
 
-Catalogue = Annotated[
-    Path | None, Option(metavar="FILE", help="What is on sale: item, and any of available, family and label.")
-]
-
 
 class What(StrEnum):
     links = "links"
@@ -42,7 +38,7 @@ def export(
     per_item: Annotated[
         int | None, Option("--per-item", metavar="K", help="Write a feed: each item's K best partners that pass.")
     ] = None,
-    catalogue: Catalogue = None,
+    catalogue: options.Catalogue = None,
     exclude: Annotated[list[str] | None, Option(metavar="ITEM", help="Leave out this item; repeatable.")] = None,
     verbatim: options.Verbatim = False,
     threads: options.Threads = None,

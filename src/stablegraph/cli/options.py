@@ -18,6 +18,9 @@ DateFormat = Annotated[
     str | None, Option("--date-format", metavar="F", help="How dates are written, such as %d/%m/%Y, unix or excel.")
 ]
 
+Catalogue = Annotated[
+    Path | None, Option(metavar="FILE", help="What is on sale: item, and any of available, family and label.")
+]
 Device = Annotated[str | None, Option("--device", metavar="D", help="Where sgl trains: cpu, cuda or mps.")]
 Threads = Annotated[int | None, Option("--threads", metavar="N", help="Threads to use.  [default: all cores]")]
 Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="The seed of every random choice.")]

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from stablegraph.cli import console, options
-from stablegraph.cli.export import Catalogue
 from stablegraph.cli.reading import reading_baskets
 from stablegraph.data.errors import InputError
 from stablegraph.runtime.files import check_writable
@@ -26,7 +25,7 @@ def recommend(
         str | None, Option(metavar="NAME", help="Use this environment's popularity instead of the mean.")
     ] = None,
     exclude: Annotated[list[str] | None, Option(metavar="ITEM", help="Never recommend this item; repeatable.")] = None,
-    catalogue: Catalogue = None,
+    catalogue: options.Catalogue = None,
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="OUT", help="A .csv, .parquet or .xlsx file to write.")
     ] = None,
@@ -36,6 +35,7 @@ def recommend(
 ) -> None:
     """Recommend items for one basket, or for a file of them."""
     from stablegraph import api
+    from stablegraph.graph import request_for
     from stablegraph.io.export.frames import check_frame_output, write_frame
 
     single = baskets is None
@@ -51,9 +51,8 @@ def recommend(
     with console.session(quiet, threads):
         graph = api.load(model)
         if single:
-            ranking = graph.recommender.for_items(
-                items or (), graph.request(k, in_env, exclude or (), catalogue), customer, suggest=True
-            )
+            request = request_for(graph, k, in_env, exclude or (), catalogue)
+            ranking = graph.recommender.for_items(items or (), request, customer, suggest=True)
         else:
             from stablegraph.io.formats.inputs import list_files
 
