@@ -111,7 +111,7 @@ def bridge(
             id=id,
             covariates=covariates,
             env=env,
-            adjust=adjust or (),
+            adjust=adjust,
             subject=subject,
             contrast=contrast,
             labels=labels,

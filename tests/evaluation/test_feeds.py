@@ -77,3 +77,16 @@ def test_the_command_scores_an_exported_feed_like_the_method_that_made_it(run, t
 def test_a_feed_that_cannot_be_scored_is_refused(twos, against, message):
     with pytest.raises(sg.InputError, match=message):
         sg.evaluate(twos, against=against)
+
+
+def test_pairs_too_rare_to_judge_are_not_said_to_fail(twos):
+    verdict = sg.evaluate(twos.take(np.arange(400)), [sg.Cosine()], task="page").verdict
+    assert "too rarely to judge" in verdict
+    assert "beat chance" not in verdict
+
+
+def test_our_own_feed_is_read_back_with_its_guarded_ids(tmp_path):
+    baskets = sg.read_baskets([[f"-{b % 20}a", f"={b % 20}b"] for b in range(800)], layout="list")
+    with pytest.warns(sg.InputWarning, match="apostrophe"):
+        sg.export(sg.learn(baskets), tmp_path / "feed.csv", per_item=1)
+    assert row(sg.evaluate(baskets, [sg.Cosine()], against=tmp_path / "feed.csv"), "feed.csv")["hit"] == 1

@@ -1,9 +1,11 @@
+import re
+
 import numpy as np
 import pytest
 
 from stablegraph.bridges.learner import Bridges
 from stablegraph.data.table import Column
-from stablegraph.explain.bridge_methods import methods
+from stablegraph.explain.bridge_methods import methods, references
 from tests.bridges.tables import linked, table_of, text
 from tests.graphs import bridge_graph
 
@@ -70,3 +72,8 @@ def test_a_variables_table_keeps_the_columns_of_release_1_0_in_their_places(fitt
 def test_listed_pairs_that_fail_are_not_passed_off_as_links():
     graph = Bridges().fit(table_of(*linked(300, 20)), pairs=[("a2", "b2"), ("a2", "b13")])
     assert "2 listed pairs, of which 1 passed" in graph.explain("a2").verdict
+
+
+def test_every_citation_has_its_reference(fitted):
+    paragraph = methods(fitted.model)
+    assert len(references(paragraph)) == len(re.findall(r"[a-z.] (?:19|20)\d\d[);,]", paragraph)) >= 5

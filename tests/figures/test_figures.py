@@ -108,3 +108,10 @@ def test_without_matplotlib_the_error_names_the_extra(shop, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda name: None)
     with pytest.raises(sg.InputError, match=r"\.\[plot\]"):
         shop.plot()
+
+
+def test_repeated_measures_get_no_interval_that_takes_them_for_independent():
+    planted = simulate_table()
+    table = planted.table.to_pandas().assign(person=np.arange(600) // 3)
+    ax = sg.bridge(table, planted.groups, env="site", subject="person").plot("salt", "pressure").axes[0]
+    assert ax.get_xlabel() == "Partial correlation"

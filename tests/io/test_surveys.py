@@ -27,7 +27,7 @@ def test_subjects_and_sides(saved):
 
 
 def test_labels(saved):
-    for labels in (saved("Variable;Label\nA;Age\nz;Unused\n", "labels.csv"), {"a": "Age"}):
+    for labels in (saved("Variable;Label\nA;Age\nb;NA\nz;Unused\n", "labels.csv"), {"a": "Age"}):
         assert read_table(saved(STUDY), GROUPS, labels=labels).labels == {"a": "Age"}
     both = {"x": table("a", [[1]]), "y": table("a", [[2]])}
     assert read_table(both, labels={"a": "Age", "y:a": "Area"}).labels == {"x:a": "Age", "y:a": "Area"}
@@ -142,3 +142,15 @@ def test_the_table_that_lacks_an_id_is_named():
     assert len(caught) == 1
     with pytest.raises(InputError, match="It is The frame 'y' that shares none"):
         read_table({"x": whole, "y": table("id v", [("a", 1)]), "z": whole}, id="id")
+
+
+def test_a_group_called_na_is_named(saved):
+    with pytest.warns(InputWarning, match="'NA' was read as the name of a group"):
+        read_table(saved(STUDY), saved("variable,group\na,left\nb,right\nday,NA\n", "groups.csv"))
+
+
+@pytest.mark.filterwarnings("ignore:Set aside 1 row below")
+def test_a_refusal_counts_the_row_of_wording(saved):
+    rows = [("a", "b"), ("Your age?", "Your height?"), *((n, n) for n in range(300)), ("old", 1)]
+    with pytest.raises(InputError, match="row 302 below the header: 'old'"):
+        read_table(saved(csv_text(rows)), GROUPS)

@@ -82,6 +82,7 @@ def test_because_names_a_partner_and_never_backs_a_best_seller(graph):
     [
         ("item\ncoffee\nbiscuits\n", ["biscuits"]),
         ("Stock list\nItem;Available\nbiscuits;0\nfilter papers;12\nmilk;-1\nbread;0,0\n", ["filter papers"]),
+        ("item,family,label\ncoffee,NA,NA\nbiscuits,NA,NA\nmilk,NULL,NA\n", ["biscuits", "milk"]),
         ("item,available\nbiscuits,TRUE\nmilk,Sold out\nbiscuits,1\n", ["biscuits"]),
     ],
 )
@@ -93,14 +94,15 @@ def test_a_catalogue_as_shops_write_it(graph, tmp_path, text, available):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("sku,available\nmilk,1\n", "header with the column item"),
+        ("sku,available\nmilk,1\n", "needs the header item"),
         ("item,available\nmilk,soon\n", "'soon' doesn't say"),
         ("item,available\nmilk,1\nmilk,0\n", "lists 'milk' twice"),
+        ("item,label\nmilk,café\n", "Save it as CSV UTF-8"),
         ("item\nMILK\n", "Ids must match as typed"),
     ],
 )
 def test_a_catalogue_that_is_unclear_is_refused(graph, tmp_path, text, message):
-    (tmp_path / "stock.csv").write_text(text)
+    (tmp_path / "stock.csv").write_text(text, "cp1252")
     with pytest.raises(sg.InputError, match=message):
         graph.recommend(["coffee"], catalogue=tmp_path / "stock.csv")
 
@@ -141,3 +143,13 @@ def test_a_model_of_format_1_exports_as_it_did_and_claims_no_error_rate(tmp_path
     for options in ({"fdr": 0.05}, {"what": "campaigns"}, {"per_item": 3, "fdr": 0.05}):
         with pytest.raises(sg.InputError, match="Learn it again"):
             sg.export(old, tmp_path / "links.csv", **options)
+
+
+def test_a_list_ends_when_the_families_run_out(graph):
+    catalogue = pd.DataFrame({"item": graph.ids, "family": np.arange(len(graph.ids)) % 2})
+    assert len(graph.recommend([], 10, catalogue=catalogue)) == 2
+
+
+@pytest.mark.parametrize("kind", [list, np.array, pd.Series])
+def test_a_catalogue_may_be_just_ids(graph, kind):
+    assert list(graph.recommend(["coffee"], catalogue=kind(["milk", "biscuits"]))["item"]) == ["biscuits", "milk"]

@@ -313,3 +313,15 @@ def test_the_scorecard_shows_its_verdict_and_the_mixes(show):
     expect(page.locator("#environments .dots > span")).to_have_text([MARKUP, "north", ""])
     expect(page.locator("#mixes polyline")).to_have_count(2)
     assert MARKUP not in card._repr_html_()
+
+
+def test_long_names_of_environments_stay_apart_and_stay_text_in_a_download(show):
+    random, row = np.random.default_rng(0), np.arange(6000)
+    matrix = random.random((len(row), 30)) < 0.05
+    matrix[(random.random(len(row)) < 0.2) & (row % 3 == 1), :2] = True
+    lines = lines_of(matrix, row % 3).to_pandas()
+    lines["env"] = '=HYPERLINK("' + "x" * 40 + lines.env + "x" * 40 + '")'
+    page = show(sg.learn(lines, env="env"), "#campaigns")
+    with page.expect_download() as saved:
+        page.get_by_role("button", name="Download").click()
+    assert list(pd.read_csv(saved.value.path(), encoding="utf-8-sig").environment) == ["'" + sorted(set(lines.env))[1]]

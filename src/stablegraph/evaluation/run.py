@@ -97,7 +97,7 @@ def evaluate(
     named, notes = chosen_learners(baskets, learners, list(feeds))
     notes += [note for feed in feeds.values() for note in feed.notes]
     if feeds:
-        notes.append("A feed that was built from sales in the test baskets has seen the answers, and scores too high.")
+        notes.append("A feed built from sales in the test baskets has seen the hidden items, and scores too high.")
     random = np.random.default_rng(seed)
     parts = split_baskets(baskets, split, random)
     rows = np.flatnonzero(parts.tested & (baskets.sizes > 1))

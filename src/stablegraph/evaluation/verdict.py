@@ -42,10 +42,11 @@ def _overall(standing: Standing) -> str:
 
 
 def _pages(row: Row) -> str:
-    pairs = f"{row['above_chance']:.0%}" if row["above_chance"] >= 0 else "none"
-    return (
-        f"{row['method']} shows one item on {row['most_shown']:.0%} of its pages, and {pairs} of its pairs beat chance"
-    )
+    if not row["most_shown"]:
+        return f"{row['method']} fills no page"
+    share = row["above_chance"]
+    pairs = f"{share:.0%} of its pairs beat chance" if share >= 0 else "its items sell too rarely to judge its pairs"
+    return f"{row['method']} shows one item on {row['most_shown']:.0%} of its pages, and {pairs}"
 
 
 def verdict(summary: Sequence[Row], feeds: Sequence[str], k: int) -> str:

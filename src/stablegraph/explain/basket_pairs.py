@@ -136,7 +136,8 @@ class BasketPair:
             case Verdict.CHANCE:
                 reason = "Items this popular, in baskets of these sizes, meet about that often by accident."
             case Verdict.INDIRECT:
-                reason = f"That is no accident, but {self._carriers() if together > expected else 'it adds nothing'}."
+                why = self._carriers() if together > expected else "their other links account for it"
+                reason = f"That is no accident, but {why}."
             case Verdict.ONE_CUSTOMER:
                 reason = "Most of those baskets are one customer's, and one person's habit makes no link."
             case Verdict.ONE_ENVIRONMENT:

@@ -8,11 +8,25 @@ from stablegraph.data.errors import counted
 from stablegraph.model.bridges import DEFAULT_FDR, BridgeModel, Evidence
 
 _TRANSFORMS = {
-    "log": "logarithms (a zero taken as half of the smallest positive value)",
-    "clr": "centred log ratios (Aitchison 1982; a zero taken as half of the smallest positive value)",
+    "log": "logarithms (a zero taken as half of its variable's smallest positive value)",
+    "clr": "centred log ratios (Aitchison 1986; a zero taken as half of its variable's smallest positive value)",
     "rank": "the normal scores of their ranks",
 }
-_NETWORK = "a partitioned Markov network (Liu, Suzuki, Sugiyama and Fukumizu 2016)"
+_NETWORK = "a partitioned Markov network (Liu et al. 2016)"
+_SOURCES = {
+    "Aitchison 1986": "The Statistical Analysis of Compositional Data. Chapman and Hall",
+    "Barndorff-Nielsen 1986": "Biometrika 73, 307–322",
+    "Benjamini and Hochberg 1995": "Journal of the Royal Statistical Society B 57, 289–300",
+    "Benjamini and Yekutieli 2005": "Journal of the American Statistical Association 100, 71–81",
+    "Devlin and Roeder 1999": "Biometrics 55, 997–1004",
+    "Jarque and Bera 1987": "International Statistical Review 55, 163–172",
+    "Liang and Zeger 1986": "Biometrika 73, 13–22",
+    "Liu et al. 2016": "Structure Learning of Partitioned Markov Networks. ICML",
+    "Wang et al. 2020": "Journal of the Royal Statistical Society B 82, 1273–1300",
+    "White 1980": "Econometrica 48, 817–838",
+    "Yu et al. 2006": "Nature Genetics 38, 203–208",
+    "Zou 2007": "Psychological Methods 12, 399–413",
+}
 
 
 def methods(model: BridgeModel) -> str:
@@ -21,6 +35,11 @@ def methods(model: BridgeModel) -> str:
     if model.evidence is not None:
         sentences += _estimates(model, model.evidence)
     return " ".join(sentences)
+
+
+def references(paragraph: str) -> list[str]:
+    """Where to find what a paragraph of methods cites."""
+    return [f"{citation}. {source}." for citation, source in _SOURCES.items() if citation in paragraph]
 
 
 def _joined(parts: Iterable[str]) -> str:
@@ -49,15 +68,10 @@ def _preparation(model: BridgeModel) -> Iterator[str]:
     for order in settings.get("levels", ()):
         yield f"The answers {_joined(order)} were scored in that order."
     present = settings.get("min_present", 0)
-    for group, share in present.items() if isinstance(present, Mapping) else [("*", present)]:
+    shares = present if isinstance(present, Mapping) else {"*": present}
+    for group, share in sorted(shares.items(), key=lambda entry: entry[0] == "*"):
         if share:
-            which = (
-                f"Variables of {group}"
-                if group != "*"
-                else "Other variables"
-                if isinstance(present, Mapping)
-                else "Variables"
-            )
+            which = f"Variables of {group}" if group != "*" else "Other variables" if len(shares) > 1 else "Variables"
             yield f"{which} that were non-zero in under {100 * share:g}% of the observations were left out."
     for group, transform in settings.get("transform", {}).items():
         yield f"The values of {group} were replaced by {_TRANSFORMS[transform]}."
@@ -82,7 +96,10 @@ def _preparation(model: BridgeModel) -> Iterator[str]:
             "taken as below a detection limit, and replaced by their expectation given the rest of the group."
         )
     if model.account.counts.get("empty cells"):
-        yield "Each pair was tested on the observations that held both variables."
+        yield (
+            "Each pair was tested on the observations that held both variables. Missing values of the other "
+            "variables were replaced by their expectations."
+        )
 
 
 def _selection(model: BridgeModel) -> Iterator[str]:
@@ -103,8 +120,8 @@ def _selection(model: BridgeModel) -> Iterator[str]:
     procedure = evidence.procedure
     if procedure.mixed:
         yield (
-            "Each pair was tested in a linear mixed model with all other variables as a random effect (after Yu et "
-            "al. 2006), with genomic control (Devlin and Roeder 1999)."
+            "Each pair was tested in a linear mixed model with all other variables as a random effect (after "
+            "Yu et al. 2006), with a form of genomic control (Devlin and Roeder 1999)."
         )
     elif procedure.saturated:
         yield "Each pair was tested for partial correlation given all other variables."
@@ -113,6 +130,8 @@ def _selection(model: BridgeModel) -> Iterator[str]:
             "Each pair was tested for correlation given one variable of each other link that could connect it, the "
             "links being found by a stepwise search."
         )
+    if evidence.unordered.any() or settings.get("features") == "curved":
+        yield "A variable of several terms or unordered levels was tested as a block, by Wilks' lambda."
     if procedure.factors:
         components = counted(procedure.factors, "combination")
         yield f"To allow for shared hidden factors, {components} of principal components were regressed out."
@@ -121,12 +140,12 @@ def _selection(model: BridgeModel) -> Iterator[str]:
         "Barndorff-Nielsen 1986)."
     )
     if "pairs" in settings:
-        yield f"Only {counted(procedure.tests, 'pair')} named in advance were tested, two-sided, at {rate}."
+        yield f"Tests were two-sided, and limited to {counted(procedure.tests, 'listed pair')}, at {rate}."
     else:
         yield (
             f"Links were selected from {counted(procedure.tests, 'pair')} at {rate}, in which the risk that a link "
             "belongs to correlated variables counted as an error. Pairs that could not be told from a link were "
-            "reported with it as a set (after Wang, Sarkar, Carbonetto and Stephens 2020)."
+            "reported with it as a set (after the credible sets of Wang et al. 2020)."
         )
 
 
@@ -148,5 +167,6 @@ def _estimates(model: BridgeModel, evidence: Evidence) -> Iterator[str]:
         yield (
             f"The sides of {column}, {sides}, were standardised apart, and each "
             "pair's correlation was compared between them given the same variables on both, at a false discovery rate "
-            f"of {model.settings.get('fdr', DEFAULT_FDR):g}. Intervals of the differences follow Zou (2007)."
+            f"of {model.settings.get('fdr', DEFAULT_FDR):g}. Intervals of the differences were built from those of "
+            "the sides (Zou 2007)."
         )

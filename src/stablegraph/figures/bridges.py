@@ -49,9 +49,9 @@ def pair(model: BridgeModel, first: int, second: int, most: int) -> tuple[Estima
         raise InputError("The model keeps no scores by environment for this pair. explain says what it knows.")
     at = np.sort(np.argsort(-table["rows"], kind="stable")[:most])
     scores, rows = table["score"][at].astype(float), table["rows"][at]
-    with np.errstate(divide="ignore", invalid="ignore"):  # Fisher's interval
-        low, high = np.tanh(
-            np.arctanh(scores) + np.array([[-1.96], [1.96]]) / np.sqrt(np.where(rows > 3, rows - 3, np.nan))
-        )
+    independent = model.evidence is None or not model.evidence.procedure.subjects
+    margins = 1.96 / np.sqrt(np.where(independent & (rows > 3), rows - 3, np.nan))  # Fisher's, for independent rows
+    with np.errstate(divide="ignore", invalid="ignore"):
+        low, high = np.tanh(np.arctanh(scores) + np.array([[-1], [1]]) * margins)
     names = [f"{name} ({count:,} rows)" for name, count in zip(table["environment"][at], rows, strict=True)]
     return Estimates(names, scores, low, high, "Partial correlation"), headline

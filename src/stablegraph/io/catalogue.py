@@ -8,10 +8,9 @@ import numpy as np
 from stablegraph.data.catalogue import Catalogue
 from stablegraph.data.errors import InputError, counted, listing, warn
 from stablegraph.data.vocabulary import Vocabulary, id_texts
-from stablegraph.io.formats.inputs import is_path, load, single_file, with_header
-from stablegraph.io.tables.columns import read_text
+from stablegraph.io.tables.companions import read_companion, stated
 
-_COLUMNS = ("item", "available", "family", "label")
+_OPTIONAL = ("available", "family", "label")
 _YES = re.compile(r"true|t|yes|y|x|✓|wahr|vrai|ja|oui|active|available|in[ _]?stock", re.IGNORECASE)
 _NO = re.compile(
     r"false|f|no|n|falsch|faux|nein|non|inactive|unavailable|out[ _]?of[ _]?stock|sold[ _]?out|discontinued",
@@ -20,21 +19,13 @@ _NO = re.compile(
 _STOCK = re.compile(r"[-+]?\d[\d.,]*")
 
 
-def _columns(catalogue: Any, encoding: str) -> tuple[str, dict[str, list[str]]]:
-    if isinstance(catalogue, list | tuple | set | frozenset):
+def _columns(catalogue: Any) -> tuple[str, dict[str, list[str]]]:
+    if isinstance(catalogue, list | tuple | set | frozenset) or getattr(catalogue, "ndim", None) == 1:
         return "The catalogue", {"item": list(id_texts(catalogue))}
-    file = single_file(catalogue) if is_path(catalogue) else catalogue
-    source = with_header(load(file, encoding, None, "The catalogue", companion="catalogue"), str(file), _COLUMNS)
-    if not source.has("item"):
-        raise InputError(
-            f"{source.name} needs a header with the column item, and any of available, family and label. "
-            f"It starts with {listing(filter(None, source.header))}."
-        )
-    names = list(filter(source.has, _COLUMNS))
-    if len(names) < len(_COLUMNS) and (unused := [name for name in source.header if name.casefold() not in _COLUMNS]):
-        warn(f"Of {source.name}, only {listing(names)} can be used, and not {listing(unused)}. Rename any that count.")
-    cells = read_text(source, [source.position(name, "catalogue") for name in names])
-    return source.name, {name: column.to_pylist() for name, column in zip(names, cells, strict=True)}
+    name, columns, unused = read_companion(catalogue, "catalogue", "The catalogue", ["item"], _OPTIONAL)
+    if unused and len(columns) <= len(_OPTIONAL):
+        warn(f"Of {name}, only {listing(columns)} can be used, and not {listing(unused)}. Rename any that count.")
+    return name, columns | {title: list(map(stated, columns[title])) for title in _OPTIONAL if title in columns}
 
 
 def _is_available(cell: str, item: str, name: str) -> bool:
@@ -45,9 +36,9 @@ def _is_available(cell: str, item: str, name: str) -> bool:
     return bool(_YES.fullmatch(cell))
 
 
-def read_catalogue(catalogue: Any, items: Vocabulary, encoding: str = "utf-8") -> Catalogue:
+def read_catalogue(catalogue: Any, items: Vocabulary) -> Catalogue:
     """`catalogue` is a file, a frame or a list of ids. Only the items that it lists can be available."""
-    name, columns = _columns(catalogue, encoding)
+    name, columns = _columns(catalogue)
     ids, blank = columns["item"], [""] * len(columns["item"])
     cells = columns.get("available", ["yes"] * len(ids))
     if unsaid := [item for item, cell in zip(ids, cells, strict=True) if item and not cell]:
@@ -68,8 +59,8 @@ def read_catalogue(catalogue: Any, items: Vocabulary, encoding: str = "utf-8") -
             f"{listing(items.ids[:3])}. Ids must match as typed."
         )
     if 2 * len(seen) < min(len(ids), len(items)):
-        strangers = listing(np.array(ids, object)[items.indices(ids) < 0], 3)
-        warn(f"Only {len(seen):,} of the {len(ids):,} items of {name} are in the model, which lacks {strangers}.")
+        unknown = listing(np.array(ids, object)[items.indices(ids) < 0], 3)
+        warn(f"Only {len(seen):,} of the {len(ids):,} items of {name} are in the model, which lacks {unknown}.")
     if any(labels):
         items = Vocabulary(items.ids, [new or old for new, old in zip(labels, items.labels or labels, strict=True)])
     firsts: dict[str, int] = {}

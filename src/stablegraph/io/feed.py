@@ -8,10 +8,8 @@ import numpy as np
 from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError, counted, listing
 from stablegraph.data.vocabulary import Vocabulary
-from stablegraph.io.formats.inputs import is_path, load, single_file, with_header
-from stablegraph.io.tables.columns import read_text
-
-_COLUMNS = ("item", "rank", "recommended")
+from stablegraph.io.formats.inputs import is_path
+from stablegraph.io.tables.companions import read_companion, unguarded
 
 
 class OutsideFeed(NamedTuple):
@@ -38,31 +36,26 @@ def _rank(cell: str, name: str) -> float:
 
 
 def read_feed(feed: Any, name: str, items: Vocabulary) -> OutsideFeed:
-    file = single_file(feed) if is_path(feed) else feed
-    source = with_header(load(file, "utf-8", None, name, companion="against"), name, _COLUMNS)
-    if not all(map(source.has, _COLUMNS)):
-        raise InputError(
-            f"{name} needs the header item,rank,recommended, but starts with {listing(filter(None, source.header))}. "
-            "Add that header, or rename the columns."
-        )
-    columns = read_text(source, [source.position(column, "`against`") for column in _COLUMNS])
-    lines = [line for line in zip(*(column.to_pylist() for column in columns), strict=True) if line[2]]
+    columns = read_companion(feed, "against", name, ("item", "rank", "recommended")).columns
+    lines = [
+        (unguarded(item), rank, unguarded(other)) for item, rank, other in zip(*columns.values(), strict=True) if other
+    ]
     index_of = {text: _index(items, text) for text in dict.fromkeys(text for line in lines for text in line[::2])}
     item, recommended = (np.array([index_of[line[at]] for line in lines], np.int64) for at in (0, 2))
     order = np.lexsort((np.array([_rank(line[1], name) for line in lines]), item))
     item, recommended = item[order], recommended[order]
     place, known = np.arange(1, len(item) + 1) - np.searchsorted(item, item), (item >= 0) & (recommended >= 0)
-    strangers = listing([text for text, index in index_of.items() if index < 0], 3)
+    unknown_ids = listing([text for text, index in index_of.items() if index < 0], 3)
     if not known.any():
         raise InputError(
-            f"No line of {name} has two items of the baskets: it has {strangers or 'none'}, and the baskets have "
+            f"No line of {name} has two items of the baskets: it has {unknown_ids or 'none'}, and the baskets have "
             f"{listing(items.ids[:3])}. Ids must match as typed."
         )
     first = np.zeros(len(item), bool)
     first[np.unique(np.where(known, item * len(items) + recommended, -1), return_index=True)[1]] = True
     kept, notes = known & first & (item != recommended), []
     if unknown := int((~known).sum()):
-        notes.append(f"{name} has {counted(unknown, 'line')} with an item that no basket holds: {strangers}.")
+        notes.append(f"{name} has {counted(unknown, 'line')} with an item that no basket holds: {unknown_ids}.")
     if idle := int((known & ~kept).sum()):
         notes.append(f"{name} has {counted(idle, 'line')} whose item is on that page already, which can't score.")
     return OutsideFeed(item[kept], place[kept], recommended[kept], tuple(notes))

@@ -78,15 +78,15 @@ class Recommender:
         indptr, customers = np.searchsorted(keys, np.arange(len(queries) + 1) * size), None
         if queries.customers is not None:
             customers = np.append(self.customer_indices(queries.customers.ids), -1)[queries.customer_of]
-            if strangers := int(np.count_nonzero(customers < 0)):
+            if unknown := int(np.count_nonzero(customers < 0)):
                 warn(
                     self._anonymous_because(
-                        f"The customer is unknown in {strangers:,} of {counted(len(queries), 'basket')}"
+                        f"The customer is unknown in {unknown:,} of {counted(len(queries), 'basket')}"
                     )
                 )
         basket, columns = self._table(indptr, keys % size, request, customers)
-        if unanswered := len(queries) - int(np.count_nonzero(columns["rank"] == 1)):
-            warn(f"There is nothing to recommend for {counted(unanswered, 'basket')}: no further item is linked.")
+        if unserved := len(queries) - int(np.count_nonzero(columns["rank"] == 1)):
+            warn(f"There is nothing to recommend for {counted(unserved, 'basket')}: no further item is linked.")
         return Frame({"basket": np.array(queries.ids.to_pylist(), dtype=object)[basket], **columns})
 
     def _anonymous_because(self, cause: str) -> str:
@@ -122,7 +122,7 @@ class Recommender:
             rank, items[short] = ranks_within(row) - 1, -1
             row, place, rank = row[rank < k], place[rank < k], rank[rank < k]
             items[short[row], rank], scores[short[row], rank] = longer[row, place], longer_scores[row, place]
-            short = short[(items[short, -1] < 0) & (longer[:, -1] >= 0)]
+            short = short[(items[short, -1] < 0) & (longer[:, -1] >= 0) & (depth < len(catalogue.items))]
         return items, scores
 
     def _table(

@@ -11,7 +11,7 @@ from stablegraph.explain.nouns import environment_nouns
 from stablegraph.model.baskets import BasketModel
 from stablegraph.model.pair_tests import LEVEL
 from stablegraph.recommendation.rules import ranks_within
-from stablegraph.report.listings import Shown, by_index, listing, rows_of
+from stablegraph.report.listings import Shown, by_index, listing, rows_of, shown_environments
 from stablegraph.report.packing import Table, rounded
 
 # What is tried first. All of it shrinks in step until the page fits.
@@ -152,6 +152,6 @@ class BasketTables:
             "noun": "item",
             "tested": model.tests is not None,
             "environmentNouns": [noun, nouns],
-            "environments": [clipped(name, 60) for name in model.environments],
+            "environments": shown_environments(model),
             "listings": listings,
         }

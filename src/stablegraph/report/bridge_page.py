@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stablegraph.data.arrays import Array
-from stablegraph.explain.bridge_methods import methods
+from stablegraph.explain.bridge_methods import methods, references
 from stablegraph.explain.directions import directions
 from stablegraph.explain.names import clipped, distinct_names
 from stablegraph.explain.nouns import environment_nouns
@@ -106,5 +106,6 @@ def bridge_page(model: BridgeModel) -> dict[str, Any]:
         "path": _path_chart(model, names),
         "strength": strength,
         "leaders": leaders,
-        "methods": methods(model),
+        "methods": (paragraph := methods(model)),
+        "references": references(paragraph),
     }

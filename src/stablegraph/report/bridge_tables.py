@@ -10,7 +10,7 @@ from stablegraph.explain.directions import directions
 from stablegraph.explain.names import clipped
 from stablegraph.explain.nouns import environment_nouns
 from stablegraph.model.bridges import BridgeModel
-from stablegraph.report.listings import Shown, by_index, listing, rows_of
+from stablegraph.report.listings import Shown, by_index, listing, rows_of, shown_environments
 from stablegraph.report.packing import Table, rounded
 from stablegraph.report.wording import in_nouns, without_keywords
 
@@ -112,7 +112,8 @@ class BridgeTables:
         return {
             "kind": "bridges",
             "noun": "variable",
+            "tested": "fdr" in model.settings,
             "environmentNouns": environment_nouns(model),
-            "environments": [clipped(name, 60) for name in model.environments],
+            "environments": shown_environments(model),
             "listings": listings,
         }

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from stablegraph.data.frame import Frame
 from stablegraph.data.vocabulary import Vocabulary
+from stablegraph.explain.names import clipped
+from stablegraph.model.base import Model
 from stablegraph.report.packing import Table, rounded
 
 
@@ -32,3 +34,9 @@ def by_index(frame: Frame, nodes: Vocabulary) -> Table:
 
 def rows_of(table: Table, chosen: Any) -> Table:
     return {name: column[chosen] for name, column in table.items()}
+
+
+def shown_environments(model: Model) -> list[str]:
+    """The page finds an environment by its name, so names are clipped only if they stay distinct."""
+    names = [clipped(name, 60) for name in model.environments]
+    return names if len(set(names)) == len(names) else list(model.environments)

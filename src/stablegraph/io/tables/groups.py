@@ -10,6 +10,7 @@ import numpy as np
 from stablegraph.data.errors import InputError, counted, listing, warn
 from stablegraph.data.table import Column
 from stablegraph.io.formats.source import spelled_alike
+from stablegraph.io.tables.companions import stated
 from stablegraph.io.tables.orientation import Keyed
 from stablegraph.io.tables.pairs import is_mapping, read_two_columns
 
@@ -34,6 +35,8 @@ def read_groups(groups: Any, names: Sequence[str], encoding: str, sheet: str | N
     pairs = [pair for pair in pairs if all(pair)]
     if not pairs:
         raise InputError("The groups name no variable. Give one line of variable,group for each.")
+    if unstated := sorted({group for _, group in pairs if not stated(group)}):
+        warn(f"{listing(unstated)} was read as the name of a group. To leave its variables out, empty those cells.")
     if alike := spelled_alike(sorted({group for _, group in pairs})):
         warn(f"These are different groups, though they are spelled almost alike: {listing(alike)}.")
     return pairs

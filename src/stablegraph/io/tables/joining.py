@@ -44,7 +44,7 @@ def _in_order(tables: Sequence[Keyed]) -> tuple[list[Rows], dict[str, int]]:
     chosen = np.flatnonzero(np.any([_observations(table) for table in tables], axis=0))
     if not len(chosen):
         raise InputError(f"{tables[0].source.name} has no row below its header.")
-    rows = [Rows(table.source, chosen, lambda row: f"row {row + 1:,} below the header") for table in tables]
+    rows = [Rows(table.source, chosen, lambda row: f"row {chosen[row] + 1:,} below the header") for table in tables]
     return rows, {"rows read": len(chosen)}
 
 

@@ -1,6 +1,5 @@
 """Small tables of two columns of names: pairs to test, and labels."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,26 +7,17 @@ from stablegraph.data.errors import InputError, listing, warn
 from stablegraph.data.frame import Frame
 from stablegraph.data.table import Column
 from stablegraph.data.vocabulary import id_texts
-from stablegraph.io.formats.inputs import is_path, load, single_file, with_header
 from stablegraph.io.formats.source import folded
-from stablegraph.io.tables.columns import read_text
-
-_FORMULA_GUARD = re.compile(r"^'(?=[\t\r]|\s*[=+@-])")
+from stablegraph.io.tables.companions import read_companion, stated, unguarded
 
 
 def read_two_columns(
     table: Any, titles: Sequence[str], keyword: str, encoding: str, sheet: str | None
 ) -> list[tuple[str, str]]:
-    """The rows of a file or frame that was given as `keyword`. A workbook prefers its sheet of that name."""
-    table = single_file(table) if is_path(table) else table
-    source = with_header(load(table, encoding, sheet, f"The frame of {keyword}", keyword), str(table), titles)
-    if not all(map(source.has, titles)):
-        raise InputError(
-            f"{source.name} needs the header {','.join(titles)}, but starts with "
-            f"{listing(filter(None, source.header))}. Add that header, or rename the columns."
-        )
-    first, second = read_text(source, [source.position(title, f"`{keyword}`") for title in titles])
-    return list(zip(first.to_pylist(), second.to_pylist(), strict=True))
+    first, second = read_companion(
+        table, keyword, f"The frame of {keyword}", titles, (), encoding, sheet
+    ).columns.values()
+    return list(zip(first, second, strict=True))
 
 
 def read_pairs(source: Any, encoding: str = "utf-8", sheet: str | None = None) -> list[tuple[str, str]]:
@@ -39,7 +29,7 @@ def read_pairs(source: Any, encoding: str = "utf-8", sheet: str | None = None) -
         rows = read_two_columns(table, ("source", "target"), "pairs", encoding, sheet)
     if halves := [row for row in rows if any(row) and (len(row) != 2 or not all(row))]:
         raise InputError(f"Each of the `pairs` needs a source and a target, but one is {listing(halves[0])}.")
-    pairs = [(_FORMULA_GUARD.sub("", row[0]), _FORMULA_GUARD.sub("", row[1])) for row in rows if any(row)]
+    pairs = [(unguarded(row[0]), unguarded(row[1])) for row in rows if any(row)]
     if not pairs:
         raise InputError("`pairs` names no pair. Give one line of source,target for each.")
     return list(dict.fromkeys(pairs))
@@ -55,7 +45,7 @@ def read_labels(
         rows = read_two_columns(labels, ("variable", "label"), "labels", encoding, sheet)
     given: dict[str, str] = {}
     for variable, label in rows:
-        if label and given.setdefault(variable, label) != label:
+        if stated(label) and given.setdefault(variable, label) != label:
             raise InputError(f"`labels` calls '{variable}' both '{given[variable]}' and '{label}'. Keep one.")
     given = {folded(variable): label for variable, label in given.items()} | given
     found: dict[str, str] = {}

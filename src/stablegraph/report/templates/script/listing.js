@@ -17,7 +17,7 @@ function inEnvironment(table, rows, environment) {
     return data.tested ? agrees : there[row] > 0;
   });
   const title = `${forBaskets ? "Together" : "Correlation"} in ${data.environments[environment]}`;
-  return { table: { ...table, there }, rows, added: [{ key: "there", title, form: forBaskets ? "count" : "number" }], unknown };
+  return { table: { ...table, in_environment: there }, rows, added: [{ key: "in_environment", title, form: forBaskets ? "count" : "number" }], unknown };
 }
 
 function chosenRows(name, { q = "", in: place, sort, order }) {

@@ -50,7 +50,7 @@ function nodeView(node) {
     make("h1", {}, nameOf(node)),
     make("p", {}, facts.filter(Boolean).join(" · ")),
     own.length < total && make("p", { class: "notice" }, `To stay small, this page holds only its ${FORMS.count(own.length)} strongest.`),
-    !total && make("p", {}, `No ${data.noun} is linked to it beyond what chance could explain.`),
+    !total && make("p", {}, data.tested ? `No ${data.noun} is linked to it beyond what chance could explain.` : "It is in none of the strongest links."),
     ...parts,
     own.length > 0 && glossary(data.listings.links.columns.filter(({ key }) => !forBaskets || (keys.includes(key) && key !== "confidence"))),
   ];

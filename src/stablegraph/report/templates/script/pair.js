@@ -41,8 +41,11 @@ function byEnvironment(one, other) {
 function basketVerdict(found) {
   if (!data.tested) return "No verdict";
   if (found.links.length) return links.weight[found.links[0]] > 0 ? holdsIn(found.links[0]) : "Holds, as a negative link";
-  const places = found.campaigns?.map((row) => data.environments[data.tables.campaigns.environment[row]]);
-  return places?.length ? `A campaign in ${places.join(", ")}, and no lasting link` : "No link that holds is on this page";
+  if (!found.campaigns?.length) return "No link that holds is on this page";
+  const { environment, verdict } = data.tables.campaigns;
+  const places = found.campaigns.map((row) => data.environments[environment[row]]).join(", ");
+  // A link that holds may have been cut from the page.
+  return verdict[found.campaigns[0]] === "Holds" ? `Holds, besides a campaign in ${places}` : `A campaign in ${places}, and no lasting link`;
 }
 
 function pairView(node, other) {
