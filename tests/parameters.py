@@ -10,8 +10,10 @@ from tests.surface import LEARNERS, MEMBERS
 PAGE = Path(__file__).parents[1] / "docs" / "parameters.md"
 OPENING = """# Parameters
 
-Every public function, learner and method that takes any. `python -m tests.parameters` makes this page from the code.
-The [reference](reference.md) has the commands and the results.
+The parameters of every public function, learner and method. A command's flags have the same names: `min_present` is
+`--min-present`. The [reference](reference.md) has the commands and the results.
+
+`python -m tests.parameters` makes this page from the code.
 """
 
 

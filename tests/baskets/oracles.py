@@ -1,4 +1,4 @@
-"""The learners' equations as docs/baskets.md writes them, on dense arrays."""
+"""The learners' equations as docs/methods/basket-graph.md writes them, on dense arrays."""
 
 from itertools import permutations
 

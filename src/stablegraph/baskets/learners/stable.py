@@ -1,4 +1,4 @@
-"""The default learner. docs/baskets.md gives its equations."""
+"""The default learner. docs/methods/basket-graph.md gives its equations."""
 
 from dataclasses import dataclass
 
