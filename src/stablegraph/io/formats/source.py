@@ -31,6 +31,8 @@ def folded(name: str) -> str:
 def spelled_alike(names: Collection[str]) -> list[str]:
     """Those of some distinct names that differ from another only in letter case or in how accents are stored."""
     plain = list(map(folded, names))
+    if len(set(plain)) == len(plain):
+        return []
     spellings = Counter(plain)
     return [name for _, name in sorted(pair for pair in zip(plain, names, strict=True) if spellings[pair[0]] > 1)]
 
