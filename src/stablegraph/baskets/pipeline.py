@@ -12,7 +12,9 @@ import numpy as np
 from stablegraph.baskets.counting.excess import frequent_and_vetoed
 from stablegraph.baskets.counting.margins import Margins
 from stablegraph.baskets.counting.moments import Moments
-from stablegraph.baskets.evidence.gather import gather_evidence
+from stablegraph.baskets.counting.rows import transposed
+from stablegraph.baskets.evidence.gather import Recorded, gather_evidence, plan_tests
+from stablegraph.baskets.evidence.scan import Tested, test_rows
 from stablegraph.baskets.evidence.warming import compiling_the_test
 from stablegraph.baskets.executor import Executor, ThreadExecutor
 from stablegraph.data.arrays import Array, SparseRows
@@ -20,6 +22,7 @@ from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError, warn
 from stablegraph.graph import Graph
 from stablegraph.model.baskets import BasketModel, popularity
+from stablegraph.runtime import progress
 
 if TYPE_CHECKING:
     from stablegraph.recommendation.scoring import Scorer
@@ -34,6 +37,7 @@ class Weighed(NamedTuple):
     notes: tuple[str, ...] = ()
     frequent: SparseRows | None = None  # each item's most frequent partners
     vetoes: Array | None = None  # rows of item, partner and environment
+    incoming: SparseRows | None = None  # the transpose of the weights
 
 
 @dataclass(frozen=True)
@@ -93,17 +97,26 @@ def run_pipeline(learner: PipelineLearner, executor: Executor, weighed: Weighed 
     return Graph(replace(cast(BasketModel, model), ranker=ranker, account=model.account.extended(*notes)))
 
 
-def graph_alone(learner: PipelineLearner, executor: Executor, weighed: Weighed | None = None) -> Graph:
+def _run_tests(
+    learner: PipelineLearner, executor: Executor, weighed: Weighed | None
+) -> tuple[Margins, Weighed, Recorded, list[Tested]]:
+    """What only the tests need is freed when this returns."""
     with compiling_the_test():
         margins = executor.total(Margins.of, Margins.total, len(executor.environments))
-        weights, notes, frequent, vetoes = weighed or learner.weigh(executor, margins)
+        weights, notes, frequent, vetoes, incoming = weighed or learner.weigh(executor, margins)
         if frequent is None or vetoes is None:
-            blocks = executor.scan("Looking for campaigns", frequent_and_vetoed, Moments.of(margins))
-            frequent, vetoes = (
-                SparseRows.stack([rows for rows, _ in blocks]),
-                np.concatenate([rows for _, rows in blocks]),
+            rows, found = zip(
+                *executor.scan("Looking for campaigns", frequent_and_vetoed, Moments.of(margins)), strict=True
             )
-    pairs, pair_counts, vetoed, tests = gather_evidence(executor, margins, weights, frequent, vetoes)
+            frequent, vetoes = SparseRows.stack(rows), np.concatenate(found)
+        recorded, shared = plan_tests(executor, margins, weights, incoming or transposed(weights), frequent, vetoes)
+    return margins, Weighed(weights, notes), recorded, executor.scan("Testing the links", test_rows, *shared)
+
+
+def graph_alone(learner: PipelineLearner, executor: Executor, weighed: Weighed | None = None) -> Graph:
+    margins, (weights, notes, *_), recorded, blocks = _run_tests(learner, executor, weighed)
+    with progress.step("Judging the pairs"):
+        pairs, pair_counts, vetoed, tests = gather_evidence(blocks, recorded, margins, executor.customers is not None)
     changes = None
     if executor.sides:
         from stablegraph.baskets.changes.judging import find_changes

@@ -63,7 +63,7 @@ def bare_kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """A part of a kernel, which makes no array. It is compiled only into its callers, and is plain Python otherwise."""
-    return cast(Function, register_jitable(error_model="numpy", fastmath=False, _nrt=False)(function))
+    return cast(Function, register_jitable(error_model="numpy", fastmath=False, _nrt=False, forceinline=True)(function))
 
 
 def dense_inner(function: Function) -> Function:
@@ -132,13 +132,14 @@ def move_largest_first(keys: Array, count: int, wanted: int) -> int:
     while low < wanted < high:
         first, middle, last = keys[low], keys[(low + high) // 2], keys[high - 1]
         pivot = max(min(first, middle), min(max(first, middle), last)) if high - low > 2 else min(first, last)
-        split = low
-        for at in range(low, high):
+        place = np.uint64(low)  # unsigned, which spares the check for a negative index
+        for at in range(place, np.uint64(high)):
             # Swapping every time is faster than a branch that can't be predicted.
             key = keys[at]
-            keys[at] = keys[split]
-            keys[split] = key
-            split += key > pivot
+            keys[at] = keys[place]
+            keys[place] = key
+            place += np.uint64(key > pivot)
+        split = int(np.int64(place))
         if split <= wanted:
             low = split
         else:

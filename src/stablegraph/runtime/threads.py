@@ -92,3 +92,8 @@ def map_ahead(function: Callable[[Any], Result], tasks: Iterable[Any]) -> Iterat
             if len(running) > ahead:
                 yield running.popleft().result()
         yield from (future.result() for future in running)
+
+
+def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:
+    """The results of a few unlike jobs, which run at once if there are threads for it."""
+    return list(map_ahead(lambda job: job(), jobs))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import stablegraph as sg
-from stablegraph.baskets.evidence import gather
+from stablegraph.baskets.evidence import chance, gather
 from stablegraph.baskets.evidence.strata import CLASS_OF, CLASS_WEIGHTS
 from tests.sample_baskets import baskets_of
 
@@ -75,3 +75,12 @@ def test_the_p_value_is_no_smaller_than_the_permutation_tail(planted, monkeypatc
         checked += 1
     assert checked
     assert seen[0]["p"][seen[0]["pair"] == 1] < 0.02
+
+
+def test_chance_is_the_same_whether_or_not_the_pools_are_spelled_out(monkeypatch):
+    matrix = small_shop(np.random.default_rng(1), 300, [2, 3, 3, 3, 3, 5, 8])
+    baskets = baskets_of(matrix, np.arange(300) % 4)
+    spelled_out = expected_counts(sg.learn(baskets, sg.Cosine()))
+    monkeypatch.setattr(chance, "_MOST_SPELLED_OUT", 0)
+    assert np.count_nonzero(spelled_out) > 100
+    assert expected_counts(sg.learn(baskets, sg.Cosine())) == pytest.approx(spelled_out, rel=1e-5)

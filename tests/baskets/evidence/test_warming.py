@@ -11,7 +11,7 @@ from tests.sample_baskets import baskets_of, random_shop
 def test_the_second_process_compiles_the_very_kernel_that_learning_needs():
     sg.learn(baskets_of(*random_shop(0)))
     needed = list(scan.test_block.signatures)
-    warming._test_one_pair()
+    warming._test_one_item()
     assert scan.test_block.signatures == needed
 
 

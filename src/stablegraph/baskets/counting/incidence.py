@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from stablegraph.baskets.counting.rows import count_each
 from stablegraph.data.arrays import Array, offsets
 from stablegraph.data.baskets import Baskets
 from stablegraph.runtime.compiled import bare_kernel, inner, prefetch
@@ -24,9 +25,7 @@ def _fill_by_item(indptr: Array, indices: Array, order: Array, span: Span, fille
 
 
 def _baskets_by_item(indptr: Array, indices: Array, order: Array, item_total: int, span: Span) -> tuple[Array, Array]:
-    counts = np.zeros(item_total, np.int64)
-    for start in range(0, len(indices), 1 << 20):  # bincount would copy them all to twice the width
-        counts += np.bincount(indices[start : start + (1 << 20)], minlength=item_total)
+    counts = count_each(indices, item_total)
     counts[: span[0]] = counts[span[1] :] = 0
     item_indptr = offsets(counts)
     filled, item_baskets = item_indptr.copy(), np.empty(item_indptr[-1], np.uint32)

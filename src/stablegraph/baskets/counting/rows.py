@@ -9,9 +9,9 @@ FREQUENT_PARTNERS = 20
 _LEAST_FREQUENT_COUNT = 3
 
 
-def empty_rows(widths: Array) -> SparseRows:
-    """Room for rows of at most these lengths."""
-    room = int(widths.sum())
+def empty_rows(widths: Array, spare: int = 0) -> SparseRows:
+    """Room for rows of at most these lengths, and for `spare` more entries."""
+    room = int(widths.sum() + spare)
     return SparseRows(np.zeros(len(widths) + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
 
 
@@ -40,6 +40,19 @@ def append_frequent(rows: SparseRows, row: int, partners: Array, totals: Array, 
 
 
 @bare_kernel
+def _count(indices: Array, counts: Array) -> None:
+    for index in indices:
+        counts[index] += 1
+
+
+def count_each(indices: Array, size: int) -> Array:
+    """`numpy.bincount` for 32-bit indices, several times as fast and with no copy of them."""
+    counts = np.zeros(size, np.int64)
+    _count(indices.view(np.uint32), counts)
+    return counts
+
+
+@bare_kernel
 def _fill_transpose(rows: SparseRows, filled: Array, transpose: SparseRows) -> None:
     for row in range(len(filled)):
         for at in range(rows.indptr[row], rows.indptr[row + 1]):
@@ -50,7 +63,7 @@ def _fill_transpose(rows: SparseRows, filled: Array, transpose: SparseRows) -> N
 
 def transposed(rows: SparseRows) -> SparseRows:
     """The transpose of a square matrix, with rising columns in every row."""
-    indptr = offsets(np.bincount(rows.indices, minlength=len(rows.indptr) - 1))
+    indptr = offsets(count_each(rows.indices, len(rows.indptr) - 1))
     transpose = SparseRows(indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32))
     _fill_transpose(rows, indptr[:-1].copy(), transpose)
     return transpose

@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from stablegraph.baskets.counting.rows import empty_rows, trimmed
 from stablegraph.baskets.evidence.strata import CLASSES, Strata
 from stablegraph.data.arrays import Array, SparseRows, offsets
 from stablegraph.runtime.compiled import bare_kernel, inner
@@ -18,6 +19,7 @@ from stablegraph.runtime.compiled import bare_kernel, inner
 THIN = 30  # baskets
 POOL = 0  # the class under which an environment's pool is kept, as baskets of one item need none
 _THICK_ROUNDS, _POOL_ROUNDS = 3, 6
+_MOST_SPELLED_OUT = 1_000_000  # strengths in thin strata
 
 
 class Pools(NamedTuple):
@@ -34,7 +36,7 @@ class Pools(NamedTuple):
 
 @inner
 def _share(pools: Pools, thin: int, item: int, odds: float) -> float:
-    odds *= pools.odds[thin] * pools.liking[item, pools.strata[thin] % CLASSES]
+    odds *= pools.odds[thin] * pools.liking[item, np.uint64(pools.strata[thin]) % np.uint64(CLASSES)]
     return float(odds / (1 + odds))
 
 
@@ -138,6 +140,24 @@ def _fit_thick(rows: SparseRows, commonest: Array, most: Array, rest: Array, sum
             rest[stratum], sums[stratum] = math.sqrt(rest[stratum] * sums[stratum]), 0
 
 
+@bare_kernel
+def _spell_out(rows: SparseRows, pools: Pools, plain: SparseRows) -> None:
+    """Replace each pool's entry by the strengths in its strata, which spares working them out for every pair."""
+    filled = 0
+    for item in range(len(rows.indptr) - 1):
+        for at in range(rows.indptr[item], rows.indptr[item + 1]):
+            stratum = rows.indices[at]
+            if stratum % CLASSES != POOL:
+                plain.indices[filled], plain.data[filled] = stratum, rows.data[at]
+                filled += 1
+                continue
+            for thin in range(pools.indptr[stratum // CLASSES], pools.indptr[stratum // CLASSES + 1]):
+                strength = pooled_strength(pools, thin, item, np.float64(rows.data[at]))
+                plain.indices[filled], plain.data[filled] = pools.strata[thin], strength
+                filled += strength > 0
+        plain.indptr[item + 1] = filled
+
+
 class Chance(NamedTuple):
     strengths: SparseRows  # items by strata. The entry of a pool holds the item's odds there
     pools: Pools
@@ -165,7 +185,11 @@ class Chance(NamedTuple):
         _fit_pools(pools, entries, odds, class_lines, lines, np.zeros(CLASSES), sums)
         pools.scale[:] = np.sqrt(pairs / np.maximum(sums[0] ** 2 - sums[1], 1e-12))
         rows.data[pooled] = np.minimum(odds, 1e30)
-        return cls(rows, pools)
+        if (added := np.diff(indptr)[entries.indices].sum()) > _MOST_SPELLED_OUT:
+            return cls(rows, pools)
+        plain = empty_rows(np.diff(rows.indptr), spare=added)
+        _spell_out(rows, pools, plain)
+        return cls(trimmed(plain), pools)
 
 
 class Terms(NamedTuple):
@@ -189,8 +213,9 @@ def set_own(chance: Chance, item: int, terms: Terms, present: bool) -> None:
         stratum = strengths.indices[at]
         terms.own[stratum] = strengths.data[at] * present
         if stratum % CLASSES == POOL:
+            odds = np.float64(strengths.data[at])
             for thin in range(pools.indptr[stratum // CLASSES], pools.indptr[stratum // CLASSES + 1]):
-                terms.own[pools.strata[thin]] = pooled_strength(pools, thin, item, strengths.data[at]) * present
+                terms.own[pools.strata[thin]] = pooled_strength(pools, thin, item, odds) * present
 
 
 @inner
@@ -205,8 +230,9 @@ def expect(chance: Chance, partner: int, terms: Terms) -> int:
             terms.strata[count], terms.expected[count] = stratum, own * strengths.data[at]
             count += own > 0
         elif own > 0:
+            odds = np.float64(strengths.data[at])
             for thin in range(pools.indptr[stratum // CLASSES], pools.indptr[stratum // CLASSES + 1]):
-                expected = terms.own[pools.strata[thin]] * pooled_strength(pools, thin, partner, strengths.data[at])
+                expected = terms.own[pools.strata[thin]] * pooled_strength(pools, thin, partner, odds)
                 terms.strata[count], terms.expected[count] = pools.strata[thin], expected
                 count += expected > 0
     return count

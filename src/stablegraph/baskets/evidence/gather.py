@@ -1,15 +1,15 @@
 """The evidence on a graph's links, whatever learner weighed them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from stablegraph.baskets.counting.margins import Margins
-from stablegraph.baskets.counting.rows import empty_rows, transposed
+from stablegraph.baskets.counting.rows import empty_rows
 from stablegraph.baskets.evidence.chance import Chance
 from stablegraph.baskets.evidence.cooccurrences import item_habits
 from stablegraph.baskets.evidence.recording import choose_pairs
-from stablegraph.baskets.evidence.scan import Customers, Plan, test_rows
+from stablegraph.baskets.evidence.scan import Customers, Plan, Tested
 from stablegraph.baskets.evidence.strata import Strata
 from stablegraph.baskets.evidence.verdicts import judge, testable_items
 from stablegraph.baskets.executor import Executor
@@ -17,7 +17,7 @@ from stablegraph.data.arrays import Array, SparseRows, offsets, take_runs
 from stablegraph.data.pairs import distinct, locate, pair_keys
 from stablegraph.model.pair_tests import Campaigns, PairTests
 from stablegraph.runtime import progress
-from stablegraph.runtime.threads import run_on_threads
+from stablegraph.runtime.threads import side_by_side
 
 
 class Evidence(NamedTuple):
@@ -25,6 +25,13 @@ class Evidence(NamedTuple):
     pair_counts: SparseRows
     vetoed: Array  # for each entry of pair_counts, whether it is a campaign
     tests: PairTests
+
+
+class Recorded(NamedTuple):
+    """The pairs whose counts in every environment are kept."""
+
+    pairs: Array
+    places: Array  # of each, in the order in which they are tested
 
 
 def by_rarer_item(keys: Array, data: Array, rank: Array) -> tuple[SparseRows, Array]:
@@ -59,57 +66,65 @@ def _customers_of(executor: Executor, strata: Strata, margins: Margins) -> Custo
     return Customers(total, float(of_pairs), top_shares, np.maximum(habits, 0) / np.sqrt(max(visits, 1)))
 
 
-def gather_evidence(
-    executor: Executor, margins: Margins, weights: SparseRows, frequent: SparseRows, vetoes: Array
-) -> Evidence:
-    """`vetoes` has rows of item, partner and environment."""
-    size, environments, testable = len(executor.items), len(executor.environments), testable_items(margins)
-    tests = max(int(testable.sum()) * (int(testable.sum()) - 1) // 2, 1)
+def _test_count(testable: Array) -> int:
+    return max(int(testable.sum()) * (int(testable.sum()) - 1) // 2, 1)
+
+
+def plan_tests(
+    executor: Executor, margins: Margins, weights: SparseRows, incoming: SparseRows, frequent: SparseRows, vetoes: Array
+) -> tuple[Recorded, tuple[Chance, Plan, Customers]]:
+    """The pairs to record, and what `test_rows` takes. `incoming` is the transpose of the weights."""
+    size, environments = len(executor.items), len(executor.environments)
 
     def predict() -> tuple[Strata, Chance]:
         strata = executor.total(Strata.of, Strata.total, environments, len(executor.customers or ()))
         return strata._replace(companions=empty_rows(np.zeros(0))), Chance.of(strata)
 
-    def choose() -> tuple[Array, Array, Plan]:
+    def choose() -> tuple[Recorded, Plan]:
         cells = distinct(pair_keys(vetoes[:, 0], vetoes[:, 1], size) * environments + vetoes[:, 2])
-        incoming, rank, (vetoed, vetoed_in) = transposed(weights), rarest_first(margins), np.divmod(cells, environments)
+        rank, (vetoed, vetoed_in) = rarest_first(margins), np.divmod(cells, environments)
         pairs = choose_pairs(margins, weights, incoming, frequent, distinct(vetoed))
         recorded, places = by_rarer_item(pairs, np.zeros(len(pairs)), rank)
         by_item = recorded, by_rarer_item(vetoed, vetoed_in, rank)[0], margins.item_counts, margins.environment_sizes
-        return pairs, places, Plan(weights, incoming, rank, *by_item, hopeless=len(weights.data) / tests)
+        hopeless = len(weights.data) / _test_count(testable_items(margins))
+        return Recorded(pairs, places), Plan(weights, incoming, rank, *by_item, hopeless)
 
-    jobs: list[Any] = run_on_threads("Working out what chance predicts", lambda _, job: job(), None, [predict, choose])
-    (strata, chance), (pairs, places, plan) = jobs
-    customers = _customers_of(executor, strata, margins)
-    blocks = executor.scan("Testing the links", test_rows, chance, plan, customers)
-    del jobs, chance, plan
+    with progress.step("Working out what chance predicts"):
+        (strata, chance), (recorded, plan) = side_by_side(predict, choose)
+    return recorded, (chance, plan, _customers_of(executor, strata, margins))
 
-    with progress.step("Judging the pairs"):
-        results = np.concatenate([block.results for block in blocks])
-        together = SparseRows.stack([block.together for block in blocks])
-        indptr, cells = take_runs(together.indptr, places)
+
+def gather_evidence(blocks: list[Tested], recorded: Recorded, margins: Margins, with_customers: bool) -> Evidence:
+    """Empties `blocks`, so that their memory is free for judging."""
+    results, campaigns = np.concatenate([block.results for block in blocks]), [block.campaigns for block in blocks]
+    counts, expectations = [block.together for block in blocks], [block.expected for block in blocks]
+    blocks.clear()
+
+    def judged() -> tuple[Array, Array]:
+        testable = testable_items(margins)
+        return judge(results, margins, testable, _test_count(testable))
+
+    def ordered() -> tuple[Array, SparseRows, Array]:
+        together = SparseRows.stack(counts)
+        indptr, cells = take_runs(together.indptr, recorded.places)
         together = SparseRows(indptr, together.indices[cells], together.data[cells])
-        expected = np.concatenate([block.expected for block in blocks])[cells]
-        campaigns = _campaigns(np.concatenate([block.campaigns for block in blocks]))
-        del blocks
-        q_values, verdicts = judge(results, margins, testable, tests)
-        kept = np.flatnonzero(results["recorded"] | results["campaign"] | (q_values < 1))
-        keys = results["pair"][kept]
-        order = np.argsort(keys)
-        kept = kept[order]
-        figures = {name: results[name][kept] for name in ("together", "expected", "environments")}
-        pair_tests = PairTests(
-            pairs=keys[order],
-            **figures,
-            customers=results["customers"][kept[: 0 if executor.customers is None else None]],
-            q_values=q_values[kept],
-            verdicts=verdicts[kept],
-            expected_by_environment=expected,
-            campaigns=campaigns,
-        )
-    vetoed, at = np.zeros(len(together.data), bool), locate(pairs, campaigns.pairs)
-    vetoed[together.positions(at[at >= 0], campaigns.environments[at >= 0])] = True
-    return Evidence(pairs, together, vetoed, pair_tests)
+        return np.argsort(results["pair"]), together, np.concatenate(expectations)[cells]
+
+    (q_values, verdicts), (order, together, expected) = side_by_side(judged, ordered)
+    kept = order[(results["recorded"] | results["campaign"] | (q_values < 1))[order]]
+    results = results.take(kept)
+    tests = PairTests(
+        pairs=results["pair"].copy(),
+        **{name: results[name].copy() for name in ("together", "expected", "environments")},
+        customers=results["customers"][: None if with_customers else 0].copy(),
+        q_values=q_values[kept],
+        verdicts=verdicts[kept],
+        expected_by_environment=expected,
+        campaigns=_campaigns(np.concatenate(campaigns)),
+    )
+    vetoed, at = np.zeros(len(together.data), bool), locate(recorded.pairs, tests.campaigns.pairs)
+    vetoed[together.positions(at[at >= 0], tests.campaigns.environments[at >= 0])] = True
+    return Evidence(recorded.pairs, together, vetoed, tests)
 
 
 def _campaigns(found: Array) -> Campaigns:

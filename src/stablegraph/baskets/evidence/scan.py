@@ -22,7 +22,9 @@ from stablegraph.baskets.evidence.pair_test import (
     p_value,
 )
 from stablegraph.data.arrays import Array, SparseRows
-from stablegraph.runtime.compiled import bare_kernel, inner
+from stablegraph.runtime.compiled import bare_kernel, inner, prefetch
+
+_AHEAD, _PER_LINE = 2, 16
 
 RESULT = np.dtype(
     [
@@ -142,16 +144,23 @@ def _count(
 
 
 @inner
-def _set_shares(plan: Plan, item: int, shares: Array, scale: float) -> None:
-    counts = plan.item_counts
-    for at in range(counts.indptr[item], counts.indptr[item + 1]):
-        shares[counts.indices[at]] = scale * counts.data[at] / plan.environment_sizes[counts.indices[at]]
+def _prefetch_row(rows: SparseRows, row: int) -> None:
+    start = rows.indptr[row]
+    for at in range(start, min(rows.indptr[row + 1], start + 4 * _PER_LINE), _PER_LINE):
+        prefetch(rows.indices, at)
+        prefetch(rows.data, at)
 
 
 @inner
-def _plain_chance(plan: Plan, partner: int, own_shares: Array) -> float:
+def _set_shares(counts: SparseRows, environment_sizes: Array, item: int, shares: Array, scale: float) -> None:
+    for at in range(counts.indptr[item], counts.indptr[item + 1]):
+        shares[counts.indices[at]] = scale * counts.data[at] / environment_sizes[counts.indices[at]]
+
+
+@inner
+def _plain_chance(counts: SparseRows, partner: int, own_shares: Array) -> float:
     """Σ d_i·d_j / n over the environments, which ignores the sizes of baskets."""
-    plain, counts = 1e-9, plan.item_counts
+    plain = 1e-9
     for at in range(counts.indptr[partner], counts.indptr[partner + 1]):
         plain += own_shares[counts.indices[at]] * counts.data[at]
     return plain
@@ -179,6 +188,7 @@ def test_block(
     """Returns the numbers of results and of campaigns."""
     shared, terms, profile, weight, vetoed, partners, own_shares = room
     size, multiple, figures = len(plan.rank), len(profile.figures) > 1, profile.figures
+    item_counts, environment_sizes, strengths = plan.item_counts, plan.environment_sizes, chance.strengths
     kept, campaigns, recorded_row, cells = 0, 0, 0, 0
     for item in range(span[0], span[1]):
         thorough, count = _list_partners(plan, item, weight, partners, vetoed)
@@ -187,14 +197,18 @@ def test_block(
         recorded = plan.recorded.indptr[item + 1] - plan.recorded.indptr[item]
         find_shared(incidence, item, partners[:count], shared)
         set_own(chance, item, terms, True)
-        _set_shares(plan, item, own_shares, 1.0)
+        _set_shares(item_counts, environment_sizes, item, own_shares, 1.0)
         for slot in range(count):
+            ahead = min(slot + _AHEAD, count - 1)
+            if ahead < thorough or shared.indptr[ahead + 1] - shared.indptr[ahead] > LEAST_BASKETS:
+                _prefetch_row(item_counts, partners[ahead])
+                _prefetch_row(strengths, partners[ahead])
             partner, together = partners[slot], shared.indptr[slot + 1] - shared.indptr[slot]
             link, is_vetoed = (weight[partner] > 0) - (weight[partner] < 0), vetoed[partner]
             weight[partner], vetoed[partner] = np.nan, False
             if slot >= thorough and (link == 0 or (link > 0 and together < LEAST_BASKETS + multiple)):
                 continue
-            plain = _plain_chance(plan, partner, own_shares)
+            plain = _plain_chance(item_counts, partner, own_shares)
             if slot >= thorough and _plain_p(together, plain, int(link), 1.0) > plan.hopeless:
                 continue
             places, result = shared.places[shared.indptr[slot] : shared.indptr[slot + 1]], tested.results[kept]
@@ -228,7 +242,7 @@ def test_block(
                 recorded_row += 1
                 tested.together.indptr[recorded_row] = cells
         set_own(chance, item, terms, False)
-        _set_shares(plan, item, own_shares, 0.0)
+        _set_shares(item_counts, environment_sizes, item, own_shares, 0.0)
     return kept, campaigns
 
 

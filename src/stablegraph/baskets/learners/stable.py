@@ -55,7 +55,9 @@ class Stable(PipelineLearner):
         )
         del neighbours, shared
         with progress.step("Assembling the graph"):
-            weights = transposed(SparseRows.stack(coefficients))  # item i's coefficients are column i
+            incoming = SparseRows.stack(coefficients)
+            del coefficients
+            weights = transposed(incoming)  # item i's coefficients are column i
         notes = []
         if len(rough := np.flatnonzero(~np.concatenate(converged))):
             notes.append(
@@ -63,7 +65,7 @@ class Stable(PipelineLearner):
                 f"{listing(executor.items.id_column(rough), 3)}. A larger ridge, as in Stable(ridge=1), steadies it."
             )
             warn(*notes)
-        return Weighed(weights, tuple(notes), SparseRows.stack(frequent), np.concatenate(vetoes))
+        return Weighed(weights, tuple(notes), SparseRows.stack(frequent), np.concatenate(vetoes), incoming)
 
 
 def _regress_block(shared: tuple[SparseRows, Array, int], neighbours: SparseRows) -> tuple[SparseRows, Array]:
