@@ -183,3 +183,9 @@ def test_a_step_that_completes_baskets_better_is_kept(walks):
     training._step_losses = good_only_in_the_middle
     assert "that of step 50" in training.run()[0]
     assert torch.allclose(training._log_weights, good, atol=0.05)
+
+
+def test_the_papers_graphs_are_built_under_a_contrast_too(walks):
+    sided = replace(walks, sides=("a", "b"), side_of=(np.arange(len(walks)) % 2).astype(np.int8))
+    with_sides, without = (Training(baskets, PAPER, "cpu", 0).average for baskets in (sided, walks))
+    assert (with_sides != without).nnz == 0

@@ -93,12 +93,9 @@ def prepare(baskets: Baskets, initial: str, most_links: int, random: np.random.G
             held, kept = np.split(random.permutation(group), [min(allowed, int(_HELD_OUT_SHARE * len(group)))])
             training.append(np.sort(kept))
             held_out.append(held)
-            indptr, positions = take_runs(baskets.indptr, training[-1])
             own = replace(
-                baskets,
+                baskets.pick(training[-1]),
                 environments=baskets.environments.take([0]),
-                indptr=indptr,
-                indices=baskets.indices[positions],
                 environment_of=np.zeros(len(kept), np.int32),
             )
             graphs.append(initial_graph(own, initial, most_links))

@@ -149,7 +149,7 @@ class SetAutoencoder(nn.Module):
     def refining_loss(self, embeddings: Tensor, references: list[Tensor], batch: SetBatch) -> Tensor:
         """Equation 7, as a mean over the sets. Its target, the mean under the `references`, is held fixed."""
         with torch.no_grad():
-            target = sum(self.probabilities(judge, batch) for judge in references) / len(references)
+            target = sum(self.probabilities(other, batch) for other in references) / len(references)
         gap = (self.probabilities(embeddings, batch) - target) * batch.stands_for.sqrt()
         distance: Tensor = torch.linalg.vector_norm(gap, dim=1)
         return distance.mean()

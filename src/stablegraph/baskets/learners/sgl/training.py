@@ -114,7 +114,7 @@ class Training:
         for environment, (batch, noise) in draw.supplied.items():
             reconstruction, divergence = network.generation_losses(own[environment], batch, noise)
             with torch.set_grad_enabled(torch.is_grad_enabled() and self.recipe.beta > 0):
-                refining = network.refining_loss(stable, [own[judge] for judge in draw.references], batch)
+                refining = network.refining_loss(stable, [own[at] for at in draw.references], batch)
             losses.append(torch.stack([reconstruction, divergence, refining]))
         return torch.stack(losses).mean(dim=0)
 
