@@ -81,12 +81,20 @@ def bridge(
         "curved" also finds U-shaped links.
     objective : {"profile", "paper"}
         Of the network behind `links` and `penalty`. "paper" is the estimator as published.
-    fdr, links, penalty : optional
-        At most one chooses the links: the share of false ones to allow (0.1 by default), a count, or a penalty.
+    fdr : float, optional
+        The share of false links to allow. It is 0.1 unless `links` or `penalty` is given.
+    links : int, optional
+        Instead of `fdr`: keep this many of the network's strongest links, with no error rate.
+    penalty : float, optional
+        Instead of `fdr`: keep the network's links at this penalty, with no error rate.
     names : list of str, optional
         The columns of a file with no header.
-    encoding, sheet, date_format : str
-        How to read the files.
+    encoding : str
+        Of text files.
+    sheet : str, optional
+        The sheet of a workbook that has several.
+    date_format : str, optional
+        How the dates of `env` or `contrast` are written, such as "%d/%m/%Y"; or "unix" or "excel" for numbers.
     seed : int
         Draws the halves of the rows.
     threads : int, optional

@@ -68,7 +68,7 @@ def _notes(model: BridgeModel, evidence: Evidence) -> Iterator[str]:
     if procedure.detectable >= _WORTH_SAYING:
         yield (
             f"With these rows, a link needed a correlation of about {procedure.detectable:.2f}, with the others "
-            "blocked. Weaker ones may well exist."
+            "allowed for. Weaker ones may well exist."
         )
 
 

@@ -1,8 +1,9 @@
 """stablegraph bridge"""
 
 from enum import StrEnum
+from math import isnan
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Argument, Option
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from stablegraph.data.arrays import Array
     from stablegraph.data.frame import Frame
     from stablegraph.graph import Graph
+    from stablegraph.model.bridges import BridgeModel
 
 _LINKS_SHOWN = 20
 _NODES_SHOWN = 10
@@ -71,7 +73,9 @@ def bridge(
         ),
     ] = _NO_SHARES,
     features: Annotated[Features, Option(help="curved also finds U-shaped links.")] = Features.linear,
-    objective: Annotated[Objective, Option(help="The network's; paper is as published.")] = Objective.profile,
+    objective: Annotated[
+        Objective, Option(help="Matters only with --links or --penalty. paper is the estimator as published.")
+    ] = Objective.profile,
     fdr: Annotated[float | None, Option(metavar="Q", help="The share of false links to allow.  [default: 0.1]")] = None,
     links: Annotated[int | None, Option(metavar="N", help="Instead of --fdr: keep the N strongest links.")] = None,
     penalty: Annotated[float | None, Option(metavar="L", help="Instead of --fdr: fit at this penalty.")] = None,
@@ -135,8 +139,10 @@ def _show_links(graph: "Graph") -> None:
     title = counted(len(found), "link") + rate
     if "pairs" in graph.settings:
         title = f"Of {counted(len(found), 'pair')} tested, {(found['q_value'] <= level).sum():,} passed{rate}"
-    figures = ["partial_r", "low", "high", "frequency", "q_value"] if level else ["frequency"]
-    _show(found, ["source", "target", "weight", "sign", *figures], title, "strongest")
+    figures = ["partial_r", "low", "high", "frequency", "q_value"] if level else ["weight", "sign", "frequency"]
+    if level and (graph.settings["features"] == "curved" or any(map(isnan, found["partial_r"]))):
+        figures.insert(0, "weight")  # a partial correlation says nothing of a curved link, or of one with no direction
+    _show(found, ["source", "target", *figures], title, "strongest")
     if "pairs" not in graph.settings:
         from stablegraph.data.frame import Frame
 
@@ -148,15 +154,14 @@ def _show_links(graph: "Graph") -> None:
 
 
 def _show_changes(graph: "Graph") -> None:
-    from stablegraph.model.bridges import BridgeModel
-
-    if isinstance(model := graph.model, BridgeModel) and model.contrast is not None:
-        changes, sides = model.changes(), "between '{}' (first) and '{}' (second)".format(*model.contrast.sides)
-        if len(changes):
-            columns = [name for name in changes.columns if not name.endswith("_label")]
-            _show(changes, columns, f"\n{counted(len(changes), 'change')} {sides}", "surest")
-        else:
-            console.say(f"\nNo link differs {sides} by more than noise.")
+    changes, contrast = graph.table("changes"), cast("BridgeModel", graph.model).contrast
+    assert contrast is not None
+    sides = "between '{}' (first) and '{}' (second)".format(*contrast.sides)
+    if len(changes):
+        columns = [name for name in changes.columns if not name.endswith("_label")]
+        _show(changes, columns, f"\n{counted(len(changes), 'change')} {sides}", "surest")
+    else:
+        console.say(f"\nNo link differs {sides} by more than noise.")
 
 
 def _show(pairs: "Frame", columns: list[str], title: str, first: str) -> None:

@@ -90,9 +90,12 @@ def evaluate(
         console.note(f"{card.account}\n")
     hits, total = hits_by_method(card), len(card.environments) // len(card.summary)
     cut = f": the worst {len(hits)} of {total:,}" if len(hits) < total else ""
-    console.show(_printable(hits, k), f"hit@{k} by environment{cut}")
-    means = Frame({name: card.summary[name] for name in card.summary.columns if name not in PAGE_FIGURES})
-    console.show(_printable(means, k), "\nMean over environments; low and high bound the difference at 95%")
+    if total > 1:
+        console.show(_printable(hits, k), f"hit@{k} by environment{cut}")
+    hidden = PAGE_FIGURES if total > 1 else (*PAGE_FIGURES, "worst", "worst_environment", "spread")
+    means = Frame({name: card.summary[name] for name in card.summary.columns if name not in hidden})
+    title = "\nMean over environments" if total > 1 else "All test baskets"
+    console.show(_printable(means, k), f"{title}; low and high bound the difference at 95%")
     if task == Task.page:
         console.show(
             _printable(Frame({name: card.summary[name] for name in ("method", *PAGE_FIGURES)}), k), _PAGES_TITLE

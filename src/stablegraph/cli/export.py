@@ -34,7 +34,9 @@ def export(
     fdr: Annotated[
         float | None, Option(metavar="Q", help="Only what passes at this false discovery rate, such as 0.05.")
     ] = None,
-    top: Annotated[int | None, Option("--top", metavar="N", help="Only the N strongest links.")] = None,
+    top: Annotated[
+        int | None, Option("--top", metavar="N", help="Only the N strongest links, or the first N rows.")
+    ] = None,
     per_item: Annotated[
         int | None, Option("--per-item", metavar="K", help="Write a feed: each item's K best partners that pass.")
     ] = None,

@@ -13,7 +13,7 @@ from stablegraph.runtime.files import check_writable
 
 @reading_baskets
 def recommend(
-    model: options.Model,
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model file from learn.")],
     columns: dict[str, Any],
     items: Annotated[list[str] | None, Argument(metavar="ITEM", help="One basket, as ids or labels.")] = None,
     baskets: Annotated[str | None, Option(metavar="FILE", help="Instead of items: a file of baskets.")] = None,

@@ -35,7 +35,7 @@ def sentences(model: BridgeModel, contrast: Contrast, first: int, second: int, a
     if np.isnan(before):
         return ["The sides can't be compared: on one, too few rows hold both variables, or one does not vary."]
     figure = (
-        f"With other links blocked, they correlate at {before:.2f} in '{one}' and {after:.2f} in '{other}': "
+        f"With the other links allowed for, they correlate at {before:.2f} in '{one}' and {after:.2f} in '{other}': "
         f"a difference of {after - before:+.2f} (95% interval {contrast.low[at]:+.2f} to {contrast.high[at]:+.2f})."
     )
     if differs(model, contrast, at):

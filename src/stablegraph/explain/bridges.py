@@ -33,7 +33,8 @@ def _selection(model: BridgeModel, at: int) -> list[str]:
     else:
         sentences = [] if np.isnan(frequency) else [f"It was selected in {frequency:.0%} of the resamples."]
     if q_value < 1:
-        sentences.append(f"The lowest `fdr` that selects it is {q_value:.2g}.")
+        lowest = f"{q_value:.2g}" if q_value else "under 1e-300"
+        sentences.append(f"The lowest `fdr` that selects it is {lowest}.")
     return sentences
 
 
@@ -43,7 +44,11 @@ def _figures(evidence: Evidence, at: int) -> list[str]:
     p_value = f"p = {evidence.p_value[at]:.2g}" if evidence.p_value[at] > 0 else "p < 1e-300"
     partial = f"{evidence.partial_r[at]:.2f} (95% interval {evidence.low[at]:.2f} to {evidence.high[at]:.2f})"
     plain = f"In {counted(int(evidence.rows[at]), 'row')} they correlate at {evidence.correlation[at]:.2f}."
-    tested = "Given a shrunken fit of the other variables" if evidence.procedure.mixed else "With other links blocked"
+    tested = (
+        "Given a shrunken fit of the other variables"
+        if evidence.procedure.mixed
+        else "With the other links allowed for"
+    )
     if np.isnan(evidence.partial_r[at]):
         return [plain, f"{tested}, {abs(evidence.association[at]):.2f} is left ({p_value})."]
     given_all = f"Given all other variables, the partial correlation is {partial}"
@@ -145,7 +150,7 @@ def _unrecorded(model: BridgeModel, first: int, second: int) -> tuple[str, list[
         return "Not tested", ["The pair is not among the `pairs`."]
     figures = model.overview(first, second)
     seen = (
-        [f"They correlate at {figures[0]:.2f}. With other links blocked, about {figures[1]:.2f} is left."]
+        [f"They correlate at {figures[0]:.2f}. With the other links allowed for, about {figures[1]:.2f} is left."]
         if figures
         else []
     )
@@ -158,7 +163,7 @@ def _unrecorded(model: BridgeModel, first: int, second: int) -> tuple[str, list[
         headline, why = _LEFT_OUT[Reason.INDIRECT]
         return headline, [why, *seen]
     return "No link shown", [
-        "With other links blocked, it was not among the pairs that came close.",
+        "With the other links allowed for, it was not among the pairs that came close.",
         *seen,
         *_needed(evidence),
     ]
