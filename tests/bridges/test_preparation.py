@@ -29,7 +29,7 @@ def test_curved_blocks_are_orthonormal_and_a_binary_variable_has_one_feature():
     first, second = linked(80, 3)
     first[:, 1] = first[:, 1] > 0
     design = design_of(table_of(first, second), curved=True)
-    assert list(np.diff(design.starts)) == [2, 1, 2, 2, 2, 2]
+    assert list(np.diff(design.indptr)) == [2, 1, 2, 2, 2, 2]
     np.testing.assert_allclose(design.values[:, :2].T @ design.values[:, :2] / 80, np.eye(2), atol=1e-6)
 
 

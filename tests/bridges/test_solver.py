@@ -15,11 +15,11 @@ def objective_of(kind, design):
 
 def dense(solver):
     """The coefficients as a matrix over all features."""
-    starts = solver.objective.design.starts
-    matrix = np.zeros((starts[-1], starts[-1]))
+    indptr = solver.objective.design.indptr
+    matrix = np.zeros((indptr[-1], indptr[-1]))
     first, second, ends, values = solver.coefficients
     for u, v, block in zip(first, second, np.split(values, ends[1:-1]), strict=True):
-        matrix[starts[u] : starts[u + 1], starts[v] : starts[v + 1]].flat = block
+        matrix[indptr[u] : indptr[u + 1], indptr[v] : indptr[v + 1]].flat = block
     return matrix
 
 
@@ -33,7 +33,7 @@ def test_solutions_meet_the_kkt_conditions(kind, curved):
         GroupLasso(objective_of(kind, design_of(table, curved))),
         objective_of(kind, design_of(table, curved, True)),
     )
-    starts = judge.design.starts
+    indptr = judge.design.indptr
     for penalty in (0.3, 0.15, 0.08):
         assert solver.solve(penalty) is Outcome.CONVERGED
         theta = dense(solver)
@@ -43,7 +43,7 @@ def test_solutions_meet_the_kkt_conditions(kind, curved):
         assert theta.any()
         for u in judge.down:
             for v in range(max(u, judge.across.start), judge.across.stop):
-                block = slice(starts[u], starts[u + 1]), slice(starts[v], starts[v + 1])
+                block = slice(indptr[u], indptr[u + 1]), slice(indptr[v], indptr[v + 1])
                 if size := np.linalg.norm(theta[block]):
                     assert np.linalg.norm(gradient[block] + penalty * theta[block] / size) < 0.012 * penalty
                 else:

@@ -90,5 +90,5 @@ def _symmetric(links: Weights, node_of: Array) -> SparseRows:
     rows, columns = ends.ravel(), ends[:, ::-1].ravel()
     order = np.lexsort((columns, rows))
     values = np.repeat(np.array(list(links.values()), np.float32), 2)
-    starts = offsets(np.bincount(rows, minlength=len(node_of)))
-    return SparseRows(starts, columns[order].astype(np.int32), values[order])
+    indptr = offsets(np.bincount(rows, minlength=len(node_of)))
+    return SparseRows(indptr, columns[order].astype(np.int32), values[order])

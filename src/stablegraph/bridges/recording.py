@@ -148,9 +148,9 @@ class Recorder:
 
     def _overview(self, changed: Changed | None) -> Array:
         design, every = self._scores.design, np.arange(len(self._variable_of))
-        if design.starts[-1] > _OVERVIEW_VARIABLES:
+        if design.indptr[-1] > _OVERVIEW_VARIABLES:
             return np.zeros((0, 0), np.int8)
-        linear = np.ix_(design.starts[:-1], design.starts[:-1])
+        linear = np.ix_(design.indptr[:-1], design.indptr[:-1])
         statistics = np.zeros((len(every), len(every)))
         for first, second, screened in self._findings.partials.screen(self._findings.blocked):
             statistics[np.ix_(first, second)] = np.maximum(statistics[np.ix_(first, second)], screened)

@@ -157,5 +157,5 @@ def learn_ranker(
     if left_out := total - len(baskets):
         which = "the earliest" if executor.timed else "those of customers drawn at random"
         notes.append(f"A ranker keeps {_MOST_LINES:,} lines, so it lacks {counted(left_out, 'basket')}: {which}.")
-    owners = f", with the ids of {counted(len(baskets.customers), 'customer')}" if baskets.customers else ""
-    return ranker, [*notes, f"The model holds {counted(len(baskets), 'past basket')}{owners}. Guard it like the input."]
+    people = f", with the ids of {counted(len(baskets.customers), 'customer')}" if baskets.customers else ""
+    return ranker, [*notes, f"The model holds {counted(len(baskets), 'past basket')}{people}. Guard it like the input."]

@@ -25,13 +25,13 @@ def best_search(scores: Scores, listed: Collection[Pair] = ()) -> Search:
     variables, all of these are held fixed. The mixed model takes over where there are too few rows for either.
     """
     design = scores.design
-    wide, most = design.starts[-1] >= design.free, design.free // _ROWS_PER_LINK
+    wide, most = design.indptr[-1] >= design.free, design.free // _ROWS_PER_LINK
     if wide and design.pair_count > _PAIRS_SCREENED_OFTEN:
         return Search(Mixed(scores), listed)
     search = Search(Partials(scores), listed, most=most)
     if search.clear_links() <= most or not wide:
         search = _or_with_factors(search, listed, most)
-    if search.clear_links() > len(design.names) and design.starts[-1] <= search.partials.room:
+    if search.clear_links() > len(design.names) and design.indptr[-1] <= search.partials.room:
         return Search(Partials(scores, saturated=True), listed)
     if search.clear_links() > most or (wide and search.partials.scores.factors):
         return Search(Mixed(scores), listed)

@@ -64,9 +64,9 @@ class Estimates:
     def _regressions(self) -> tuple[Array, Array] | None:
         """The features, and their precision matrix."""
         design = self.design
-        if design.free < design.starts[-1] + _SPARE_ROWS:
+        if design.free < design.indptr[-1] + _SPARE_ROWS:
             return None
-        columns, lost = self._scores.columns[: design.starts[-1]], np.zeros(design.starts[-1])
+        columns, lost = self._scores.columns[: design.indptr[-1]], np.zeros(design.indptr[-1])
         if gaps := gaps_of(design, np.arange(len(design.names))):
             size = np.sqrt(columns.shape[1])
             columns, lost = filled(columns * size, gaps)
@@ -87,7 +87,7 @@ class Estimates:
         return Estimate(correlation, *interval(correlation, found.free))
 
     def _given_all(self, pair: Pair, rows: Array) -> Association | None:
-        design, own = self.design, self.design.starts[list(pair)]
+        design, own = self.design, self.design.indptr[list(pair)]
         if self._regressions is None or any(design.group_of[end] in self._closed for end in pair):
             return None
         columns, precision = self._regressions

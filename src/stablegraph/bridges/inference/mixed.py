@@ -35,14 +35,14 @@ class Mixed(Partials):
     def __init__(self, scores: Scores) -> None:
         super().__init__(scores)
         design = self.design
-        columns = scores.columns[: design.starts[-1]].astype(float)
+        columns = scores.columns[: design.indptr[-1]].astype(float)
         self._scale = design.free / len(columns)
         variances, directions = np.linalg.eigh(columns.T @ columns * self._scale)
         self._variances, self._directions = np.maximum(variances[-design.free :], 0), directions[:, -design.free :]
         self.root = columns @ self._directions
         # Each variable takes the ridge under which it is likeliest.
         totals = self._variances[:, None] + _RIDGES
-        shares = np.clip(self.root[design.starts[:-1]] ** 2 @ (self._scale / totals), 1e-12, 1 - 1e-9)
+        shares = np.clip(self.root[design.indptr[:-1]] ** 2 @ (self._scale / totals), 1e-12, 1 - 1e-9)
         costs = np.log(totals).sum(axis=0) + np.log1p(-shares) + design.free * np.log(shares / (1 - shares))
         self._steps = costs.argmin(axis=1)
         self._inflations: dict[object, float] = {}
@@ -75,7 +75,7 @@ class Mixed(Partials):
             )
             squares = np.minimum(self.correlations(first, second, NOTHING, pair) ** 2, 1 - 1e-9)
             inflation = np.minimum(-(design.free - 1.5) * np.log1p(-squares), _CAP).mean()
-            largest = design.free / max(design.free - design.starts[-1], 1)
+            largest = design.free / max(design.free - design.indptr[-1], 1)
             self._inflations[key] = float(np.clip(np.interp(inflation, *_capped_means()), 1, largest))
         return self._inflations[key]
 

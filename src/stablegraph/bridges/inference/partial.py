@@ -89,12 +89,12 @@ class Partials:
     def _likeness(self, variable: int, others: Array) -> Any:
         if self._gram is not None:
             return self._gram[variable].take(others)
-        return np.abs(self.root[self.design.starts[others]] @ self.root[self.design.starts[variable]])
+        return np.abs(self.root[self.design.indptr[others]] @ self.root[self.design.indptr[variable]])
 
     @cached_property
     def _gram(self) -> Array | None:
         """The sizes of the variables' correlations, if there are few enough to keep."""
-        linear = self.root[self.design.starts[:-1]]
+        linear = self.root[self.design.indptr[:-1]]
         return np.abs(linear @ linear.T) if len(linear) ** 2 <= 4 * _SLAB else None
 
     def alike(self, variable: int) -> dict[int, float]:
@@ -102,9 +102,9 @@ class Partials:
         if variable not in self._alike:
             design = self.design
             members = np.flatnonzero(design.group_of == design.group_of[variable])
-            own = self.root[design.starts[variable] : design.starts[variable + 1]]
-            shared = self.root[design.starts[members[0]] : design.starts[members[-1] + 1]] @ own.T
-            shared = np.add.reduceat((shared**2).sum(axis=1), design.starts[members] - design.starts[members[0]])
+            own = self.root[design.indptr[variable] : design.indptr[variable + 1]]
+            shared = self.root[design.indptr[members[0]] : design.indptr[members[-1] + 1]] @ own.T
+            shared = np.add.reduceat((shared**2).sum(axis=1), design.indptr[members] - design.indptr[members[0]])
             shared = np.sqrt(shared / np.minimum(design.widths[members], len(own)))
             shared[variable - members[0]] = np.inf
             closest = np.argsort(-shared, kind="stable")[
@@ -140,7 +140,7 @@ class Partials:
 
         if self.design.widths[pair[0]] + self.design.widths[pair[1]] > 2:
             return float(self.statistics(np.array(pair[:1]), np.array(pair[1:]), given, pair)[0, 0])
-        block = self._block(np.concatenate([self.held(given), self.design.starts[list(pair)]]), pair)
+        block = self._block(np.concatenate([self.held(given), self.design.indptr[list(pair)]]), pair)
         gram = block @ block.T
         gram.flat[:: len(gram) + 1] += RIDGE * gram[-1, -1]
         (own, _), (shared, rest) = dpotrf(gram, lower=True)[0][-2:, -2:].tolist()
@@ -191,7 +191,7 @@ class Partials:
 
     def less_random_effect(self) -> Array:
         """Every feature, by rows."""
-        return self.scores.columns[: self.design.starts[-1]]
+        return self.scores.columns[: self.design.indptr[-1]]
 
     def by_rows(self, pair: Pair, given: Array, rows: Array) -> tuple[Array, Array]:
         """The columns that hold `given` fixed and the pair's own, less any random effect."""
@@ -223,7 +223,7 @@ class Partials:
     def association(self, pair: Pair, given: Array) -> Association | None:
         """None if too few rows are left, or the conditioning set leaves nothing of one of the variables."""
         residuals = self.residuals(pair, given)
-        shapes = self.scores.columns[self.design.starts[list(pair)]].compress(residuals.rows, axis=1).astype(float)
+        shapes = self.scores.columns[self.design.indptr[list(pair)]].compress(residuals.rows, axis=1).astype(float)
         design, usual, sandwich = self.design, self.usual_dispersion, True
         if design.widths[list(pair)].max() > 1:
             return wilks(residuals, design.widths[pair[0]], design.subject_of, usual)
@@ -248,7 +248,7 @@ class Partials:
         seconds = (random.choice(np.flatnonzero(design.group_of != design.group_of[first])) for first in firsts)
         for pair in sorted({(min(ends), max(ends)) for ends in zip(firsts.tolist(), map(int, seconds), strict=True)}):
             rows = self.rows_of(pair)
-            ends = self.scores.columns[design.starts[list(pair)]].compress(rows, axis=1).astype(float)
+            ends = self.scores.columns[design.indptr[list(pair)]].compress(rows, axis=1).astype(float)
             if rows.sum() > 4 and np.ptp(ends, axis=1).all() and not self.scores.rare_flag[list(pair)].all():
                 subject_of = None if design.subject_of is None else design.subject_of[rows]
                 found.append(dispersion(standardised(ends[0]), standardised(ends[1]), subject_of))

@@ -40,7 +40,7 @@ class Objective(ABC):
         self.size = sum(stack.size for stack in stacks)
 
     def features(self, variables: range) -> slice:
-        return slice(self.design.starts[variables.start], self.design.starts[variables.stop])
+        return slice(self.design.indptr[variables.start], self.design.indptr[variables.stop])
 
     def evaluate(self, rows: Array, columns: Array, values: Array, accuracy: float) -> tuple[float, Array]:
         """The loss and its whole gradient, for the matrix that holds `values` at the given features."""
@@ -63,7 +63,7 @@ class Objective(ABC):
         """The Hessian at zero of the given coefficients, if the features were normal."""
         features, at = np.unique(np.concatenate([rows, columns]), return_inverse=True)
         sample = self.design.values[:_CURVATURE_ROWS, features]
-        side = np.repeat(self.inside, np.diff(self.design.starts))[features]
+        side = np.repeat(self.inside, np.diff(self.design.indptr))[features]
         covariance = sample.T @ sample / len(sample) * (side[:, None] == side)
         # A rare feature may be absent from the sample.
         np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0.1))
@@ -157,7 +157,7 @@ class Paper(Objective):
     def __init__(self, design: Design, group: int, stacks: list[Array], mapper: Mapper = map) -> None:
         super().__init__(design, group, stacks, mapper)
         self.down = self.across = range(len(self.inside))
-        self._side = np.repeat(self.inside, np.diff(design.starts))
+        self._side = np.repeat(self.inside, np.diff(design.indptr))
         # Below this, the rows' own scores beat every other pairing by more than the penalty, so any multiple of
         # the coefficients does better still.
         self.floor = -sum(stack.size * np.log(stack.shape[1] * (stack.shape[1] - 1)) for stack in stacks) / self.size

@@ -41,11 +41,11 @@ class Network:
         norms: Weights = {}
         slopes: Weights = {}
         for solver in self.solvers:
-            first, second, starts, values = solver.coefficients
+            first, second, indptr, values = solver.coefficients
             sizes, inside = solver.coefficients.norms(), solver.objective.inside
             at = np.flatnonzero((sizes > 0) & (inside[first] != inside[second]))
             pairs = map(_pair, first[at].tolist(), second[at].tolist())
-            for pair, size, slope in zip(pairs, sizes[at].tolist(), values[starts[at]].tolist(), strict=True):
+            for pair, size, slope in zip(pairs, sizes[at].tolist(), values[indptr[at]].tolist(), strict=True):
                 norms[pair] = norms.get(pair, 0) + size / min(len(self.solvers), 2)
                 slopes[pair] = slopes.get(pair, 0) + slope
         signed = self.design.signed

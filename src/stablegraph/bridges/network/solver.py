@@ -32,15 +32,15 @@ class Coefficients(NamedTuple):
 
     first: Array
     second: Array
-    starts: Array
+    indptr: Array
     values: Array
 
     def norms(self) -> Array:
-        return _norms(self.values, self.starts)
+        return _norms(self.values, self.indptr)
 
 
-def _norms(values: Array, starts: Array) -> Array:
-    return np.abs(values) if len(starts) > len(values) else np.sqrt(np.add.reduceat(values * values, starts[:-1]))
+def _norms(values: Array, indptr: Array) -> Array:
+    return np.abs(values) if len(indptr) > len(values) else np.sqrt(np.add.reduceat(values * values, indptr[:-1]))
 
 
 class GroupLasso:
@@ -62,8 +62,8 @@ class GroupLasso:
         if norms.shape != (len(objective.down), len(objective.across)):
             norms *= norms
             for axis, variables in enumerate((objective.down, objective.across)):
-                starts = objective.design.starts[variables]
-                norms = np.add.reduceat(norms, starts - starts[0], axis=axis)
+                indptr = objective.design.indptr[variables]
+                norms = np.add.reduceat(norms, indptr - indptr[0], axis=axis)
             norms = np.sqrt(norms)
         norms *= objective.fitted_pairs()
         return np.asarray(norms)
@@ -84,16 +84,16 @@ class GroupLasso:
 
     def _index_entries(self) -> None:
         """Find the two features of every coefficient, and its place in the gradient."""
-        first, second, starts, _ = self.coefficients
-        objective, features, pair = self.objective, self.objective.design.starts, row_indices(starts)
-        down, across = np.divmod(np.arange(starts[-1]) - starts[pair], np.diff(features)[second[pair]])
+        first, second, indptr, _ = self.coefficients
+        objective, features, pair = self.objective, self.objective.design.indptr, row_indices(indptr)
+        down, across = np.divmod(np.arange(indptr[-1]) - indptr[pair], np.diff(features)[second[pair]])
         self._rows, self._columns = features[first[pair]] + down, features[second[pair]] + across
         self._at = self._rows - features[objective.down.start], self._columns - features[objective.across.start]
         self._base: Array | None = None
 
     def _admit(self, penalty: float) -> float:
         """Add the pairs that most want to leave zero to the working set, and return the worst one's violation."""
-        first, second, starts, values = self.coefficients
+        first, second, indptr, values = self.coefficients
         down, across = self.objective.down.start, self.objective.across.start
         pulls = self.pulls()
         pulls[first - down, second - across] = 0
@@ -103,18 +103,18 @@ class GroupLasso:
         room = max(20, np.count_nonzero(self.coefficients.norms()) // 3)
         rows, columns = np.divmod(wanting[np.argsort(-pulls.flat[wanting], kind="stable")[:room]], pulls.shape[1])
         first, second = np.append(first, rows + down), np.append(second, columns + across)
-        widths = np.diff(self.objective.design.starts)
-        starts = offsets(widths[first] * widths[second])
-        self.coefficients = Coefficients(first, second, starts, _padded(values, starts[-1]))
+        widths = np.diff(self.objective.design.indptr)
+        indptr = offsets(widths[first] * widths[second])
+        self.coefficients = Coefficients(first, second, indptr, _padded(values, indptr[-1]))
         self._index_entries()
         return float(pulls[rows[0], columns[0]]) - penalty
 
     def _residual(self, penalty: float) -> float:
         """The worst violation of the KKT conditions inside the working set."""
-        _, _, starts, values = self.coefficients
+        _, _, indptr, values = self.coefficients
         norms = self.coefficients.norms()
-        directions = values / np.repeat(np.where(norms > 0, norms, 1), np.diff(starts))
-        violations = _norms(self._gradient[self._at] + penalty * directions, starts) - penalty * (norms == 0)
+        directions = values / np.repeat(np.where(norms > 0, norms, 1), np.diff(indptr))
+        violations = _norms(self._gradient[self._at] + penalty * directions, indptr) - penalty * (norms == 0)
         return float(violations.max(initial=0))
 
     def _hessian(self) -> Array:
@@ -141,15 +141,15 @@ class GroupLasso:
 
     def _step(self, penalty: float, residual: float) -> bool:
         """Move towards the minimum of the quadratic model, backtracking until the true loss falls."""
-        _, _, starts, values = self.coefficients
+        _, _, indptr, values = self.coefficients
         slope = self._gradient[self._at]
-        goal = _quadratic_lasso(self._hessian(), slope, values, starts, penalty, max(residual, 0.03 * penalty) / 10)
-        cost = penalty * _norms(values, starts).sum()
-        promised = slope @ (goal - values) + penalty * _norms(goal, starts).sum() - cost
+        goal = _quadratic_lasso(self._hessian(), slope, values, indptr, penalty, max(residual, 0.03 * penalty) / 10)
+        cost = penalty * _norms(values, indptr).sum()
+        promised = slope @ (goal - values) + penalty * _norms(goal, indptr).sum() - cost
         for share in 0.5 ** np.arange(_HALVINGS):
             trial = goal if share == 1 else values + share * (goal - values)
             loss, gradient = self.objective.evaluate(self._rows, self._columns, trial, TOLERANCE * penalty)
-            gain = loss + penalty * _norms(trial, starts).sum() - self._loss - cost
+            gain = loss + penalty * _norms(trial, indptr).sum() - self._loss - cost
             if gain <= 1e-3 * share * promised + _LOSS_NOISE:
                 if (trial != values).any():
                     self._history.append((trial - values, gradient - self._gradient))
@@ -167,12 +167,12 @@ def _padded(values: Array, length: int) -> Array:
 
 
 def _quadratic_lasso(
-    hessian: Array, slope: Array, start: Array, starts: Array, penalty: float, accuracy: float
+    hessian: Array, slope: Array, start: Array, indptr: Array, penalty: float, accuracy: float
 ) -> Array:
     """Minimise slope·d + ½ dᵀ·hessian·d + penalty Σ ‖start + d‖, by FISTA with restarts."""
     # The absolute row sums bound the Hessian from above, which gives every block a safe step of its own.
-    widths = np.diff(starts)
-    rates = 1 / np.maximum.reduceat(np.abs(hessian).sum(axis=1, dtype=float), starts[:-1])
+    widths = np.diff(indptr)
+    rates = 1 / np.maximum.reduceat(np.abs(hessian).sum(axis=1, dtype=float), indptr[:-1])
     rate, threshold = np.repeat(rates, widths), penalty * rates
     point = ahead = start
     age = 0
@@ -181,7 +181,7 @@ def _quadratic_lasso(
         if len(widths) == len(start):
             following = target - np.minimum(np.maximum(target, -threshold), threshold)
         else:
-            following = target * np.repeat(1 - threshold / np.maximum(_norms(target, starts), threshold), widths)
+            following = target * np.repeat(1 - threshold / np.maximum(_norms(target, indptr), threshold), widths)
         push, move = (following - ahead) / rate, following - point
         if np.abs(push).max() <= accuracy:
             break

@@ -19,7 +19,7 @@ class Design:
     """
 
     values: Array  # float32, rows by features; 0 for an empty cell
-    starts: Array  # where each variable's features start
+    indptr: Array  # where each variable's features start
     names: tuple[str, ...]
     groups: tuple[str, ...]
     group_of: Array  # rising, one per variable
@@ -42,7 +42,7 @@ class Design:
 
     @cached_property
     def widths(self) -> Array:
-        return np.diff(self.starts)
+        return np.diff(self.indptr)
 
     @cached_property
     def free(self) -> int:
@@ -55,7 +55,7 @@ class Design:
         return int(len(self.names) ** 2 - (self.group_sizes**2).sum()) // 2
 
     def features_of(self, variables: Array) -> Array:
-        return variables if len(self.names) == self.starts[-1] else take_runs(self.starts, variables)[1]
+        return variables if len(self.names) == self.indptr[-1] else take_runs(self.indptr, variables)[1]
 
 
 def centred(values: Array, environment_of: Array) -> Array:

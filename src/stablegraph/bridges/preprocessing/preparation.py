@@ -77,7 +77,7 @@ def skewed_groups(prepared: Prepared) -> list[str]:
     design = prepared.design
     numeric = np.array([column.levels is None for column in prepared.columns])
     seen = 1 if design.empty is None else 1 - design.empty.mean(axis=1)
-    squares = design.values[:, design.starts[:-1]] ** 2
+    squares = design.values[:, design.indptr[:-1]] ** 2
     heavy = seen * np.mean(squares**2, axis=0) > _HEAVY_TAILS * squares.mean(axis=0) ** 2
     most = 2 * np.bincount(design.group_of, heavy & numeric) > np.bincount(design.group_of, numeric)
     return [design.groups[at] for at in np.flatnonzero(most)]
@@ -90,7 +90,7 @@ def _design(variables: Sequence[_Variable], table: Table, rows: Array, adjusted:
     environment_of = table.environment_of[rows]
     return Design(
         values=np.ascontiguousarray(np.concatenate(blocks).T),
-        starts=offsets(widths),
+        indptr=offsets(widths),
         names=tuple(column.name for column in columns),
         groups=tuple(sorted(set(groups))),
         group_of=np.unique(np.array(groups, object), return_inverse=True)[1],

@@ -50,7 +50,7 @@ def scores_of(prepared: Prepared, curved: bool) -> Scores:
     limits: dict[int, Array] = {}
     information, rare_flag = np.zeros(len(design.names)), np.zeros(len(design.names), bool)
     for variable, column in enumerate(prepared.columns):
-        at, seen = design.starts[variable], ~np.isnan(column.values)
+        at, seen = design.indptr[variable], ~np.isnan(column.values)
         ties = np.unique(column.values[seen], return_counts=True)[1]
         information[variable] = -2 * ties @ np.log(ties / ties.sum())
         rare_flag[variable] = len(ties) == 2 and ties.min() < _RARE * ties.sum()
@@ -73,7 +73,7 @@ def scores_of(prepared: Prepared, curved: bool) -> Scores:
             columns[:, side_of == side] = _unit(columns[:, side_of == side]) * np.sqrt(np.sum(side_of == side))
     limited = 0
     for variable, amounts in _fill(columns, design, limits).items():
-        at = design.starts[variable]
+        at = design.indptr[variable]
         if np.corrcoef(amounts, columns[at])[0, 1] ** 2 < _TOLD_ENOUGH:
             second[variable], columns[at] = columns[at].copy(), amounts
             limited += 1
@@ -120,7 +120,7 @@ def _fill(columns: Array, design: Design, limits: dict[int, Array]) -> dict[int,
             continue
         if gaps := gaps_of(design, variables):
             columns[features] = filled(columns[features], gaps)[0]
-        if places := {v: int(design.starts[v] - features[0]) for v in variables.tolist() if v in limits}:
+        if places := {v: int(design.indptr[v] - features[0]) for v in variables.tolist() if v in limits}:
             likely = filled(columns[features], {at: limits[variable] for variable, at in places.items()})[0]
             amounts |= {variable: likely[at] for variable, at in places.items()}
     return amounts
@@ -130,8 +130,8 @@ def gaps_of(design: Design, variables: Array) -> dict[int, Array]:
     """The empty cells of the variables' features, as `filled` takes them."""
     if design.empty is None:
         return {}
-    owners = enumerate(np.repeat(variables, design.widths[variables]))
-    return {at: np.where(design.empty[owner], np.inf, np.nan) for at, owner in owners if design.empty[owner].any()}
+    by_feature = (design.empty[variable] for variable in np.repeat(variables, design.widths[variables]))
+    return {at: np.where(empty, np.inf, np.nan) for at, empty in enumerate(by_feature) if empty.any()}
 
 
 def _weighed(columns: Array, design: Design) -> Array:

@@ -14,10 +14,8 @@ from stablegraph.io.tables.companions import read_companion, stated, unguarded
 def read_two_columns(
     table: Any, titles: Sequence[str], keyword: str, encoding: str, sheet: str | None
 ) -> list[tuple[str, str]]:
-    first, second = read_companion(
-        table, keyword, f"The frame of {keyword}", titles, (), encoding, sheet
-    ).columns.values()
-    return list(zip(first, second, strict=True))
+    columns = read_companion(table, keyword, f"The frame of {keyword}", titles, (), encoding, sheet).columns
+    return list(zip(*columns.values(), strict=True))
 
 
 def read_pairs(source: Any, encoding: str = "utf-8", sheet: str | None = None) -> list[tuple[str, str]]:
