@@ -61,16 +61,18 @@ def bare_kernel(function: Function) -> Function:
     return _compiled(function, fastmath=False, _nrt=False)
 
 
+def _part(function: Function, **options: Any) -> Function:
+    return cast(Function, register_jitable(error_model="numpy", _nrt=False, no_cfunc_wrapper=True, **options)(function))
+
+
 def inner(function: Function) -> Function:
     """A part of a kernel, which makes no array. It is compiled only into its callers, and is plain Python otherwise."""
-    return cast(Function, register_jitable(error_model="numpy", fastmath=False, _nrt=False, forceinline=True)(function))
+    return _part(function, fastmath=False, forceinline=True)
 
 
 def dense_inner(function: Function) -> Function:
     """Its sums may be reordered to use vector instructions. That would slow down sums over sparse rows."""
-    return cast(
-        Function, register_jitable(error_model="numpy", fastmath={"reassoc", "contract", "nsz"}, _nrt=False)(function)
-    )
+    return _part(function, fastmath={"reassoc", "contract", "nsz"})
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
@@ -79,7 +81,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if not self.given and str(started.data["dispatcher"].py_func.__module__).startswith("stablegraph."):
             self.given = True
-            progress.logger.warning("Compiling kernels for this machine. This happens once, and takes some seconds.")
+            progress.logger.warning("Compiling for this machine. That takes some seconds, once for each feature.")
 
     def on_end(self, ended: Any) -> None:
         """Numba requires the method."""

@@ -5,7 +5,7 @@ import numpy as np
 from stablegraph.data.arrays import Array, SparseRows
 from stablegraph.runtime.compiled import bare_kernel, dense_inner, prefetch
 
-_TOLERANCE = 1e-3  # of the residual's norm, relative to where it indptr
+_TOLERANCE = 1e-3  # of the residual's norm, relative to where it starts
 _MOST_STEPS = 50
 _LANES = 16  # values in a vector register, and in a line of the cache
 _AHEAD = 4
