@@ -1,5 +1,6 @@
 """How far a correlation can be trusted when its rows are not normal, alike and independent."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from stablegraph.data.arrays import Array
 
 _BINS = 32
-_STEEPEST_TILT = 4
+_STEEPEST_TILT, _MOST_STEPS = 4, 40
 _NEGLIGIBLE = 0.05  # in the logarithm of a p-value
 
 
@@ -61,8 +62,6 @@ def as_if_normal(correlation: float, first: Array, second: Array, rows: float) -
     peaks, z = (kurtosis(first) - 3) * (kurtosis(second) - 3), min(correlation * np.sqrt(rows), 6)
     if z < 1 or skews * z**3 / np.sqrt(rows) / 6 + max(peaks, 0) * z**4 / rows / 24 < _NEGLIGIBLE:
         return correlation
-    from scipy.optimize import brentq
-
     (fixed, shares), (drawn, chances) = map(_binned, sorted((first, second), key=kurtosis, reverse=True))
     products = np.outer(fixed, drawn)
     highest = products.max(axis=1)
@@ -74,14 +73,25 @@ def as_if_normal(correlation: float, first: Array, second: Array, rows: float) -
         return shares @ (np.log(totals) + tilt * highest), shares @ means, shares @ (squares - means**2)
 
     reachable = cumulants(_STEEPEST_TILT)[1] > correlation
-    tilt = (
-        brentq(lambda t: cumulants(t)[1] - correlation, 0, _STEEPEST_TILT, xtol=1e-4) if reachable else _STEEPEST_TILT
-    )
+    tilt = _saddlepoint(cumulants, correlation) if reachable else _STEEPEST_TILT
     generating, mean, variance = cumulants(tilt)
     root = np.sqrt(2 * rows * max(tilt * mean - generating, 1e-12))
     # At the edge of what is possible r* breaks down. The floor gives about the exact chance there.
     ratio = max(reachable * tilt * np.sqrt(rows * max(variance, 0)) / root, min(0.2 / root, 1))
     return float(np.clip((root + np.log(ratio) / root) / np.sqrt(rows), 0, correlation))
+
+
+def _saddlepoint(cumulants: Callable[[float], tuple[float, float, float]], wanted: float) -> float:
+    """The tilt with that mean, by Newton's steps. SciPy's root finders take longer to import than a small fit."""
+    low, high, tilt = 0.0, float(_STEEPEST_TILT), wanted
+    for _ in range(_MOST_STEPS):
+        _, mean, variance = cumulants(tilt)
+        low, high = (tilt, high) if mean < wanted else (low, tilt)
+        step = (wanted - mean) / max(variance, 1e-12)
+        if abs(step) < 1e-5:
+            break
+        tilt = tilt + step if low < tilt + step < high else (low + high) / 2
+    return tilt
 
 
 def _binned(values: Array) -> tuple[Array, Array]:
