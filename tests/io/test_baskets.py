@@ -62,7 +62,27 @@ def test_many_batches_give_the_same_baskets(tmp_path, monkeypatch):
 def test_ids_stay_as_typed(saved):
     ids = ["007", "7", "7.0", "1e5", "NA", "null", "1234567890123456789", 'tray, 12" round']
     path = saved(csv_text([("basket", "item"), *(("NA", f" {name} ") for name in ids)]))
-    assert read_baskets(path).items.ids == tuple(sorted(ids))
+    with pytest.warns(InputWarning, match="NA or NULL"):
+        assert read_baskets(path).items.ids == tuple(sorted(ids))
+
+
+@pytest.mark.parametrize(
+    ("lines", "warning"),
+    [
+        ("NA,c,x\nNA,d,x", "The basket of 2 lines is a word such as NA"),
+        ("3,\\N,x", "The item of 1 line is a word such as NA"),
+        ("3,a,NULL", "'NULL' in 'store' was read as an environment's name"),
+    ],
+)
+def test_a_word_for_no_value_is_never_an_id_in_silence(saved, lines, warning):
+    with pytest.warns(InputWarning) as given:
+        read_baskets(saved(f"basket,item,store\n1,a,x\n1,b,x\n{lines}\n"), env="store")
+    assert sum(warning in str(each.message) for each in given) == 1
+
+
+def test_a_word_for_no_value_is_no_label(saved):
+    path = saved("basket,item,name\n1,a,NULL\n2,a,NULL\n3,a,Teapot\n3,b,NA\n")
+    assert read_baskets(path, label="name").items.labels == ("Teapot", "")
 
 
 def test_the_account_adds_up(saved):

@@ -11,7 +11,7 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError, counted, listing, warn
 from stablegraph.io.cells.dates import PERIODS, name_periods, time_order
 from stablegraph.io.cells.dictionary import DictionaryArray, codes, from_codes
-from stablegraph.io.cells.numbers import MISSING_NUMBER
+from stablegraph.io.cells.numbers import MISSING_NUMBER, MISSING_TEXT
 from stablegraph.io.formats.source import spelled_alike
 
 ONLY_ENVIRONMENT = "all"
@@ -66,6 +66,11 @@ class EnvironmentColumn:
         return sorted(range(len(names)), key=padded.__getitem__), False
 
     def warn_if_unsuitable(self, names: Sequence[str], sizes: Array, unit: str) -> None:
+        if unstated := [name for name in names if name in MISSING_TEXT]:
+            warn(
+                f"{listing(unstated)} in '{self.column}' was read as an environment's name. "
+                "If it means missing, empty the cells."
+            )
         if alike := spelled_alike(names):
             warn(f"These are different environments, though they are spelled almost alike: {listing(alike)}.")
         small = sizes < _SMALL

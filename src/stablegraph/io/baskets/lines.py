@@ -14,7 +14,7 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError
 from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, encode, from_codes, select, unify
-from stablegraph.io.cells.numbers import MISSING_NUMBER
+from stablegraph.io.cells.numbers import MISSING_NUMBER, MISSING_TEXT
 from stablegraph.io.cells.text import text_array, text_scalar
 from stablegraph.runtime.threads import map_ahead
 
@@ -34,6 +34,7 @@ class LineCounts:
     counted_columns: frozenset[str] = frozenset()  # the columns of a 0/1 table that hold other numbers
     filled: int = 0  # the lines that took their environment from another line of their basket
     conflicts: Counter[str] = field(default_factory=Counter)  # the baskets with several values, by keyword
+    unstated: Counter[str] = field(default_factory=Counter)  # the lines with an id such as NA or NULL, by keyword
 
     @classmethod
     def total(cls, parts: Sequence["LineCounts"]) -> "LineCounts":
@@ -100,7 +101,8 @@ def clean(
         drop("excluded item", among(lines["item"], options.exclude))
         met = frozenset(options.exclude).intersection(lines["item"].dictionary.to_pylist())
     labels = Counter[tuple[str, str]]() if label is None else _count_labels(lines["item"], label, kept)
-    counts = LineCounts(len(kept), set_aside=set_aside, excluded=met, labels=labels)
+    unstated = Counter({name: np.count_nonzero(kept & among(lines[name], MISSING_TEXT)) for name in ("basket", "item")})
+    counts = LineCounts(len(kept), set_aside=set_aside, excluded=met, labels=labels, unstated=unstated)
     if kept.all():
         return lines, counts
     lines = lines | {"item": _emptied(lines["item"], ~kept)}
@@ -129,6 +131,6 @@ def _count_labels(item: DictionaryArray, label: DictionaryArray, kept: Array) ->
     pairs, counts = np.unique(codes(item)[kept].astype(np.int64) * len(labels) + codes(label)[kept], return_counts=True)
     found: Counter[tuple[str, str]] = Counter()
     for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
-        if text := labels[pair % len(labels)]:
+        if (text := labels[pair % len(labels)]) not in MISSING_TEXT:
             found[items[pair // len(labels)], text] += count
     return found

@@ -96,8 +96,8 @@ def _encoded(lists: Iterator[_List], keys: Keys) -> list[CountedLines]:
         numbers, key_cells, items = zip(*batch, strict=True)
         columns = [text_array(column) for column in zip(*key_cells, strict=True)]
         item = encode(text_array(list(chain.from_iterable(items))))
-        owners = np.repeat(np.arange(len(batch)), list(map(len, items)))
-        batches.append(keys.spread(columns, np.array(numbers), owners, item))
+        rows = np.repeat(np.arange(len(batch)), list(map(len, items)))
+        batches.append(keys.spread(columns, np.array(numbers), rows, item))
     return batches
 
 

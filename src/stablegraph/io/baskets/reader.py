@@ -21,7 +21,7 @@ from stablegraph.io.baskets.legend import Distinct, Legend
 from stablegraph.io.baskets.lines import CountedLines, LineCounts, Lines, merge_batches
 from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.baskets.sparse import sparse_lines
-from stablegraph.io.baskets.summary import Sizes, captioned_counts, summary, warn_about_conflicts
+from stablegraph.io.baskets.summary import Sizes, captioned_counts, summary, warn_about_ids
 from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, from_codes, select
 from stablegraph.io.cells.numbers import MISSING_TEXT
 from stablegraph.io.cells.text import text_array
@@ -129,7 +129,7 @@ def read_queries(source: Any, **columns: Any) -> Baskets:
     baskets, built, basket_of = group_lines(keys, lines, legend, options)
     counts = LineCounts.total([read, built])
     captioned_counts(counts, options)
-    warn_about_conflicts(counts, options)
+    warn_about_ids(counts, options)
     for reason in ("no item", "no basket", "no environment", "no quantity"):
         if count := counts.set_aside[reason]:
             warn(f"Lines with {reason} were set aside: {count:,}.")

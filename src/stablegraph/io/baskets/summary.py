@@ -130,7 +130,12 @@ def _notes(counts: LineCounts, items: Vocabulary, environments: int, options: Ba
     return notes
 
 
-def warn_about_conflicts(counts: LineCounts, options: BasketOptions) -> None:
+def warn_about_ids(counts: LineCounts, options: BasketOptions) -> None:
+    for keyword, count in sorted((+counts.unstated).items()):
+        warn(
+            f"The {keyword} of {counted(int(count), 'line')} is a word such as NA or NULL, which was read as one "
+            f"{keyword}'s id. If it means missing, empty those cells."
+        )
     for keyword, count in sorted((+counts.conflicts).items()):
         warn(
             f"The lines of {counted(count, 'basket')} differ in '{options.details[keyword]}', so such a basket has no "
@@ -139,7 +144,7 @@ def warn_about_conflicts(counts: LineCounts, options: BasketOptions) -> None:
 
 
 def _warn_about_lines(counts: LineCounts, options: BasketOptions) -> None:
-    warn_about_conflicts(counts, options)
+    warn_about_ids(counts, options)
     if counts.giants:
         giants = counted(len(counts.giants), "basket")
         warn(f"Set aside {giants} of over {limits.ITEMS_PER_BASKET:,} items: {listing(sorted(counts.giants))}.")

@@ -91,7 +91,5 @@ class Context:
         choice = self.environments
         named = choice.named(column)
         names = tuple(named.dictionary.to_pylist())
-        if "NA" in names:
-            warn(f"'NA' in '{choice.column}' was read as an environment's name. If it means missing, empty the cells.")
         choice.warn_if_unsuitable(names, np.bincount(codes(named)), "row")
         return {"environments": names, "environment_of": codes(named).astype(np.int32), "environment_noun": choice.noun}
