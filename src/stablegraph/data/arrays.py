@@ -25,7 +25,9 @@ def take_runs(indptr: Array, chosen: Array) -> tuple[Array, Array]:
     """The offsets of the chosen runs laid end to end, and the positions that they come from."""
     lengths = indptr[chosen + 1] - indptr[chosen]
     taken = offsets(lengths)
-    return taken, np.arange(taken[-1]) + np.repeat(indptr[chosen] - taken[:-1], lengths)
+    positions = np.repeat(indptr[chosen] - taken[:-1], lengths)
+    positions += np.arange(taken[-1])
+    return taken, positions
 
 
 class SparseRows(NamedTuple):

@@ -19,7 +19,7 @@ from stablegraph.runtime.compiled import bare_kernel, inner
 THIN = 30  # baskets
 POOL = 0  # the class under which an environment's pool is kept, as baskets of one item need none
 _THICK_ROUNDS, _POOL_ROUNDS = 3, 6
-_MOST_SPELLED_OUT = 1_000_000  # strengths in thin strata
+_MOST_SPELLED_OUT = 2_000_000  # strengths
 
 
 class Pools(NamedTuple):
@@ -178,14 +178,14 @@ class Chance(NamedTuple):
         pool_share = lines / baskets / np.bincount(environment, lines)[environment]
         liking = np.sign(class_lines)
         pools = Pools(indptr, listed, baskets, pairs / lines + 1, pool_share, np.ones(len(listed)), liking)
-        pooled = np.flatnonzero(rows.indices % CLASSES == POOL)
+        pooled = np.flatnonzero((np.arange(len(thin)) % CLASSES == POOL)[rows.indices])
         entries = SparseRows(np.searchsorted(pooled, rows.indptr), rows.indices[pooled] // CLASSES, rows.data[pooled])
         odds = entries.data.astype(np.float64)
         sums = np.zeros((2, len(listed)))
         _fit_pools(pools, entries, odds, class_lines, lines, np.zeros(CLASSES), sums)
         pools.scale[:] = np.sqrt(pairs / np.maximum(sums[0] ** 2 - sums[1], 1e-12))
         rows.data[pooled] = np.minimum(odds, 1e30)
-        if (added := np.diff(indptr)[entries.indices].sum()) > _MOST_SPELLED_OUT:
+        if len(rows.data) + (added := np.diff(indptr)[entries.indices].sum()) > _MOST_SPELLED_OUT:
             return cls(rows, pools)
         plain = empty_rows(np.diff(rows.indptr), spare=added)
         _spell_out(rows, pools, plain)

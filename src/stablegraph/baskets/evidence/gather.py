@@ -112,11 +112,10 @@ def gather_evidence(blocks: list[Tested], recorded: Recorded, margins: Margins, 
 
     (q_values, verdicts), (order, together, expected) = side_by_side(judged, ordered)
     kept = order[(results["recorded"] | results["campaign"] | (q_values < 1))[order]]
-    results = results.take(kept)
     tests = PairTests(
-        pairs=results["pair"].copy(),
-        **{name: results[name].copy() for name in ("together", "expected", "environments")},
-        customers=results["customers"][: None if with_customers else 0].copy(),
+        pairs=results["pair"][kept],
+        **{name: results[name][kept] for name in ("together", "expected", "environments")},
+        customers=results["customers"][kept[: None if with_customers else 0]],
         q_values=q_values[kept],
         verdicts=verdicts[kept],
         expected_by_environment=expected,

@@ -26,9 +26,9 @@ def testable_items(margins: Margins) -> Array:
 def judge(results: Array, margins: Margins, testable: Array, tests: int) -> tuple[Array, Array]:
     """The q-value and the verdict of each row of `scan.RESULT`."""
     sizes = margins.environment_sizes
-    first, second = np.divmod(results["pair"], len(testable))
+    both_testable = testable[results["pair"] // len(testable)] & testable[results["pair"] % len(testable)]
     together, sign, whole_p = results["together"], results["sign"], results["whole_p"]
-    p_values = np.where(testable[first] & testable[second], results["p"], 1)
+    p_values = np.where(both_testable, results["p"], 1)
     linked = results["link"] == sign
     q_values = np.maximum(benjamini_hochberg(np.where(linked, p_values, 1), tests), SMALLEST_Q).astype(np.float32)
     holds = q_values <= np.float32(LEVEL)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ class Sizes(NamedTuple):
             return np.zeros(0, int) if numbers is None else np.bincount(numbers + 1, minlength=len(names) + 1)[1:]
 
         return cls(
-            np.bincount(baskets.indices, minlength=len(legend.items)),
+            _count_each(baskets.indices, len(legend.items)),
             sizes(baskets.environment_of, legend.environments),
             sizes(baskets.customer_of, legend.customers),
             sizes(baskets.side_of, legend.sides),
@@ -66,6 +67,12 @@ class Sizes(NamedTuple):
             "sides": legend.sides,
             "environment_noun": options.environments.noun,
         }
+
+
+def _count_each(indices: Array, size: int) -> Array:
+    """In parts, as `bincount` copies what it counts to twice the width."""
+    parts = np.array_split(indices, len(indices) // max(1 << 18, 4 * size) + 1)
+    return reduce(np.add, (np.bincount(part, minlength=size) for part in parts))
 
 
 def summary(counts: LineCounts, sizes: Sizes, legend: Legend, options: BasketOptions) -> dict[str, Any]:
