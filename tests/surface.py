@@ -2,12 +2,14 @@
 
 import inspect
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import typer
 
 import stablegraph as sg
 from stablegraph.cli.app import app
+from tests.sample_baskets import baskets_of, random_shop
 
 SNAPSHOT = Path(__file__).with_name("surface.json")
 LEARNERS = ("Stable", "Cooccurrence", "Cosine", "Swing", "EASE", "SGL")
@@ -18,6 +20,7 @@ MEMBERS = {
     "Frame": "to_pandas to_polars to_arrow columns head __len__ __getitem__ __contains__ __iter__ __arrow_c_stream__",
     "Explanation": "subject verdict table",
     "Scorecard": "verdict k summary environments mixes account",
+    "Learner": "fit",
     "TrainedSGL": "graph embeddings probabilities",
     **dict.fromkeys(LEARNERS, "fit"),
     "SGL": "fit train paper",
@@ -52,8 +55,36 @@ def command_facts():
             yield from (f"stablegraph {name} {flag}: {default}" for flag in parameter.opts)
 
 
+def tables(graph):
+    link = next(iter(graph.links(1)))
+    yield "explain(node)", graph.explain(link["source"]).table
+    yield "explain(node, other)", graph.explain(link["source"], link["target"]).table
+    for what in ("links", "nodes", "campaigns", "changes", "misses"):
+        with suppress(sg.InputError):  # no kind of model has them all
+            yield what, graph.table(what)
+    if graph.method == "bridge":
+        yield "penalty_path", graph.penalty_path()
+        return
+    yield "recommend", graph.recommend([link["source"]])
+    yield "recommend(baskets)", sg.recommend(graph, [[link["source"]]], layout="list")
+    if graph.model.ranker:
+        yield "recommend(customer)", graph.recommend([], customer=graph.model.ranker.history.customers.ids[0])
+
+
+def column_facts():
+    """The columns that saved models give, and those of a scorecard."""
+    found = [
+        (f"{path.stem} model: {name}", table)
+        for path in sorted(SNAPSHOT.with_name("models").glob("v2/*.sg"))
+        for name, table in tables(sg.load(path))
+    ]
+    card = sg.evaluate(baskets_of(*random_shop(0)), [sg.Cosine()])
+    found += [(f"Scorecard.{name}", getattr(card, name)) for name in ("summary", "environments", "mixes")]
+    yield from (f"{name} has {column}" for name, table in found for column in table.columns)
+
+
 def facts():
-    return sorted({*python_facts(), *command_facts()})
+    return sorted({*python_facts(), *command_facts(), *column_facts()})
 
 
 if __name__ == "__main__":
