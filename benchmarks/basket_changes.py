@@ -25,12 +25,16 @@ def odd_and_even(lines):
 
 
 def with_changes(lines, share, random):
-    """On each side, 20 pairs are added to a share of its baskets. Side b also pushes ten items singly."""
+    """On each side, 20 pairs are added to a share of its baskets. Side b also pushes ten items singly.
+
+    Baskets of one item get nothing. Fuel is nearly always bought alone, so whatever joined it would truly change.
+    """
     pairs, sizes = some_pairs(lines, 45, random), lines.groupby("side").basket.nunique()
+    hosts = lines[lines.basket.duplicated()]
     for side, own in {"a": pairs[:20], "b": pairs[20:40]}.items():
-        lines = planted(lines, own, int(share * sizes[side]), random, lines[lines.side == side])
+        lines = planted(lines, own, int(share * sizes[side]), random, hosts[hosts.side == side])
     pushed = pairs[40:].reshape(-1, 1)
-    return planted(lines, pushed, sizes["b"] // 10, random, lines[lines.side == "b"]), pair_set(*pairs[:40].T)
+    return planted(lines, pushed, sizes["b"] // 10, random, hosts[hosts.side == "b"]), pair_set(*pairs[:40].T)
 
 
 def measure(title, split, share):
