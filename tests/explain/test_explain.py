@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -67,3 +68,8 @@ def test_a_node_of_an_empty_graph_says_why_it_has_no_links():
     answer = basket_graph({"tea": USUAL, "milk": USUAL}, {}, {}).explain("tea")
     assert "has 0 links." in answer.verdict
     assert answer.verdict.endswith("No two items met.")
+
+
+def test_a_veto_of_format_1_keeps_its_note():
+    graph = sg.load(Path(__file__).parents[1] / "models" / "v1" / "stable.sg")
+    assert graph.explain("beach towel", "spaghetti").table["note"][0] == "set aside"

@@ -84,7 +84,8 @@ class BasketPair:
         together, expected = self.together[at], self.expected[at]
         if unknown and self.model.tests is not None:
             expected = np.full(len(at), np.nan)
-        above = together > expected
+        # Format 1 has only vetoes, which no test confirmed as campaigns.
+        above, outlying = together > expected, "campaign" if self.model.tests else "set aside"
         return Frame(
             {
                 "environment": np.array(self.model.environments, object)[self.environments[at]],
@@ -96,7 +97,7 @@ class BasketPair:
                 "lift": np.divide(
                     together, expected, out=np.full(len(at), np.nan), where=(expected > 0) & (not unknown)
                 ),
-                "note": np.select([self.campaign[at], above], ["campaign", "above chance"], "").astype(object),
+                "note": np.select([self.campaign[at], above], [outlying, "above chance"], "").astype(object),
             }
         )
 
