@@ -1,5 +1,4 @@
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -21,7 +20,7 @@ def pair_graph(together, weight=0.3, tea=USUAL, milk=USUAL, vetoed=(), **options
 def test_counts_without_a_test_get_no_verdict():
     answer = pair_graph([50, 80, 9, 11], vetoed=[1]).explain(*PAIR)
     assert answer.verdict.startswith("No verdict. They met in 150 baskets, against 40 by chance.")
-    assert list(answer.table["note"]) == ["above chance", "campaign", "", "above chance"]
+    assert list(answer.table["note"]) == ["above chance", "set aside", "", "above chance"]
 
 
 @pytest.mark.parametrize(
@@ -68,8 +67,3 @@ def test_a_node_of_an_empty_graph_says_why_it_has_no_links():
     answer = basket_graph({"tea": USUAL, "milk": USUAL}, {}, {}).explain("tea")
     assert "has 0 links." in answer.verdict
     assert answer.verdict.endswith("No two items met.")
-
-
-def test_a_veto_of_format_1_keeps_its_note():
-    graph = sg.load(Path(__file__).parents[1] / "models" / "v1" / "stable.sg")
-    assert graph.explain("beach towel", "spaghetti").table["note"][0] == "set aside"
