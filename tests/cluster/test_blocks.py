@@ -5,6 +5,7 @@ import pytest
 import stablegraph as sg
 from stablegraph.cluster import executor
 from stablegraph.cluster.blocks import Layout, deal_baskets, item_load
+from stablegraph.cluster.packing import Packed
 from stablegraph.cluster.shards import Shard
 from stablegraph.simulate.shop import simulate_shop
 
@@ -27,11 +28,23 @@ def test_no_block_gets_much_more_than_its_share_of_the_lines(lines):
     assert {"bag", "receipt"} <= {baskets.items.ids[first] for first, _ in layout.common}
     matrix = baskets.to_scipy()
     for span, block in zip(layout.spans, deal_baskets(shard, layout), strict=True):
-        assert len((block.shard if span in layout.common else block).indices) < 1.2 * most
+        held = block.shard if span in layout.common else block.unpacked()
+        assert len(held.indices) < 1.2 * most
         if baskets.items.ids[span[0]] == "bag":
             assert len(block.incidence(len(baskets.items), span).indices) == 1
         elif span not in layout.common:
-            assert np.array_equal(block.indices, matrix[matrix[:, slice(*span)].sum(axis=1) > 0].indices)
+            assert np.array_equal(held.indices, matrix[matrix[:, slice(*span)].sum(axis=1) > 0].indices)
+
+
+def test_packing_keeps_gaps_of_any_length():
+    baskets, none = [[0], [0xEFFF, 0x1DFFF], [], [1, 2, 0x10002, 2**28 - 1], [0xFFFF]], np.zeros(0)
+    sizes, indices = np.array(list(map(len, baskets)), np.uint16), np.concatenate(baskets).astype(np.uint32)
+    shard = Shard(sizes, indices, np.arange(5), none, none, none)
+    packed = Packed.of(shard)
+    assert packed.words.sizes.tolist() == [1, 3, 0, 6, 2]
+    assert all(map(np.array_equal, packed.unpacked(), shard))
+    with pytest.raises(sg.InputError, match="268,435,456 items"):
+        Packed.of(shard._replace(indices=indices + 1))
 
 
 @pytest.mark.parametrize(
@@ -42,7 +55,7 @@ def test_no_block_gets_much_more_than_its_share_of_the_lines(lines):
     ],
 )
 def test_common_items_get_the_links_of_one_machine(client, lines, tmp_path, monkeypatch, learner, columns, tables):
-    monkeypatch.setattr(executor, "_MOST_LINES_PER_BLOCK", len(lines) // 2)
+    monkeypatch.setattr(executor, "_MOST_LINES_PER_BLOCK", len(lines) // 3)
     lines.to_parquet(tmp_path / "lines.parquet")
     spread = sg.learn_on_cluster(client, tmp_path, learner, env="store", **columns)
     single = sg.learn(tmp_path, learner, env="store", **columns)

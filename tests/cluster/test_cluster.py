@@ -90,9 +90,14 @@ def test_a_dask_frame_with_fewer_baskets_than_shards(client, monkeypatch):
     assert_same(spread, sg.learn(sg.read_baskets(lines[lines.basket > 1]), sg.Cosine()))
 
 
-@pytest.mark.parametrize("step", ["Shuffling lines into baskets", "Keeping direct links"])
-def test_a_worker_killed_in_mid_run_changes_nothing(client, start_worker, tmp_path, monkeypatch, caplog, step):
+@pytest.mark.parametrize(
+    ("step", "most_lines"), [("Shuffling lines into baskets", 10**6), ("Testing the links", 30_000)]
+)
+def test_a_worker_killed_in_mid_run_changes_nothing(
+    client, start_worker, tmp_path, monkeypatch, caplog, step, most_lines
+):
     monkeypatch.setattr(reading, "_LINES_PER_SHARD", 4000)
+    monkeypatch.setattr(blocks, "_MOST_LINES_PER_BLOCK", most_lines)
     folder, held = scattered(simulate_shop().to_pandas(), tmp_path, 12), []
     caplog.set_level(logging.INFO, "stablegraph")
     start_worker()

@@ -56,9 +56,9 @@ def in_pieces(client, monkeypatch):
         with tasks_on(client) as tasks:
             pieces, submit = [], tasks.submit
 
-            def noting(function, *arguments):
+            def noting(function, *arguments, **place):
                 pieces.extend(arguments[2:3] * (function is parts._read))
-                return submit(function, *arguments)
+                return submit(function, *arguments, **place)
 
             tasks.submit = noting
             shards = reading.read_shards(tasks, file, BasketOptions.of(**columns))

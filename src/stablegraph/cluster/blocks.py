@@ -9,11 +9,12 @@ import numpy as np
 from stablegraph.baskets.counting.incidence import Span
 from stablegraph.baskets.executor import even_spans
 from stablegraph.cluster.common import Trimmed
+from stablegraph.cluster.packing import Packed
 from stablegraph.cluster.shards import Shard, writable
 from stablegraph.data.arrays import Array
 from stablegraph.runtime.compiled import kernel
 
-Block = Shard | Trimmed
+Block = Packed | Trimmed
 
 
 def item_load(shards: list[Shard], item_total: int) -> Array:
@@ -32,15 +33,14 @@ class Layout(NamedTuple):
 
     @classmethod
     def of(cls, load: Array, most_lines: int, fewest_blocks: int) -> Self:
-        """Blocks of about equal work, whose baskets have about `most_lines` lines or fewer."""
+        """Blocks of about equal work, whose baskets have about `most_lines` lines or fewer: less than all."""
         item_baskets, visits = load
-        lines, count, common = item_baskets.sum(), fewest_blocks, list[int]()
-        if lines > most_lines:
-            common = np.flatnonzero(visits > most_lines / 2).tolist()
-            visits = np.where(visits > most_lines / 2, 0, visits)
-            # A basket comes to a block once, however many items it has there. So v visits bring about 1 − exp(−v) of
-            # all lines, with v as a share of them too.
-            count = max(count, math.ceil(visits.sum() / (-lines * math.log1p(-most_lines / lines))))
+        lines = item_baskets.sum()
+        common = np.flatnonzero(visits > most_lines / 2).tolist()
+        visits = np.where(visits > most_lines / 2, 0, visits)
+        # A basket comes to a block once, however many items it has there. So v visits bring about 1 − exp(−v) of
+        # all lines, with v as a share of them too.
+        count = max(fewest_blocks, math.ceil(visits.sum() / (-lines * math.log1p(-most_lines / lines))))
         cuts = {cut for span in even_spans(visits, count) for cut in span}.union(common, (item + 1 for item in common))
         return cls(list(pairwise(sorted(cuts))), frozenset((item, item + 1) for item in common), item_baskets)
 
@@ -69,8 +69,8 @@ def deal_baskets(shard: Shard, layout: Layout) -> list[Block]:
     starts, rows = _baskets_by_block(shard.indptr, writable(block_of, np.int32)[shard.indices], len(spans))
     whole = (rows[: 0 if span in layout.common else starts[at + 1]][starts[at] :] for at, span in enumerate(spans))
     return [
-        Trimmed.of(shard, span[0], layout.item_baskets) if span in layout.common else block
-        for span, block in zip(spans, shard.picks(list(whole)), strict=True)
+        Trimmed.of(shard, span[0], layout.item_baskets) if span in layout.common else Packed(words)
+        for span, words in zip(spans, Packed.of(shard).words.picks(list(whole)), strict=True)
     ]
 
 

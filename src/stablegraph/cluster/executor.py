@@ -1,15 +1,17 @@
-"""The pipeline's executor on Dask. A task gets one block of items, with only the baskets that hold one of them."""
+"""The pipeline's executors on Dask: one for baskets that fit in every worker, and one for any number."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
 
-from stablegraph.baskets.counting.incidence import Span
+from stablegraph.baskets.counting.incidence import Incidence, Span
 from stablegraph.baskets.counting.margins import Margins
-from stablegraph.baskets.executor import Executor, sampled
+from stablegraph.baskets.executor import Executor, even_spans, sampled
 from stablegraph.baskets.learners.protocol import Learner, check_learner, name_of
 from stablegraph.baskets.pipeline import PipelineLearner
 from stablegraph.cluster.blocks import Block, Layout, deal_baskets, item_load, join_block
@@ -17,6 +19,7 @@ from stablegraph.cluster.common import READ_COMMONER, READ_SUMS, partner_sums, s
 from stablegraph.cluster.connect import tasks_on
 from stablegraph.cluster.exchange import exchange
 from stablegraph.cluster.reading import Shards, read_shards
+from stablegraph.cluster.rows import Rows, put_back_rows, rows_within, take_out_rows
 from stablegraph.cluster.shards import Shard
 from stablegraph.cluster.tasks import Future, Tasks
 from stablegraph.data.baskets import Baskets
@@ -26,19 +29,31 @@ from stablegraph.runtime.threads import Result
 
 _MOST_LINES_PER_BLOCK = 200_000_000
 _MEMORY_PER_LINE = 50  # bytes: a line takes 4, but the shuffle copies it, and the scan indexes it and shares more
-_SHARDS_PER_GROUP = 4  # a shard's sums by item and environment are larger than it is, so several are summed at once
+_BASKET_AS_LINES = 3  # indexed by item, a line takes 8 bytes and a basket 22
+_SPANS_PER_THREAD = 16  # so that the threads finish together, and results travel while they work
+_LEAST_LINES_PER_SPAN = 100_000
 
 
-def _scan_block(shared: Any, function: Callable[..., Any], block: Block, item_total: int, span: Span) -> Any:
-    return function(block.incidence(item_total, span), span, *shared)
+def _scan(shared: Any, function: Callable[..., Any], incidence: Incidence, span: Span, rows: Rows) -> Any:
+    return function(incidence, span, *put_back_rows(shared, rows, span, incidence.item_total))
+
+
+def _scan_block(
+    shared: Any, function: Callable[..., Any], block: Block | Shard, item_total: int, span: Span, rows: Rows
+) -> Any:
+    return _scan(shared, function, block.incidence(item_total, span), span, rows)
 
 
 def _scan_sums(shared: Any, function: Callable[..., Any], sums: Margins, span: Span) -> Any:
     return function(summed_incidence(sums, span[0]), span, *shared)
 
 
+def _indexed(shards: list[Shard], item_total: int) -> Incidence:
+    return Shard.joined(shards).incidence(item_total)
+
+
 def _on_shards(shards: list[Shard], function: Callable[..., Any], item_total: int, shared: tuple[Any, ...]) -> Any:
-    return function(Shard.joined(shards).incidence(item_total), *shared)
+    return function(_indexed(shards, item_total), *shared)
 
 
 def _holding(shards: list[Shard], item: int) -> Shard:
@@ -52,37 +67,21 @@ def _sampled(shard: Shard, share: float) -> Shard:
     return shard.picks([np.flatnonzero(sampled(shard.sizes.astype(np.int64), customer_of, times, share))])[0]
 
 
-class DaskExecutor:
+class _OnShards:
     def __init__(self, tasks: Tasks, shards: Shards, timed: bool) -> None:
         self._tasks, self._shards, self.map = tasks, shards.futures, tasks.map
         self.items, self.environments, self.account = shards.items, shards.environments, shards.account
         self.customers, self.sides = shards.customers, shards.sides or ()
         self.source_name, self.environment_noun = shards.source_name, shards.environment_noun
         self.timed = timed
-        load = self._over_shards(item_load, sum, len(self.items)).result()
-        most_lines = int(min(_MOST_LINES_PER_BLOCK, tasks.memory_per_thread / _MEMORY_PER_LINE))
-        self._layout = Layout.of(load, most_lines, 2 * tasks.threads)
-
-    def _over_shards(self, function: Callable[..., Any], add: Callable[[list[Any]], Any], *arguments: Any) -> Future:
-        """`function(some shards, *arguments)`, added up."""
-        tasks, shards = self._tasks, self._shards
-        size = min(max(len(shards) // tasks.threads, 1), _SHARDS_PER_GROUP)
-        groups = [shards[at : at + size] for at in range(0, len(shards), size)]
-        return tasks.total(add, [tasks.submit(function, group, *arguments) for group in groups])
-
-    @cached_property
-    def _blocks(self) -> list[Future]:
-        """They are sent once and serve every scan. Dask puts on disk those that don't fit in memory."""
-        tasks, count = self._tasks, len(self._layout.spans)
-        blocks = exchange(tasks, self._shards, deal_baskets, count, join_block, tasks.share(self._layout))
-        return tasks.finish("Dealing baskets to blocks of items", blocks)
+        self._item_baskets = shards.item_baskets
 
     @property
     def baskets(self) -> Baskets:
         raise InputError("No process of a cluster holds all the baskets. Drop `cluster`.")
 
     def sample(self, lines: int) -> Baskets:
-        tasks, share = self._tasks, lines / self._layout.item_baskets.sum()
+        tasks, share = self._tasks, lines / self._item_baskets.sum()
         whole = Shard.joined(tasks.gather([tasks.submit(_sampled, shard, share) for shard in self._shards]))
         baskets = Baskets(
             self.items,
@@ -96,22 +95,69 @@ class DaskExecutor:
         )
         return baskets.take(np.argsort(whole.environment_of, kind="stable"))
 
+
+class CopyingExecutor(_OnShards):
+    """The baskets are indexed once, and every worker gets a copy."""
+
+    @cached_property
+    def _incidence(self) -> Future:
+        return self._tasks.submit(_indexed, self._shards, len(self.items))
+
+    def total(self, kernel: Callable[..., Result], add: Callable[[list[Result]], Result], *shared: Any) -> Result:
+        return cast(Result, self._tasks.submit(kernel, self._incidence, *shared).result())
+
+    def scan(self, title: str, kernel: Callable[..., Result], *shared: Any) -> list[Result]:
+        tasks, (shared, rows) = self._tasks, take_out_rows(shared)
+        per_thread = min(math.ceil(self._item_baskets.sum() / tasks.threads / _LEAST_LINES_PER_SPAN), _SPANS_PER_THREAD)
+        submit, spans = tasks.given(shared), even_spans(self._item_baskets + 8, per_thread * tasks.threads)
+
+        def start(at: int, worker: str) -> Future:
+            return submit(_scan, kernel, self._incidence, spans[at], rows_within(rows, spans[at]), near=worker)
+
+        return tasks.each(title, start, [None] * len(spans))
+
+
+class DealingExecutor(_OnShards):
+    """A task gets one block of items, with only the baskets that hold one of them."""
+
+    def __init__(self, tasks: Tasks, shards: Shards, timed: bool, most_lines: int) -> None:
+        super().__init__(tasks, shards, timed)
+        # A shard's sums by item and environment are larger than it is, so half a block's worth are summed at once.
+        groups = tasks.threads * math.ceil(2 * shards.item_baskets.sum() / most_lines / tasks.threads)
+        cuts = np.linspace(0, len(self._shards), min(groups, len(self._shards)) + 1).round().astype(int)
+        self._groups = [self._shards[first:stop] for first, stop in pairwise(cuts)]
+        load = self._over_shards(item_load, sum, len(self.items)).result()
+        self._layout = Layout.of(load, most_lines, 2 * tasks.threads)
+
+    def _over_shards(self, function: Callable[..., Any], add: Callable[[list[Any]], Any], *arguments: Any) -> Future:
+        """`function(some shards, *arguments)`, added up two at a time: each may be as large as the total."""
+        return self._tasks.total(add, [self._tasks.submit(function, group, *arguments) for group in self._groups], 2)
+
+    @cached_property
+    def _blocks(self) -> list[Future]:
+        """They are sent once and serve every scan. Dask puts on disk those that don't fit in memory."""
+        tasks, count = self._tasks, len(self._layout.spans)
+        blocks = exchange(tasks, self._shards, deal_baskets, count, join_block, tasks.share(self._layout))
+        return tasks.finish("Dealing baskets to blocks of items", blocks)
+
     def total(self, kernel: Callable[..., Result], add: Callable[[list[Result]], Result], *shared: Any) -> Result:
         return cast(Result, self._over_shards(_on_shards, add, kernel, len(self.items), shared).result())
 
     def scan(self, title: str, kernel: Callable[..., Result], *shared: Any) -> list[Result]:
         tasks, blocks, item_total = self._tasks, self._blocks, len(self.items)
+        shared, rows = take_out_rows(shared)
         submit = tasks.given(shared)
 
-        def start(span: Span, block: Future, holders: list[str] | None) -> Future:
+        def start(at: int, worker: str) -> Future:
+            span, block = self._layout.spans[at], blocks[at]
             if span in self._layout.common and kernel in READ_SUMS:
                 sums = self._over_shards(partner_sums, Margins.total, span[0], item_total, len(self.environments))
-                return submit(_scan_sums, kernel, sums, span)
+                return submit(_scan_sums, kernel, sums, span, near=worker)
             if span in self._layout.common and kernel not in READ_COMMONER:
                 block = self._over_shards(_holding, Shard.joined, span[0])
-            return submit(_scan_block, kernel, block, item_total, span, near=holders)
+            return submit(_scan_block, kernel, block, item_total, span, rows_within(rows, span), near=worker)
 
-        return tasks.gather(tasks.finish(title, list(map(start, self._layout.spans, blocks, tasks.holders(blocks)))))
+        return tasks.each(title, start, tasks.holders(blocks))
 
 
 def spreadable(learner: Learner) -> PipelineLearner:
@@ -127,4 +173,11 @@ def spreadable(learner: Learner) -> PipelineLearner:
 def executor_on(cluster: Any, source: Any, columns: dict[str, Any]) -> Iterator[Executor]:
     options = BasketOptions.of(**columns)
     with tasks_on(cluster) as tasks:
-        yield DaskExecutor(tasks, read_shards(tasks, source, options), columns.get("time") is not None)
+        shards, timed = read_shards(tasks, source, options), columns.get("time") is not None
+        most_lines = int(min(_MOST_LINES_PER_BLOCK, tasks.memory_per_thread / _MEMORY_PER_LINE))
+        lines = shards.item_baskets.sum()
+        # A copy may take a third of a thread's memory, as it needs no room for a shuffle.
+        if lines <= most_lines or lines + _BASKET_AS_LINES * shards.basket_total <= 2 * most_lines:
+            yield CopyingExecutor(tasks, shards, timed)
+        else:
+            yield DealingExecutor(tasks, shards, timed, most_lines)

@@ -102,15 +102,16 @@ def read_parts(tasks: Tasks, source: Any, options: BasketOptions) -> tuple[list[
     read: dict[int, Future] = {}
     seen: dict[int, Future] = {}
 
-    def start(at: int) -> Future:
-        read[at] = tasks.submit(_read, *parts[at], options)
+    def start(at: int, worker: str | None = None) -> Future:
+        read[at] = tasks.submit(_read, *parts[at], options, near=worker)
         seen[at] = tasks.submit(itemgetter(1), read[at])  # now, before the lines may go to disk
         return tasks.submit(itemgetter(2), read[at])
 
-    covered = tasks.gather(tasks.each("Reading baskets", start, range(len(parts))))
+    covered = tasks.each("Reading baskets", start, [None] * len(parts))
     for at, part in enumerate(parts):
         # A file's first piece is sure. So the piece before this one is right by now, and ends where a row does.
         if part.piece and not part.piece.sure and (covered[at] is None or covered[at].start != covered[at - 1].stop):
             parts[at] = part._replace(piece=Piece(covered[at - 1].stop, part.piece.stop))
             covered[at] = start(at).result()
-    return list(read.values()), tasks.total(Seen.total, list(seen.values())).result()
+    in_order = range(len(parts))
+    return [read[at] for at in in_order], tasks.total(Seen.total, [seen[at] for at in in_order]).result()

@@ -34,6 +34,8 @@ class Shards:
     """Futures of shards that together hold every basket once. The other fields are as in `Baskets`."""
 
     futures: list[Future]
+    item_baskets: Array  # how many hold each item
+    basket_total: int
     items: Vocabulary
     environments: Vocabulary
     dated: bool
@@ -149,4 +151,6 @@ def read_shards(tasks: Tasks, source: Any, options: BasketOptions) -> Shards:
     fields = summary(LineCounts.total([seen.counts, counts]), sizes, legend, options)
     totals = len(fields["items"]), len(fields["environments"])
     shards = [tasks.submit(_renumber, shard, all_kept, *totals) for shard in built]
-    return Shards(shards, **fields, source_name=source_name(source))
+    return Shards(
+        shards, sizes.items[sizes.items > 0], int(sizes.environments.sum()), **fields, source_name=source_name(source)
+    )

@@ -49,17 +49,19 @@ class Shard(NamedTuple):
 
     def picks(self, choices: Sequence[Array]) -> list["Shard"]:
         """A shard for each list of rows."""
-        indptr, indices, picked = self.indptr, writable(self.indices, np.int32), []
+        indptr, indices, picked = self.indptr, writable(self.indices, None), []
         for rows in choices:
             sizes = self.sizes[rows]
-            copied = np.empty(sizes.sum(dtype=np.int64), np.int32)
+            copied = np.empty(sizes.sum(dtype=np.int64), indices.dtype)
             _copy_rows(indptr, indices, writable(rows, np.int64), copied)
             by_basket = (values[rows] if len(values) else values for values in self[2:])
-            picked.append(Shard(sizes, copied.astype(self.indices.dtype, copy=False), *by_basket))
+            picked.append(Shard(sizes, copied, *by_basket))
         return picked
 
     def holding(self, item: int) -> "Shard":
         return self.picks([np.searchsorted(self.indptr, np.flatnonzero(self.indices == item), "right") - 1])[0]
 
     def incidence(self, item_total: int, span: Span | None = None) -> Incidence:
-        return Incidence.over(self, item_total, span or (0, item_total))
+        # `over` would copy unsigned indices.
+        shard = self._replace(indices=self.indices.view(np.int32)) if self.indices.dtype == np.uint32 else self
+        return Incidence.over(shard, item_total, span or (0, item_total))

@@ -2,9 +2,8 @@
 
 import math
 import pickle
-from collections.abc import Callable, Sequence
-from functools import partial
-from itertools import islice
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from uuid import uuid4
 
@@ -14,7 +13,6 @@ from stablegraph.runtime import progress
 from stablegraph.runtime.threads import Result, thread_limit
 
 Future = Any
-_MERGED_AT_ONCE = 8
 _LARGE_ARRAY_BYTES = 1 << 20
 
 
@@ -62,16 +60,16 @@ class Tasks:
         limits = (worker["memory_limit"] / worker["nthreads"] for worker in workers if worker["memory_limit"])
         return float(min(limits, default=math.inf))
 
-    def holders(self, futures: list[Future]) -> list[list[str] | None]:
-        """The workers that hold each result."""
+    def holders(self, futures: list[Future]) -> list[str | None]:
+        """A worker that holds each result."""
         found = self.client.who_has(futures)
-        return [list(found.get(future.key, ())) or None for future in futures]
+        return [min(found.get(future.key, ()), default=None) for future in futures]
 
-    def submit(self, function: Callable[..., Any], *arguments: Any, near: list[str] | None = None) -> Future:
-        """`near` names workers to prefer."""
+    def submit(self, function: Callable[..., Any], *arguments: Any, near: str | None = None) -> Future:
+        """`near` names a worker to prefer."""
         named = arguments[0] if function is _with_arrays else function
         key = f"{getattr(named, '__name__', 'task').strip('_')}-{uuid4().hex}"
-        place = {"workers": near, "allow_other_workers": True} if near else {}
+        place = {"workers": [near], "allow_other_workers": True} if near else {}
         return self.client.submit(_on_one_thread, function, *map(_for_dask, arguments), key=key, **place)
 
     def later(self, name: str, function: Callable[..., Any], first: Any, *arguments: Any) -> Any:
@@ -102,39 +100,65 @@ class Tasks:
         return lambda function, *others, **place: self.submit(_with_arrays, function, packed, arrays, *others, **place)
 
     def finish(self, title: str, futures: list[Future]) -> list[Future]:
-        return self.each(title, _same, futures, len(futures))
-
-    def each(self, title: str, start: Callable[[Any], Future], work: Sequence[Any], at_once: int = 0) -> list[Future]:
-        """Finish `start(piece)` for every piece, with few under way at once, so that their inputs don't pile up."""
         from distributed import as_completed
 
-        waiting, under_way, futures = iter(work), as_completed(loop=self.client.loop), []
-
-        def begin(count: int) -> None:
-            for piece in islice(waiting, count):
-                futures.append(start(piece))
-                under_way.add(futures[-1])
-
-        with progress.step(title, len(work)) as step:
-            begin(at_once or self.threads + 1)
-            for finished in under_way:
+        with progress.step(title, len(futures)) as step:
+            for finished in as_completed(futures, loop=self.client.loop):
                 if finished.status in ("error", "cancelled"):
                     finished.result()
                 step.advance()
-                begin(1)
         return futures
+
+    def each(self, title: str, start: Callable[[int, str], Future], homes: Sequence[str | None]) -> list[Any]:
+        """The result of `start(number, worker)` for each job. A job's home is the worker that has its input, if any.
+
+        A worker has one job more than it has threads, so that neither inputs nor results pile up. Left to itself,
+        Dask would send every job to the worker that first got what they share.
+        """
+        from distributed import as_completed
+
+        waiting = defaultdict[str | None, deque[int]](deque)
+        for number, home in enumerate(homes):
+            waiting[home].append(number)
+        results: list[Any] = [None] * len(homes)
+        under_way: dict[Future, tuple[int, str]] = {}
+        finishing, busy = as_completed(loop=self.client.loop), Counter[str]()
+        with progress.step(title, len(homes)) as step:
+            while step.done < len(homes):
+                for worker in self._free_places(busy):
+                    if queue := waiting[worker] or max(waiting.values(), key=len):
+                        number = queue.popleft()
+                        under_way[future := start(number, worker)] = number, worker
+                        finishing.add(future)
+                        busy[worker] += 1
+                if not under_way:
+                    self.client.wait_for_workers(1)
+                    continue
+                number, worker = under_way.pop(future := next(finishing))
+                results[number] = future.result()
+                busy[worker] -= 1
+                step.advance()
+        return results
+
+    def _free_places(self, busy: Counter[str]) -> Iterator[str]:
+        """A worker for each job that could be given out now, the least busy first."""
+        threads = self.client.nthreads()
+        places = [
+            (jobs / count, worker) for worker, count in threads.items() for jobs in range(busy[worker], count + 1)
+        ]
+        return (worker for _, worker in sorted(places))
 
     def map(
         self, title: str, function: Callable[[Any, Any], Result], shared: Any, tasks: Sequence[Any]
     ) -> list[Result]:
-        return self.gather(self.each(title, partial(self.given(shared), function), tasks))
+        submit = self.given(shared)
+        return self.each(title, lambda at, worker: submit(function, tasks[at], near=worker), [None] * len(tasks))
 
-    def total(self, merge: Callable[[list[Any]], Any], parts: list[Future]) -> Future:
+    def total(self, merge: Callable[[list[Any]], Any], parts: list[Future], at_once: int = 8) -> Future:
         """Merge the parts a few at a time."""
         while len(parts) > 1:
-            parts = [
-                self.submit(merge, parts[at : at + _MERGED_AT_ONCE]) for at in range(0, len(parts), _MERGED_AT_ONCE)
-            ]
+            groups = (parts[at : at + at_once] for at in range(0, len(parts), at_once))
+            parts = [self.submit(merge, group) if len(group) > 1 else group[0] for group in groups]
         return parts[0]
 
     def gather(self, futures: list[Future]) -> list[Any]:
