@@ -1,6 +1,10 @@
-"""A scheduler and two workers of 2 GB each: beside one machine, on more lines, and the tasks for a billion lines."""
+"""A scheduler and two workers of 2 GB each: beside one machine, on more lines, and the tasks for a billion lines.
+
+The input is made anew on every run, unless ORDERS_FOLDER names a folder to keep it in.
+"""
 
 import logging
+import os
 import warnings
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,13 +45,15 @@ def bytes_sent_and_cpu_seconds():
     )
 
 
-def write_orders(folder, lines):
-    folder.mkdir()
-    for number in range(0, lines // LINES_PER_FILE, 5):
-        # Every basket's lines are dealt out over five files.
-        table = orders.long_tail(5 * LINES_PER_FILE, ITEMS, seed=number)
-        for offset in range(5):
-            write_table(table.take(np.arange(offset, len(table), 5)), folder / f"{number + offset}.parquet")
+def write_orders(scratch, lines):
+    folder = Path(os.environ.get("ORDERS_FOLDER", scratch)) / str(lines)
+    folder.mkdir(parents=True, exist_ok=True)
+    if len(list(folder.iterdir())) < lines // LINES_PER_FILE:
+        for number in range(0, lines // LINES_PER_FILE, 5):
+            # Every basket's lines are dealt out over five files.
+            table = orders.long_tail(5 * LINES_PER_FILE, ITEMS, seed=number)
+            for offset in range(5):
+                write_table(table.take(np.arange(offset, len(table), 5)), folder / f"{number + offset}.parquet")
     return folder
 
 
@@ -57,7 +63,7 @@ def learn(folder, model, *options):
 
 def learn_on_workers(folder, model):
     with two_workers() as client:
-        small = folder.with_name("small.parquet")
+        small = model.with_name("small.parquet")
         write_table(orders.long_tail(100_000, 2000), small)
         learn(small, model, "--cluster", client.scheduler.address)  # compiles
         workers, before = set(client.nthreads()), bytes_sent_and_cpu_seconds()
@@ -71,7 +77,7 @@ def learn_on_workers(folder, model):
 
 
 def fifty_million(scratch):
-    folder = write_orders(scratch / "orders", 50_000_000)
+    folder = write_orders(scratch, 50_000_000)
     spread = learn_on_workers(folder, scratch / "spread.sg")
     single = learn(folder, scratch / "single.sg")
     print(f"one machine: {single}\nthe cluster takes {spread.seconds / single.seconds:.2f} times as long")
@@ -82,12 +88,12 @@ def fifty_million(scratch):
 
 
 def two_hundred_million(scratch):
-    learn_on_workers(write_orders(scratch / "orders", 200_000_000), scratch / "spread.sg")
+    learn_on_workers(write_orders(scratch, 200_000_000), scratch / "spread.sg")
 
 
 def tasks(scratch):
-    """The real plan for so many lines, run on a thousandth of them with pieces, shards and blocks as much smaller."""
-    scale, file = 1000, scratch / "orders.parquet"
+    """The real plan for so many lines, run on 1 in 10,000 of them with pieces, shards and blocks as much smaller."""
+    scale, file = 10_000, scratch / "orders.parquet"
     with (
         two_workers() as client,
         warnings.catch_warnings(action="ignore"),
@@ -96,11 +102,12 @@ def tasks(scratch):
         patch.object(reading, "_LINES_PER_SHARD", reading._LINES_PER_SHARD // scale),
         patch.object(executor, "_MOST_LINES_PER_BLOCK", 4e9 / executor._MEMORY_PER_LINE / scale),  # workers of 4 GB
     ):
-        for lines in (125_000_000, 250_000_000, 500_000_000, 1_000_000_000):
-            write_table(orders.long_tail(lines // scale, ITEMS), file, row_group_size=1_000_000 // scale)
+        for lines in (250_000_000, 500_000_000, 1_000_000_000):
+            write_table(orders.long_tail(lines // scale, ITEMS), file, row_group_size=LINES_PER_FILE // scale)
             before = client.cluster.scheduler.n_tasks
             sg.learn_on_cluster(client, file, env="env")
-            print(f"{lines:>13,} lines: {client.cluster.scheduler.n_tasks - before:,} tasks", flush=True)
+            count = client.cluster.scheduler.n_tasks - before
+            print(f"{lines:>13,} lines: {count:,} tasks, {count / lines * 1e6:.1f} for each million", flush=True)
 
 
 if __name__ == "__main__":
