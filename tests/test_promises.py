@@ -39,8 +39,8 @@ def test_every_flag_is_in_the_reference():
     assert [flag for flag in flags if flag[0] == "-" and not re.search(rf"`{flag}[` ]", REFERENCE)] == []
 
 
-def test_every_released_format_version_has_saved_models():
-    assert {folder.name for folder in MODELS.glob("v*")} >= {f"v{n}" for n in range(1, FORMAT_VERSION)}
+def test_every_format_version_has_saved_models():
+    assert {folder.name for folder in MODELS.glob("v*")} >= {f"v{n}" for n in range(1, FORMAT_VERSION + 1)}
 
 
 @pytest.mark.parametrize("path", sorted(MODELS.glob("*/*.sg")), ids=lambda path: f"{path.parent.name}-{path.stem}")

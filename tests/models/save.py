@@ -22,6 +22,7 @@ def graphs():
     lines = lines[(lines["item"] != "biscuits") | (lines.side == "since")].replace({"item": {"apples": "biscuits"}})
     yield "stable", sg.learn(lines, env="store", label="name", contrast="side")
     yield "cosine", sg.learn(lines, sg.Cosine(), env="store")
+    yield "sgl", sg.learn(lines, sg.SGL(steps=25), env="store")
     yield "ranker", sg.learn(regulars().query("item < 'item 070'"), customer="customer", time="time")
     planted = simulate_table()
     table = planted.table.to_pandas().assign(side=np.arange(len(planted.table)) % 2)
