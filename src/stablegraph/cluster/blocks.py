@@ -66,8 +66,8 @@ def _baskets_by_block(indptr: Array, blocks: Array, count: int) -> tuple[Array, 
 def deal_baskets(shard: Shard, layout: Layout) -> list[Block]:
     spans, shard = layout.spans, shard._replace(times=np.zeros(0))
     block_of = np.repeat(np.arange(len(spans)), [stop - first for first, stop in spans])
-    starts, rows = _baskets_by_block(shard.indptr, writable(block_of, np.int32)[shard.indices], len(spans))
-    whole = (rows[: 0 if span in layout.common else starts[at + 1]][starts[at] :] for at, span in enumerate(spans))
+    indptr, rows = _baskets_by_block(shard.indptr, writable(block_of, np.int32)[shard.indices], len(spans))
+    whole = (rows[: 0 if span in layout.common else indptr[at + 1]][indptr[at] :] for at, span in enumerate(spans))
     return [
         Trimmed.of(shard, span[0], layout.item_baskets) if span in layout.common else Packed(words)
         for span, words in zip(spans, Packed.of(shard).words.picks(list(whole)), strict=True)

@@ -57,16 +57,16 @@ class _Parcel(NamedTuple):
 
 def _text_buffers(texts: Any) -> tuple[Array, Array]:
     """Where each of Arrow's large strings starts, and their bytes."""
-    _, starts, characters = texts.buffers()
-    return np.frombuffer(starts, np.int64)[texts.offset :][: len(texts) + 1], np.frombuffer(characters, np.uint8)
+    _, indptr, characters = texts.buffers()
+    return np.frombuffer(indptr, np.int64)[texts.offset :][: len(texts) + 1], np.frombuffer(characters, np.uint8)
 
 
 @kernel
-def _hashes(starts: Array, characters: Array) -> Array:
-    hashes = np.empty(len(starts) - 1, np.uint32)
+def _hashes(indptr: Array, characters: Array) -> Array:
+    hashes = np.empty(len(indptr) - 1, np.uint32)
     for text in range(len(hashes)):
         mixed = np.uint64(0)
-        for at in range(starts[text], starts[text + 1]):
+        for at in range(indptr[text], indptr[text + 1]):
             mixed = (mixed ^ (mixed >> np.uint64(32)) ^ np.uint64(characters[at])) * np.uint64(0x9E3779B97F4A7C15)
         hashes[text] = mixed >> np.uint64(32)
     return hashes
@@ -84,18 +84,18 @@ def _signed(column: Array) -> Array:
 def _deal_lines(read: tuple[Lines, ...], legend: Legend, _: BasketOptions, count: int) -> list[_Parcel]:
     """By the basket's id alone, since a line may take its environment from another."""
     keys, key_of = read[0]["basket"].dictionary, codes(read[0]["basket"])
-    starts, characters = _text_buffers(keys)
-    shard_of = narrowed(_hashes(writable(starts, np.int64), writable(characters, np.uint8)) % count, count)
+    indptr, characters = _text_buffers(keys)
+    shard_of = narrowed(_hashes(writable(indptr, np.int64), writable(characters, np.uint8)) % count, count)
     (key_order, key_cuts), (line_order, line_cuts) = _grouped(shard_of, count), _grouped(shard_of[key_of], count)
     number = np.empty(len(keys), np.int32)
     number[key_order] = np.arange(len(keys)) - np.repeat(key_cuts[:-1], np.diff(key_cuts))
-    starts, characters = _text_buffers(keys.take(to_arrow(key_order)))
-    lengths, key_of = _signed(np.diff(starts)), _signed(number)[key_of[line_order]]
+    indptr, characters = _text_buffers(keys.take(to_arrow(key_order)))
+    lengths, key_of = _signed(np.diff(indptr)), _signed(number)[key_of[line_order]]
     columns = {name: _signed(column)[line_order] for name, column in legend.numbered(read[0]).items()}
     return [
         _Parcel(
             lengths[first:stop],
-            characters[starts[first] : starts[stop]],
+            characters[indptr[first] : indptr[stop]],
             key_of[slice(*lines)],
             {name: column[slice(*lines)] for name, column in columns.items()},
         )
