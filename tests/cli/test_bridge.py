@@ -33,7 +33,7 @@ def test_it_prints_the_account_the_links_and_the_strengths(run, planted, model):
     outcome = run("bridge", *planted, "-o", model)
     assert outcome.code == 0
     assert "600  rows" in outcome.err
-    links, strengths = outcome.out.split("The strongest bridges")
+    links, strengths = outcome.out.split("The most linked variables")
     assert "false discovery rate of 0.1" in links
     assert "pressure" in links
     assert "strength" in strengths

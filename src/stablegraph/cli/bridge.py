@@ -150,7 +150,8 @@ def _show_links(graph: "Graph") -> None:
         shown = Frame(
             {name: _labelled(nodes, name, "label" * (name == "node")) for name in nodes.columns if name != "label"}
         )
-        console.show(shown.head(min(_NODES_SHOWN, int((nodes["links"] > 0).sum()))), "\nThe strongest bridges:")
+        linked = int((nodes["links"] > 0).sum())
+        console.show(shown.head(min(_NODES_SHOWN, linked)), "\nThe most linked variables, by the sum of their weights:")
 
 
 def _show_changes(graph: "Graph") -> None:
