@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stablegraph.baskets.counting.incidence import Incidence, Span, count_by_environment, count_partners
-from stablegraph.baskets.counting.moments import DENSE_STEP, Moments
+from stablegraph.baskets.counting.moments import Moments
 from stablegraph.baskets.counting.rows import FREQUENT_PARTNERS, append_frequent, append_strongest, empty_rows, trimmed
 from stablegraph.baskets.counting.veto import LEAST_OUTLYING_COUNT, Room, apply_vetoes
 from stablegraph.data.arrays import Array, SparseRows
@@ -50,19 +50,6 @@ def _shortlist(moments: Moments, item: int, partners: Array, totals: Array, leas
 
 
 @inner
-def _dot(shares: Array, rows: Array, row: int) -> float:
-    """Four sums run side by side, as each addition has to wait for the one before it."""
-    first = second = third = fourth = 0.0
-    for step in range(rows.shape[1] // DENSE_STEP):
-        at = step * DENSE_STEP
-        first += shares[at] * rows[row, at]
-        second += shares[at + 1] * rows[row, at + 1]
-        third += shares[at + 2] * rows[row, at + 2]
-        fourth += shares[at + 3] * rows[row, at + 3]
-    return (first + second) + (third + fourth)
-
-
-@inner
 def _centre(moments: Moments, own: Array, own_shares: Array, listed: Array, totals: Array, candidates: Array) -> int:
     """Turn each listed partner's total into C − E. List and count the `candidates` that a veto could touch."""
     scale, _, indptr, environments, weights, dense_row_of, dense_rows = moments[:7]
@@ -75,8 +62,6 @@ def _centre(moments: Moments, own: Array, own_shares: Array, listed: Array, tota
         if row < 0:
             for at in range(indptr[partner], indptr[partner + 1]):
                 chance += own_shares[environments[at]] * weights[at]
-        elif 3 * len(own) > width:
-            chance = _dot(own_shares, dense_rows, row)
         else:
             for environment in own:
                 chance += own_shares[environment] * dense_rows[np.uint32(row), environment]
@@ -155,12 +140,7 @@ def excess_rows(incidence: Incidence, span: Span, moments: Moments, neighbours: 
     kept, covariances, frequent = map(empty_rows, rooms)
     rows = Excess(kept, covariances, frequent, np.zeros((0, 3), np.int64))
     size, environments = incidence.item_total + 1, len(moments.environment_weights)
-    scratch = (
-        *np.zeros((2, size)),
-        np.zeros(environments + DENSE_STEP),
-        np.empty(size, np.int64),
-        *np.empty((3, size), np.uint32),
-    )
+    scratch = *np.zeros((2, size)), np.zeros(environments), np.empty(size, np.int64), *np.empty((3, size), np.uint32)
     found = _ROOM_FOR_VETOES
     while True:  # at most twice
         room = Room.of(most, environments, found)

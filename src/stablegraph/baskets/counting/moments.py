@@ -10,7 +10,6 @@ from stablegraph.data.arrays import Array, row_indices
 DAMPING = 10.0  # added to every variance, so that a handful of baskets can't make a strong link
 # An item in at least this share of the environments gets a dense row, so those rows take at most twice the sparse ones.
 _WIDESPREAD = 0.25
-DENSE_STEP = 4  # dense rows are padded to a multiple of this
 
 
 class Moments(NamedTuple):
@@ -35,7 +34,7 @@ class Moments(NamedTuple):
         totals, weights = margins.environment_weights * scale, margins.item_weights * scale
         widespread = np.diff(indptr) >= _WIDESPREAD * len(totals)
         dense_row_of = np.where(widespread, np.cumsum(widespread) - 1, -1).astype(np.int32)
-        dense_rows = np.zeros((widespread.sum(), len(totals) + -len(totals) % DENSE_STEP), np.float32)
+        dense_rows = np.zeros((widespread.sum(), len(totals)), np.float32)
         rows = dense_row_of[row_indices(indptr)]
         dense_rows[rows[rows >= 0], environments[rows >= 0]] = weights[rows >= 0]
         variance = np.maximum(margins.item_counts.row_sums(weights * (1 - weights / totals[environments])), 0)
