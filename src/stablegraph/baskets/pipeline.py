@@ -13,7 +13,7 @@ from stablegraph.baskets.counting.excess import frequent_and_vetoed
 from stablegraph.baskets.counting.margins import Margins
 from stablegraph.baskets.counting.moments import Moments
 from stablegraph.baskets.counting.rows import transposed
-from stablegraph.baskets.evidence.gather import Recorded, gather_evidence, plan_tests
+from stablegraph.baskets.evidence.gather import Chosen, gather_evidence, plan_tests
 from stablegraph.baskets.evidence.scan import Tested, test_rows
 from stablegraph.baskets.evidence.warming import compiling_the_test
 from stablegraph.baskets.executor import Executor, ThreadExecutor
@@ -99,7 +99,7 @@ def run_pipeline(learner: PipelineLearner, executor: Executor, weighed: Weighed 
 
 def _run_tests(
     learner: PipelineLearner, executor: Executor, weighed: Weighed | None
-) -> tuple[Margins, Weighed, Recorded, list[Tested]]:
+) -> tuple[Margins, SparseRows, tuple[str, ...], Chosen, list[Tested]]:
     """What only the tests need is freed when this returns."""
     with compiling_the_test():
         margins = executor.total(Margins.of, Margins.total, len(executor.environments))
@@ -109,14 +109,14 @@ def _run_tests(
                 *executor.scan("Looking for campaigns", frequent_and_vetoed, Moments.of(margins)), strict=True
             )
             frequent, vetoes = SparseRows.stack(rows), np.concatenate(found)
-        recorded, shared = plan_tests(executor, margins, weights, incoming or transposed(weights), frequent, vetoes)
-    return margins, Weighed(weights, notes), recorded, executor.scan("Testing the links", test_rows, *shared)
+        chosen, shared = plan_tests(executor, margins, weights, incoming or transposed(weights), frequent, vetoes)
+    return margins, weights, notes, chosen, executor.scan("Testing the links", test_rows, *shared)
 
 
 def graph_alone(learner: PipelineLearner, executor: Executor, weighed: Weighed | None = None) -> Graph:
-    margins, (weights, notes, *_), recorded, blocks = _run_tests(learner, executor, weighed)
+    margins, weights, notes, chosen, blocks = _run_tests(learner, executor, weighed)
     with progress.step("Judging the pairs"):
-        pairs, pair_counts, vetoed, tests = gather_evidence(blocks, recorded, margins, executor.customers is not None)
+        pairs, pair_counts, vetoed, tests = gather_evidence(blocks, chosen, margins, executor.customers is not None)
     changes = None
     if executor.sides:
         from stablegraph.baskets.changes.judging import find_changes

@@ -27,11 +27,13 @@ class Evidence(NamedTuple):
     tests: PairTests
 
 
-class Recorded(NamedTuple):
-    """The pairs whose counts in every environment are kept."""
+class Chosen(NamedTuple):
+    """What planning the tests settles, and judging them needs again."""
 
-    pairs: Array
+    pairs: Array  # those whose counts in every environment are kept
     places: Array  # of each, in the order in which they are tested
+    testable: Array  # a mask of the items
+    test_count: int
 
 
 def by_rarer_item(keys: Array, data: Array, rank: Array) -> tuple[SparseRows, Array]:
@@ -66,47 +68,44 @@ def _customers_of(executor: Executor, strata: Strata, margins: Margins) -> Custo
     return Customers(total, float(of_pairs), top_shares, np.maximum(habits, 0) / np.sqrt(max(visits, 1)))
 
 
-def _test_count(testable: Array) -> int:
-    return max(int(testable.sum()) * (int(testable.sum()) - 1) // 2, 1)
-
-
 def plan_tests(
     executor: Executor, margins: Margins, weights: SparseRows, incoming: SparseRows, frequent: SparseRows, vetoes: Array
-) -> tuple[Recorded, tuple[Chance, Plan, Customers]]:
-    """The pairs to record, and what `test_rows` takes. `incoming` is the transpose of the weights."""
+) -> tuple[Chosen, tuple[Chance, Plan, Customers]]:
+    """What was chosen, and what `test_rows` takes. `incoming` is the transpose of the weights."""
     size, environments = len(executor.items), len(executor.environments)
 
     def predict() -> tuple[Strata, Chance]:
         strata = executor.total(Strata.of, Strata.total, environments, len(executor.customers or ()))
         return strata._replace(companions=empty_rows(np.zeros(0))), Chance.of(strata)
 
-    def choose() -> tuple[Recorded, Plan]:
+    def choose() -> tuple[Chosen, Plan]:
         cells = distinct(pair_keys(vetoes[:, 0], vetoes[:, 1], size) * environments + vetoes[:, 2])
         rank, (vetoed, vetoed_in) = rarest_first(margins), np.divmod(cells, environments)
         pairs = choose_pairs(margins, weights, incoming, frequent, distinct(vetoed))
         recorded, places = by_rarer_item(pairs, np.zeros(len(pairs)), rank)
         by_item = recorded, by_rarer_item(vetoed, vetoed_in, rank)[0], margins.item_counts, margins.environment_sizes
-        hopeless = len(weights.data) / _test_count(testable_items(margins))
-        return Recorded(pairs, places), Plan(weights, incoming, rank, *by_item, hopeless)
+        testable = testable_items(margins)
+        test_count = max(int(testable.sum()) * (int(testable.sum()) - 1) // 2, 1)
+        plan = Plan(weights, incoming, rank, *by_item, hopeless=len(weights.data) / test_count)
+        return Chosen(pairs, places, testable, test_count), plan
 
     with progress.step("Working out what chance predicts"):
-        (strata, chance), (recorded, plan) = side_by_side(predict, choose)
-    return recorded, (chance, plan, _customers_of(executor, strata, margins))
+        (strata, chance), (chosen, plan) = side_by_side(predict, choose)
+    return chosen, (chance, plan, _customers_of(executor, strata, margins))
 
 
-def gather_evidence(blocks: list[Tested], recorded: Recorded, margins: Margins, with_customers: bool) -> Evidence:
+def gather_evidence(blocks: list[Tested], chosen: Chosen, margins: Margins, with_customers: bool) -> Evidence:
     """Empties `blocks`, so that their memory is free for judging."""
     results, campaigns = np.concatenate([block.results for block in blocks]), [block.campaigns for block in blocks]
     counts, expectations = [block.together for block in blocks], [block.expected for block in blocks]
     blocks.clear()
 
     def judged() -> tuple[Array, Array]:
-        testable = testable_items(margins)
-        return judge(results, margins, testable, _test_count(testable))
+        return judge(results, margins, chosen.testable, chosen.test_count)
 
     def ordered() -> tuple[Array, SparseRows, Array]:
         together = SparseRows.stack(counts)
-        indptr, cells = take_runs(together.indptr, recorded.places)
+        indptr, cells = take_runs(together.indptr, chosen.places)
         together = SparseRows(indptr, together.indices[cells], together.data[cells])
         return np.argsort(results["pair"]), together, np.concatenate(expectations)[cells]
 
@@ -121,9 +120,9 @@ def gather_evidence(blocks: list[Tested], recorded: Recorded, margins: Margins, 
         expected_by_environment=expected,
         campaigns=_campaigns(np.concatenate(campaigns)),
     )
-    vetoed, at = np.zeros(len(together.data), bool), locate(recorded.pairs, tests.campaigns.pairs)
+    vetoed, at = np.zeros(len(together.data), bool), locate(chosen.pairs, tests.campaigns.pairs)
     vetoed[together.positions(at[at >= 0], tests.campaigns.environments[at >= 0])] = True
-    return Evidence(recorded.pairs, together, vetoed, tests)
+    return Evidence(chosen.pairs, together, vetoed, tests)
 
 
 def _campaigns(found: Array) -> Campaigns:
