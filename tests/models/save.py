@@ -1,9 +1,10 @@
-"""Save a small model of each kind in the current format, with its results: `python -m tests.models.save`.
+"""Save a small model of each kind in the current format, with its results: `python -m tests.models.save [NAME...]`.
 
 Run it only for a format that is not released yet.
 """
 
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -61,5 +62,7 @@ if __name__ == "__main__":
     folder = Path(__file__).with_name(f"v{FORMAT_VERSION}")
     folder.mkdir(exist_ok=True)
     for name, graph in graphs():
+        if sys.argv[1:] and name not in sys.argv[1:]:
+            continue
         graph.save(folder / f"{name}.sg")
         (folder / f"{name}.json").write_text(json.dumps(results(sg.load(folder / f"{name}.sg"))) + "\n")

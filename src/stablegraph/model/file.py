@@ -13,7 +13,7 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError, unusable
 from stablegraph.model.base import Model
 from stablegraph.model.schema import baskets, bridges
-from stablegraph.model.schema.common import FORMAT_VERSION, MIGRATIONS
+from stablegraph.model.schema.common import FORMAT_VERSION
 from stablegraph.runtime.files import PathLike, replacing
 
 _MANIFEST = "manifest.json"
@@ -62,9 +62,10 @@ def _read_model(archive: zipfile.ZipFile, source: Path) -> Model:
             "Upgrade stablegraph to open it."
         )
     contents |= {name[:-4]: _array(_member(archive, name)) for name in archive.namelist() if name.endswith(".npy")}
+    schema = _SCHEMAS[contents["kind"]]
     for version in range(contents["version"], FORMAT_VERSION):
-        contents |= MIGRATIONS[version]
-    model: Model = _SCHEMAS[contents["kind"]].read("", contents, {})
+        contents |= schema.migrations[version](contents)
+    model: Model = schema.read("", contents, {})
     return model
 
 

@@ -6,7 +6,7 @@ from stablegraph.model.basket_changes import Changes
 from stablegraph.model.baskets import BasketModel
 from stablegraph.model.change import Change
 from stablegraph.model.pair_tests import Campaigns, PairTests, Verdict
-from stablegraph.model.schema.common import COMMON
+from stablegraph.model.schema.common import COMMON, UNNAMED
 from stablegraph.model.schema.members import Dense, Names, Record, Schema, Sparse
 from stablegraph.model.schema.ranker import RANKER
 
@@ -62,4 +62,5 @@ SCHEMA = Schema(
         "contrast": ("changes", _CHANGES),
     },
     sizes={"two": 2, "verdicts": len(Verdict), "kinds_of_change": len(Change)},
+    migrations={1: lambda _: UNNAMED | {"tests": False, "ranker": False, "contrast": False}, 2: lambda _: {}},
 )

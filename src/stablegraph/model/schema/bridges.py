@@ -4,7 +4,7 @@ import numpy as np
 
 from stablegraph.model.bridges import BridgeModel, Contrast, Evidence, Procedure, Reason
 from stablegraph.model.change import Change
-from stablegraph.model.schema.common import COMMON
+from stablegraph.model.schema.common import COMMON, UNNAMED
 from stablegraph.model.schema.members import Dense, Names, Plain, Record, Schema
 
 _PER_PAIR = Dense(np.float32, "pairs")
@@ -76,4 +76,5 @@ SCHEMA = Schema(
         "contrast": ("contrast", _CONTRAST),
     },
     sizes={"two": 2, "verdicts": len(Reason), "kinds_of_change": len(Change)},
+    migrations={1: lambda _: UNNAMED | {"evidence": False, "contrast": False}, 2: lambda _: {}},
 )

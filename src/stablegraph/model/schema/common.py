@@ -8,11 +8,8 @@ from stablegraph.data.account import Account
 from stablegraph.data.vocabulary import Vocabulary
 from stablegraph.model.schema.members import Contents, Dense, Member, Names, Plain, Record, Sizes, Sparse
 
-FORMAT_VERSION = 2
-# What the contents of format n need, to become those of format n + 1.
-MIGRATIONS: dict[int, Contents] = {
-    1: {"source_name": "", "environment_noun": ""} | dict.fromkeys(("tests", "ranker", "evidence", "contrast"), False)
-}
+FORMAT_VERSION = 3
+UNNAMED: Contents = {"source_name": "", "environment_noun": ""}  # format 1 kept neither name
 
 
 class _Nodes:

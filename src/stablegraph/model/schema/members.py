@@ -128,6 +128,8 @@ class Schema(Record):
     """A kind of model."""
 
     sizes: Mapping[str, int] = field(default_factory=dict)  # of the axes that are the same in every file
+    # For each earlier format n: the members that turn its contents into those of format n + 1.
+    migrations: Mapping[int, Callable[[Contents], Contents]] = field(default_factory=dict)
 
     def read(self, name: str, contents: Contents, sizes: Sizes) -> Any:
         return super().read(name, contents, {**sizes, **self.sizes})
