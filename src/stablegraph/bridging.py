@@ -18,7 +18,9 @@ def bridge(
     tables: Any,
     groups: Any = None,
     *,
-    id: str | None = None,
+    id: str | Sequence[str] | None = None,
+    long: str | Sequence[str] | None = None,
+    samples: str | Sequence[str] = (),
     covariates: Any = None,
     env: str | None = None,
     adjust: str | Sequence[str] = (),
@@ -52,14 +54,20 @@ def bridge(
     groups : path, data frame, mapping or list, optional
         A variable,group table, a mapping of variable to group or of group to variables, or the group of each column
         of an array. By default, each table is a group.
-    id : str, optional
-        The column that joins the tables.
+    id : str or list of str, optional
+        The column that joins the tables. Of several, each table uses the first that it has.
+    long : str or pair of str, optional
+        Two columns, as in "assay,level". A table that has both has a line for each sample and variable, with the
+        variable's name in the first and its value in the second. Its other columns are ignored.
+    samples : str or list of str
+        The columns that are samples, with {} for the id, as in "LFQ intensity {}". A table that has such columns is
+        turned, and its other columns are ignored.
     covariates : path or data frame, optional
         A further table with the `env`, `adjust`, `subject` and `contrast` columns.
     env : str, optional
         A column of sites or batches. Rows are compared only inside one.
     adjust : str or list of str
-        Columns to regress out.
+        Columns to regress out. "COL:category" takes a column of numbers, such as plates, as categories.
     subject : str, optional
         A column whose equal values mark repeated measures of one subject.
     contrast : str, optional
@@ -117,6 +125,8 @@ def bridge(
             tables,
             groups,
             id=id,
+            long=long,
+            samples=samples,
             covariates=covariates,
             env=env,
             adjust=adjust,

@@ -46,13 +46,27 @@ def bridge(
     groups: Annotated[
         Path | None, Option(metavar="FILE", help="A variable,group file.  [default: each table is a group]")
     ] = None,
-    id: Annotated[str | None, Option(metavar="COL", help="The column that joins the tables.")] = None,
+    id: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="The column that joins the tables; repeat it where they name it differently."),
+    ] = None,
+    long: Annotated[
+        str | None,
+        Option(metavar="VARIABLE,VALUE", help="The two columns of a table with a line for each sample and variable."),
+    ] = None,
+    samples: Annotated[
+        list[str] | None,
+        Option(metavar="PATTERN", help="The columns that are samples, as in 'LFQ intensity {}'; repeatable."),
+    ] = None,
     covariates: Annotated[
         Path | None,
         Option(metavar="FILE", help="A further table with the --env, --adjust, --subject and --contrast columns."),
     ] = None,
     env: Annotated[str | None, Option(metavar="COL", help="Compare rows only inside this site or batch.")] = None,
-    adjust: Annotated[list[str] | None, Option(metavar="COL", help="Regress this column out; repeatable.")] = None,
+    adjust: Annotated[
+        list[str] | None,
+        Option(metavar="COL[:category]", help="Regress this column out, as a slope or as categories; repeatable."),
+    ] = None,
     subject: Annotated[str | None, Option(metavar="COL", help="Rows that share it are repeated measures.")] = None,
     contrast: Annotated[
         str | None, Option(metavar="COL[:DATE]", help="Also find the links that differ between its two values.")
@@ -99,6 +113,8 @@ def bridge(
             tables,
             groups,
             id=id,
+            long=long,
+            samples=samples or (),
             covariates=covariates,
             env=env,
             adjust=adjust or (),

@@ -27,7 +27,9 @@ def read_table(
     tables: Any,
     groups: Any = None,
     *,
-    id: str | None = None,
+    id: str | Sequence[str] | None = None,
+    long: str | Sequence[str] | None = None,
+    samples: str | Sequence[str] = (),
     covariates: Any = None,
     env: str | None = None,
     adjust: Iterable[str] = (),
@@ -46,6 +48,9 @@ def read_table(
     `groups` is a `variable,group` file or frame, or a mapping in either direction; without it, each table is a group.
     The other keywords are those of `bridge`. Nothing is transformed or filled in.
     """
+    if long or samples or len(id_texts(id or ())) > 1:
+        raise InputError("`long`, `samples` and more than one `id` can't be read yet.")
+    id = None if id is None else next(iter(id_texts(id)), None)
     named = _named(tables)
     if not named:
         raise InputError("No table was given. Give a path or a data frame.")
