@@ -1,10 +1,21 @@
+import ast
 import errno
+import os
+import shutil
+import subprocess
+import sys
+from importlib.util import resolve_name
+from pathlib import Path
 
 import numba
 import pytest
 from numba.core.caching import IndexDataCacheFile
 
+import stablegraph
+from stablegraph.runtime import compiled
 from stablegraph.runtime.compiled import kernel
+
+PACKAGE = Path(stablegraph.__file__).parent
 
 
 def doubled(number):
@@ -33,3 +44,71 @@ def test_a_cache_that_cannot_be_written_stops_nothing(monkeypatch):
 
     monkeypatch.setattr(IndexDataCacheFile, "save", full)
     assert kernel(doubled)(2) == 4
+
+
+RELEASE = {
+    "rate.py": "RATE = 2\n",
+    "parts.py": """
+from typing import NamedTuple
+from stablegraph.runtime import rate
+from stablegraph.runtime.compiled import inner
+
+class Line(NamedTuple):
+    price: int
+    fee: int
+
+@inner
+def scaled(number):
+    return rate.RATE * number
+""",
+    "total.py": """
+from stablegraph.runtime.compiled import bare_kernel
+from stablegraph.runtime.parts import (
+    Line,
+    scaled,
+)
+
+@bare_kernel
+def total(line):
+    return scaled(line.price) + line.fee
+
+print(total(Line(price=100, fee=1)), len(total.stats.cache_hits))
+""",
+}
+
+
+def test_an_upgrade_in_place_never_runs_the_old_kernel(tmp_path):
+    installed = tmp_path / "stablegraph"
+    for package in ("runtime", "data"):
+        shutil.copytree(PACKAGE / package, installed / package, ignore=shutil.ignore_patterns("__pycache__"))
+    (installed / "__init__.py").touch()
+    for name, source in RELEASE.items():
+        (installed / "runtime" / name).write_text(source)
+
+    def total_and_cache_hits():
+        command = [sys.executable, "-B", "-c", "import stablegraph.runtime.total"]
+        environment = os.environ | {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": ""}
+        return subprocess.check_output(command, env=environment, text=True).split()
+
+    assert total_and_cache_hits() == ["201", "0"]
+    (installed / "runtime" / "unrelated.py").write_text("RATE = 5\n")
+    assert total_and_cache_hits() == ["201", "1"]
+    (installed / "runtime" / "rate.py").write_text("RATE = 3\n")
+    assert total_and_cache_hits() == ["301", "0"]
+    reordered = RELEASE["parts.py"].replace("price: int\n    fee: int", "fee: int\n    price: int")
+    (installed / "runtime" / "parts.py").write_text(reordered)
+    assert total_and_cache_hits() == ["301", "0"]
+    assert sorted(file.suffix for file in installed.rglob("*.nb[ic]")) == [".nbc", ".nbi"]
+
+
+def test_the_cache_finds_every_import_that_the_parser_does():
+    for file in PACKAGE.rglob("*.py"):
+        package, modules = ".".join(file.relative_to(PACKAGE.parent).parts[:-1]), []
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                modules += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                module = resolve_name("." * node.level + (node.module or ""), package)
+                modules += [module, *(f"{module}.{alias.name}" for alias in node.names)]
+        paths = [PACKAGE.parent / f"{module.replace('.', '/')}.py" for module in modules]
+        assert {path for path in paths if path.is_file()} <= compiled._imported_files(file), file

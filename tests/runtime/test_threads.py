@@ -1,22 +1,41 @@
+import subprocess
+import sys
+
 import numpy  # noqa: F401  (loads BLAS)
 import pytest
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from stablegraph.runtime import blas, threads
 
 
-def test_overlapping_callers_leave_blas_as_it_was():
-    def counts():
-        return {library["num_threads"] for library in blas._controller().select(user_api="blas").info()}
+def blas_thread_counts():
+    return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
 
+
+@pytest.mark.parametrize("limits", [(1, 1), (1, 2), (2, 1)])
+@pytest.mark.parametrize("leaves_first", [0, 1])
+def test_overlapping_callers_leave_blas_as_it_was(limits, leaves_first):
     with threadpool_limits(2):
-        first, second = blas.one_blas_thread(), blas.one_blas_thread()
-        first.__enter__()
-        second.__enter__()
-        first.__exit__(None, None, None)
-        assert counts() == {1}
-        second.__exit__(None, None, None)
-        assert counts() == {2}
+        callers = [blas.blas_threads(limit) for limit in limits]
+        for caller in callers:
+            caller.__enter__()
+        assert blas_thread_counts() == {1}
+        callers[leaves_first].__exit__(None, None, None)
+        assert blas_thread_counts() == {limits[1 - leaves_first]}
+        callers[1 - leaves_first].__exit__(None, None, None)
+        assert blas_thread_counts() == {2}
+
+
+def test_a_blas_that_is_loaded_later_is_limited_too():
+    program = """
+import numpy, threadpoolctl
+from stablegraph.runtime.blas import one_blas_thread
+with one_blas_thread():
+    import scipy.linalg
+with one_blas_thread():
+    assert {library["num_threads"] for library in threadpoolctl.threadpool_info()} == {1}
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 @pytest.mark.parametrize(

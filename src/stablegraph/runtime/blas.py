@@ -1,28 +1,47 @@
-"""BLAS sums in another order on several threads, so the threads go to blocks of rows and to refits instead."""
+"""Limiting the threads of BLAS, which is a setting of the whole process, when calls may overlap."""
 
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-# Finding the loaded libraries takes as long as a small refit, so it is done once.
-_controller = cache(ThreadpoolController)
 _lock = threading.Lock()
-_holders: list[Any] = []  # the one limit, once for each caller that is inside
+_limits: list[int] = []  # one for each caller that is inside `blas_threads`
+_original_threads: dict[str, int] = {}  # by each library's path
+
+
+@lru_cache(maxsize=1)
+def _libraries(imported_modules: int) -> Any:
+    """The search takes as long as a small refit, so it is repeated only after an import, which may load a library."""
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _apply_limits() -> None:
+    for library in _libraries(len(sys.modules)):
+        original = _original_threads.setdefault(library.filepath, library.num_threads)
+        library.set_num_threads(min(_limits, default=original))
+    if not _limits:
+        _original_threads.clear()
 
 
 @contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """The limit is the whole process's, so the first thread to come sets it and the last to leave lifts it."""
+def blas_threads(count: int) -> Iterator[None]:
+    """While calls overlap, the lowest count holds. The last one to leave restores what the first one found."""
     with _lock:
-        _holders.append(_holders[0] if _holders else _controller().limit(limits=1, user_api="blas"))
+        _limits.append(count)
+        _apply_limits()
     try:
         yield
     finally:
         with _lock:
-            limit = _holders.pop()
-            if not _holders:
-                limit.restore_original_limits()
+            _limits.remove(count)
+            _apply_limits()
+
+
+def one_blas_thread() -> AbstractContextManager[None]:
+    """BLAS sums in another order on several threads, so results are repeatable only on one."""
+    return blas_threads(1)

@@ -1,14 +1,19 @@
 """The one way that kernels are compiled, and the small kernels that several others use."""
 
+import hashlib
+import inspect
+import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, event
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic, register_jitable
 
@@ -17,13 +22,56 @@ from stablegraph.runtime import progress
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_SOURCE_ROOT = Path(__file__).parents[2]
+# Parsing each file in full would add a twentieth of a second to every run.
+_OWN_IMPORT = re.compile(r"^ *(?:from|import) (stablegraph[\w.]*)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
+
+
+@cache
+def _source(file: Path) -> str:
+    return file.read_text("utf-8")
+
+
+@cache
+def _imported_files(file: Path) -> frozenset[Path]:
+    """The files of this package that a source file imports."""
+    paths = []
+    for module, names in _OWN_IMPORT.findall(_source(file)):
+        path = _SOURCE_ROOT.joinpath(*module.split("."))
+        paths += [path / name for name in ("__init__", *re.findall(r"\w+", names))] if path.is_dir() else [path]
+    return frozenset(source for path in paths if (source := path.with_suffix(".py")).is_file())
+
+
+@cache
+def _source_digest(file: Path) -> str:
+    """A digest of a file and of all that it imports from this package, directly or not.
+
+    A kernel's machine code includes the functions, constants and tuple layouts that it takes from those files.
+    """
+    reached, waiting = {file}, [file]
+    while waiting:
+        new = _imported_files(waiting.pop()) - reached
+        reached |= new
+        waiting += new
+    return hashlib.sha256("\0".join([np.__version__, *map(_source, sorted(reached))]).encode()).hexdigest()[:16]
+
 
 class _KernelCache(FunctionCache):  # type: ignore[misc]
-    """Loads machine code without first importing Numba's whole compiler and SciPy, as `cache=True` would.
+    """Numba's cache of machine code, with three changes from `cache=True`.
 
-    Learning from 43,000 lines takes 1.3 s of CPU this way, and 1.7 s with `cache=True`. That also ends a run
-    if the cache is damaged or can't be written, where this compiles again.
+    - It is keyed on all the source that goes into a kernel, where Numba watches only the kernel's own file.
+    - A cache that is damaged or can't be written costs a compilation, and doesn't end the run.
+    - It loads without importing Numba's whole compiler and SciPy, which saves 0.4 s of CPU in each run.
     """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # The digest is in the files' names. Numba writes its index before the code, so under one name a run that
+        # stopped between the two would leave a new index that points at old code.
+        self._digest = _source_digest(Path(inspect.getfile(function)))
+        self._cache_file = IndexDataCacheFile(
+            self.cache_path, f"{self._impl.filename_base}.{self._digest}", self._digest
+        )
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
@@ -42,11 +90,18 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(Exception):  # a full disk, or a damaged index that can't be replaced: the next run compiles too
             super().save_overload(signature, compiled)
+            self._remove_outdated()
+
+    def _remove_outdated(self) -> None:
+        name, python = re.split(r"-\d+(?=\.py\d)", self._impl.filename_base)  # the number is the kernel's line
+        for file in Path(self.cache_path).glob(f"{name}-*{python}.*nb[ic]"):
+            if self._digest not in file.name:
+                file.unlink()
 
 
 def _compiled(function: Function, **options: Any) -> Function:
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
-    with suppress(RuntimeError):  # with no folder to write to, every run compiles
+    with suppress(RuntimeError, OSError):  # with no source to read or no folder to write to, every run compiles
         compiled._cache = _KernelCache(function)  # what cache=True does, with the class above
     return cast(Function, compiled)
 
@@ -93,10 +148,9 @@ event.register("numba:compile", _notice)
 
 def awaits_compiling(compiled: Any) -> bool:
     """Whether this process has had to compile, and has neither this kernel nor a copy of it in a cache it could use."""
-    cache = compiled._cache
-    if not _notice.given or compiled.signatures or not isinstance(cache, _KernelCache):
+    if not _notice.given or compiled.signatures or not isinstance(compiled._cache, _KernelCache):
         return False
-    return cache.is_empty()
+    return compiled._cache.is_empty()
 
 
 @intrinsic  # type: ignore[untyped-decorator]
