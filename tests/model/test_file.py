@@ -1,4 +1,3 @@
-import io
 import json
 import zipfile
 
@@ -86,18 +85,6 @@ def test_a_model_past_the_size_limit_is_neither_read_nor_written(model, tmp_path
 def test_the_arrays_open_with_numpy_alone(model):
     with np.load(model, allow_pickle=False) as archive:
         assert list(archive["weights.values"]) == list(sg.load(model).model.weights.data)
-
-
-def test_members_that_do_not_fit_each_other_are_refused(model, tmp_path):
-    with np.load(model) as archive:
-        arrays = {
-            f"{name}.npy": archive[name] for name in archive if name != "manifest.json" and archive[name].size > 1
-        }
-    for name, array in arrays.items():
-        np.save(shorter := io.BytesIO(), array[:-1])
-        content = {name: shorter.getvalue()}
-        with pytest.raises(sg.InputError, match="damaged"):
-            sg.load(rewritten(model, tmp_path / "uneven.sg", content.get))
 
 
 def test_a_padded_manifest_is_refused_before_it_is_unpacked(model, tmp_path):

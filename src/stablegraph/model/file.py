@@ -14,20 +14,22 @@ from stablegraph.data.errors import InputError, unusable
 from stablegraph.model.base import Model
 from stablegraph.model.schema import baskets, bridges
 from stablegraph.model.schema.common import FORMAT_VERSION
+from stablegraph.model.schema.members import require
 from stablegraph.runtime.files import PathLike, replacing
 
 _MANIFEST = "manifest.json"
 _SMALL_BYTES = 16 * 2**20
 _SCHEMAS = {"baskets": baskets.SCHEMA, "bridges": bridges.SCHEMA}
+_KINDS = {schema.kind: name for name, schema in _SCHEMAS.items()}
 # All that zipfile, json and NumPy raise on bytes that are not what they expect.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError)
 
 
 def save_model(model: Model, path: PathLike) -> None:
-    [kind] = (name for name, schema in _SCHEMAS.items() if schema.kind is type(model))
+    kind = _KINDS[type(model)]
     contents = {"format": "stablegraph", "version": FORMAT_VERSION, "kind": kind, **_SCHEMAS[kind].write("", model)}
     arrays = {name: contents.pop(name) for name in list(contents) if isinstance(contents[name], np.ndarray)}
-    manifest = json.dumps(contents, default=np.generic.item)
+    manifest = json.dumps(contents | {"shapes": _shapes(arrays)}, default=np.generic.item)
     _check_size(len(manifest) + sum(array.nbytes for array in arrays.values()), Path(path))
     # A bare ZipInfo has a fixed date, so the same graph always gives the same bytes.
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
@@ -56,17 +58,26 @@ def _read_model(archive: zipfile.ZipFile, source: Path) -> Model:
     _check_size(sum(member.file_size for member in archive.infolist()), source)
     _check_packing(archive, source)
     contents = json.loads(_member(archive, _MANIFEST))
+    require(contents["format"] == "stablegraph", "format")
     if contents["version"] > FORMAT_VERSION:
         raise InputError(
             f"{source} has model format {contents['version']}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade stablegraph to open it."
         )
-    contents |= {name[:-4]: _array(_member(archive, name)) for name in archive.namelist() if name.endswith(".npy")}
+    arrays = {name[:-4]: _array(_member(archive, name)) for name in archive.namelist() if name.endswith(".npy")}
+    if "shapes" in contents:  # the first two formats didn't list them
+        require(contents["shapes"] == _shapes(arrays), "shapes")
+    contents |= arrays
     schema = _SCHEMAS[contents["kind"]]
     for version in range(contents["version"], FORMAT_VERSION):
         contents |= schema.migrations[version](contents)
     model: Model = schema.read("", contents, {})
     return model
+
+
+def _shapes(arrays: dict[str, Array]) -> dict[str, list[int]]:
+    """The schema checks the members against each other. These cover an axis that only one member has."""
+    return {name: list(array.shape) for name, array in arrays.items()}
 
 
 def _check_packing(archive: zipfile.ZipFile, path: Path) -> None:

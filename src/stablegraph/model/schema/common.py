@@ -19,7 +19,8 @@ class _Nodes:
     def read(self, name: str, contents: Contents, sizes: Sizes) -> Vocabulary:
         ids = Names("nodes").read("ids", contents, sizes)
         sizes["pair_keys"] = len(ids) ** 2
-        return Vocabulary(ids, contents["labels"] and Names("nodes").read("labels", contents, sizes))
+        labels = None if contents["labels"] is None else Names("nodes").read("labels", contents, sizes)
+        return Vocabulary(ids, labels)
 
 
 class _Account:

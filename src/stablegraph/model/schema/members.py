@@ -20,7 +20,7 @@ class Member(Protocol):
     def read(self, name: str, contents: Contents, sizes: Sizes) -> Any: ...
 
 
-def _require(holds: object, name: str) -> None:
+def require(holds: object, name: str) -> None:
     if not holds:
         raise ValueError(f"{name} does not fit the rest of the model")
 
@@ -35,7 +35,7 @@ class Plain:
         return {name: self.kind(value)}
 
     def read(self, name: str, contents: Contents, sizes: Sizes) -> Any:
-        _require(isinstance(contents[name], self.kind), name)
+        require(isinstance(contents[name], self.kind), name)
         return contents[name]
 
 
@@ -50,8 +50,8 @@ class Names:
 
     def read(self, name: str, contents: Contents, sizes: Sizes) -> tuple[str, ...]:
         names = contents[name]
-        _require(isinstance(names, list) and set(map(type, names)) <= {str}, name)
-        _require(sizes.setdefault(self.axis, len(names)) == len(names), name)
+        require(isinstance(names, list) and set(map(type, names)) <= {str}, name)
+        require(sizes.setdefault(self.axis, len(names)) == len(names), name)
         return tuple(names)
 
 
@@ -69,11 +69,11 @@ class Dense:
 
     def read(self, name: str, contents: Contents, sizes: Sizes) -> Array:
         array: Array = contents[name].astype(self.dtype, casting="same_kind", copy=False)
-        if array.size or not self.may_be_empty:
+        if not (self.may_be_empty and array.shape == (0,)):
             for axis, length in zip(self.axes.split(), array.shape, strict=True):
-                _require(sizes.setdefault(axis, length) == length, name)
+                require(sizes.setdefault(axis, length) == length, name)
         if self.into and array.size:
-            _require(0 <= array.min() <= array.max() < sizes[self.into], name)
+            require(0 <= array.min() <= array.max() < sizes[self.into], name)
         return array
 
 
@@ -91,8 +91,8 @@ class Sparse:
         indptr = Dense(np.int64, f"{name}.starts").read(f"{name}.starts", contents, sizes)
         indices = Dense(np.int32, f"{name}.entries", self.columns).read(f"{name}.columns", contents, sizes)
         data = Dense(np.float32, f"{name}.entries").read(f"{name}.values", contents, sizes)
-        _require(sizes.setdefault(self.rows, len(indptr) - 1) == len(indptr) - 1, name)
-        _require(indptr[0] == 0 and indptr[-1] == len(data) and (np.diff(indptr) >= 0).all(), name)
+        require(sizes.setdefault(self.rows, len(indptr) - 1) == len(indptr) - 1, name)
+        require(indptr[0] == 0 and indptr[-1] == len(data) and (np.diff(indptr) >= 0).all(), name)
         return SparseRows(indptr, indices, data)
 
 
@@ -109,14 +109,19 @@ class Record:
 
     def write(self, name: str, value: Any) -> Contents:
         contents: Contents = {name: value is not None} if self.optional else {}
-        for key, (attribute, member) in self.members.items() if value is not None else ():
-            contents |= member.write(self._key(name, key), getattr(value, attribute))
+        if value is not None:
+            for key, (attribute, member) in self.members.items():
+                contents |= member.write(self._key(name, key), getattr(value, attribute))
         return contents
 
     def read(self, name: str, contents: Contents, sizes: Sizes) -> Any:
-        if self.optional and not contents[name]:
+        if self.optional and not Plain(bool).read(name, contents, sizes):
             return None
-        return self.kind(**{a: m.read(self._key(name, key), contents, sizes) for key, (a, m) in self.members.items()})
+        values = {
+            attribute: member.read(self._key(name, key), contents, sizes)
+            for key, (attribute, member) in self.members.items()
+        }
+        return self.kind(**values)
 
     @staticmethod
     def _key(name: str, key: str) -> str:
