@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 import stablegraph as sg
 from stablegraph.data.arrays import SparseRows
 from stablegraph.data.vocabulary import Vocabulary
-from stablegraph.model.links import strongest_links
+from stablegraph.model.base import strongest_links
 from stablegraph.runtime.compiled import move_largest_first
+from stablegraph.simulate.shop import simulate_shop
 from stablegraph.simulate.table import simulate_table
 from tests.sample_baskets import baskets_of, dense_weights, lines_of, random_shop
 
@@ -36,7 +37,7 @@ def test_selection_agrees_with_sorting(values, wanted):
 @pytest.mark.parametrize("opposed", [0, 1])
 @pytest.mark.parametrize("few", [0, 10**6])
 def test_the_strongest_links_are_those_of_the_dense_mean(top, opposed, few, monkeypatch):
-    monkeypatch.setattr("stablegraph.model.links._FEW_ENTRIES", few)
+    monkeypatch.setattr("stablegraph.model.base._FEW_ENTRIES", few)
     random = np.random.default_rng(0)
     dense = (random.integers(-40, 40, (120, 120)) * (random.random((120, 120)) < 0.4)).astype(np.float32)
     dense += (
@@ -93,6 +94,50 @@ def test_a_frame_converts_with_its_missing_values_and_shows_text_as_text():
     )
     assert list(frame.to_pandas()["id"]) == ["007", "<b>"]
     assert "&lt;b&gt;" in frame._repr_html_()
+
+
+def test_a_frame_gives_the_rows_of_a_mask_and_the_columns_of_a_list():
+    counts = np.ma.masked_array([5, 9, 1], [False, True, False])
+    frame = sg.Frame({"id": np.array(["a", "b", "c"], object), "lift": np.array([3, np.nan, 4]), "count": counts})
+    assert list(frame[frame["lift"] > 2]["id"]) == ["a", "c"]
+    assert list(frame[frame["count"] > 2]) == [{"id": "a", "lift": 3, "count": 5}]
+    assert list(frame[frame.to_pandas()["lift"] > 3]["id"]) == list(frame[[False, False, True]]["id"]) == ["c"]
+    assert list(frame[np.argsort(frame["lift"])]["id"]) == ["a", "c", "b"]
+    assert list(frame[1:][["count", "id"]]) == [{"count": None, "id": "b"}, {"count": 1, "id": "c"}]
+    assert len(frame[frame["lift"] > 9]) == len(frame[[]]) == 0
+    with pytest.raises(sg.InputError, match="2 values, and the frame has 3 rows"):
+        frame[[True, False]]
+    with pytest.raises(sg.InputError, match="a mask"):
+        frame[frame["lift"]]
+    with pytest.raises(KeyError):
+        frame[0]
+
+
+@pytest.mark.parametrize("kind", ["baskets", "bridges"])
+def test_fdr_chooses_the_same_links_in_every_form(kind):
+    if kind == "baskets":
+        graph, fdr = sg.learn(simulate_shop(), env="store"), 0.05
+    else:
+        graph = sg.bridge(*simulate_table()[:2], env="site")
+        fdr = float(np.median(graph.links()["q_value"]))
+    links = graph.links(fdr=fdr)
+    assert 0 < len(links) < len(graph.links())
+    expected = np.zeros((len(graph.ids),) * 2, np.float32)
+    for link in links:
+        expected[graph.ids.index(link["source"]), graph.ids.index(link["target"])] = link["weight"] * link["sign"]
+    assert np.array_equal(graph.to_scipy(fdr=fdr).toarray(), expected + expected.T)
+    network = graph.to_networkx(fdr=fdr)
+    assert set(map(frozenset, network.edges)) == set(map(frozenset, zip(links["source"], links["target"], strict=True)))
+    assert {row["node"]: row["links"] for row in graph.nodes(fdr=fdr)} == dict(network.degree)
+    assert dict(network.nodes(data="links")) == dict(network.degree)
+
+
+def test_noise_has_no_links_in_any_form_under_fdr():
+    graph = sg.learn(baskets_of(np.random.default_rng(0).random((3000, 40)) < 0.15))
+    assert graph.to_scipy().nnz > 100
+    assert (
+        graph.to_scipy(fdr=0.05).nnz == graph.to_networkx(fdr=0.05).size() == graph.nodes(fdr=0.05)["links"].sum() == 0
+    )
 
 
 def test_a_file_of_baskets_may_hold_labels():

@@ -69,9 +69,15 @@ class Graph:
         """
         return self.model.table(what, None, fdr)
 
-    def nodes(self) -> Frame:
-        """One row per node, by falling strength: the sum of its links' weights."""
-        return self.model.nodes()
+    def nodes(self, *, fdr: float | None = None) -> Frame:
+        """One row per node, by falling strength: the sum of its links' weights.
+
+        Parameters
+        ----------
+        fdr : float, optional
+            Count only the links whose q-value is at most this, such as 0.05.
+        """
+        return self.model.nodes(fdr)
 
     def penalty_path(self) -> Frame:
         """For a bridge graph: the links that are active at each penalty, from the highest penalty down."""
@@ -142,21 +148,29 @@ class Graph:
 
         return draw(self.model, node, other, ax)
 
-    def to_scipy(self) -> Any:
-        """The signed weights of the links, as a symmetric sparse array."""
-        return self.model.undirected()
+    def to_scipy(self, *, fdr: float | None = None) -> Any:
+        """The signed weights of the links, as a symmetric sparse array.
 
-    def to_networkx(self, top: int | None = None) -> Any:
+        Parameters
+        ----------
+        fdr : float, optional
+            Only the links whose q-value is at most this, such as 0.05.
+        """
+        return self.model.undirected(fdr)
+
+    def to_networkx(self, top: int | None = None, *, fdr: float | None = None) -> Any:
         """The links as a NetworkX graph, with the columns of `links` and `nodes` as attributes.
 
         Parameters
         ----------
         top : int, optional
             Only this many of the strongest links, and their ends.
+        fdr : float, optional
+            Only the links whose q-value is at most this, such as 0.05.
         """
         from stablegraph.io.export.networks import to_networkx
 
-        return to_networkx(self.links(top), self.nodes(), linked_only=top is not None)
+        return to_networkx(self.links(top, fdr=fdr), self.nodes(fdr=fdr), linked_only=top is not None)
 
     def save(self, path: PathLike) -> None:
         """Write the model file.

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from html import escape
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from stablegraph.data.arrays import Array
+from stablegraph.data.errors import InputError
 
 _ROWS_SHOWN = 20
 
@@ -19,7 +20,11 @@ def cell_text(value: object) -> str:
 
 
 class Frame:
-    """Named columns. `frame["weight"]` is a NumPy array, and iterating gives one dict per row."""
+    """Named columns. `frame["lift"]` is a NumPy array, and iterating gives one dict per row.
+
+    A mask picks rows, as in `frame[frame["lift"] > 2]`, and so do a slice and an array of positions.
+    A list of names picks columns.
+    """
 
     def __init__(self, columns: Mapping[str, Array]) -> None:
         # Text is held as objects. A missing number is NaN, or masked if the column is of integers.
@@ -32,8 +37,32 @@ class Frame:
     def __len__(self) -> int:
         return len(next(iter(self._columns.values())))
 
-    def __getitem__(self, name: str) -> Array:
-        return self._columns[name]
+    @overload
+    def __getitem__(self, name: str) -> Array: ...
+
+    @overload
+    def __getitem__(self, name: Array | slice | list[Any]) -> "Frame": ...
+
+    def __getitem__(self, name: str | Array | slice | list[Any]) -> "Array | Frame":
+        if isinstance(name, str):
+            return self._columns[name]
+        if isinstance(name, list) and set(map(type, name)) == {str}:
+            return Frame({each: self._columns[each] for each in name})
+        rows = name if isinstance(name, slice) else self._rows(name)
+        return Frame({title: column[rows] for title, column in self._columns.items()})
+
+    def _rows(self, chosen: Array | list[Any]) -> Array:
+        rows = np.asanyarray(chosen)
+        if rows.ndim == 0:
+            raise KeyError(chosen)
+        if rows.ndim > 1 or (rows.size and rows.dtype.kind not in "biu"):
+            raise InputError("A frame takes a column's name, a list of names, a mask, a slice or positions.")
+        if rows.dtype != bool:
+            return np.asarray(rows, np.intp)
+        if len(rows) != len(self):
+            raise InputError(f"The mask has {len(rows):,} values, and the frame has {len(self):,} rows.")
+        # A comparison with a missing count is masked. It is false here, as a comparison with NaN is.
+        return np.flatnonzero(np.ma.filled(rows, False))
 
     def __contains__(self, name: object) -> bool:
         return name in self._columns
@@ -50,7 +79,7 @@ class Frame:
         count : int
             How many.
         """
-        return Frame({name: column[:count] for name, column in self._columns.items()})
+        return self[:count]
 
     def to_arrow(self) -> Any:
         import pyarrow as pa

@@ -1,4 +1,4 @@
-"""What the two kinds of model have in common."""
+"""What the two kinds of model have in common: undirected links, made from directed weights."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -11,9 +11,10 @@ from stablegraph.data.account import Account
 from stablegraph.data.arrays import Array, SparseRows
 from stablegraph.data.errors import InputError, listing
 from stablegraph.data.frame import Frame
-from stablegraph.data.pairs import locate, pair_keys
+from stablegraph.data.pairs import distinct, locate, pair_keys
 from stablegraph.data.vocabulary import Vocabulary
-from stablegraph.model.links import strongest_links
+
+_FEW_ENTRIES = 20_000  # this many weights are searched in less time than SciPy takes to import
 
 
 def check_choice(top: int | None, fdr: float | None) -> None:
@@ -59,7 +60,7 @@ class Model(ABC):
         check_choice(top, fdr)
         if what == "links":
             return self.links(top, fdr)
-        return tables[what](fdr) if top is None else tables[what](fdr).head(top)
+        return tables[what](fdr)[:top]
 
     def node_columns(self, nodes: Array) -> dict[str, Array]:
         return {}
@@ -75,10 +76,17 @@ class Model(ABC):
         """Where each pair is recorded, or -1."""
         return locate(self.pairs, pair_keys(first, second, len(self.vocabulary)))
 
-    def undirected(self) -> Any:
+    def undirected(self, fdr: float | None = None) -> Any:
         """The signed weights of the links, as a symmetric SciPy array."""
-        directed = self.weights.to_scipy(len(self.vocabulary))
-        undirected = ((directed + directed.T) * np.float32(0.5)).tocsr()
+        from scipy.sparse import coo_array
+
+        size = len(self.vocabulary)
+        if fdr is None:
+            half = self.weights.to_scipy(size) * np.float32(0.5)
+        else:
+            source, target, signed = self.strongest(None, fdr)
+            half = coo_array((signed, (source.astype(np.int32), target.astype(np.int32))), shape=(size, size))
+        undirected = (half + half.T).tocsr()
         undirected.eliminate_zeros()
         undirected.sort_indices()
         return undirected
@@ -120,3 +128,44 @@ class Model(ABC):
             "links": np.bincount(ends, minlength=size)[order],
         }
         return Frame(columns | self.node_columns(order) | self.vocabulary.label_columns(label=order))
+
+
+def _weights_at(weights: SparseRows, rows: Array, columns: Array) -> Array:
+    at = weights.positions(rows, columns)
+    return np.where(at >= 0, weights.data[at], 0)
+
+
+def _links_through(weights: SparseRows, entries: Array) -> tuple[Array, Array, Array]:
+    """The links that the given entries belong to, strongest first and then by index."""
+    rows = np.searchsorted(weights.indptr, entries, side="right") - 1
+    columns, size = weights.indices[entries], len(weights.indptr) - 1
+    lower, higher = np.divmod(distinct(pair_keys(rows, columns, size)), size)
+    signed = (_weights_at(weights, lower, higher) + _weights_at(weights, higher, lower)) * np.float32(0.5)
+    return _by_strength(lower, higher, signed)
+
+
+def _by_strength(lower: Array, higher: Array, signed: Array) -> tuple[Array, Array, Array]:
+    order = np.argsort(-np.abs(signed), kind="stable")[: np.count_nonzero(signed)]
+    return lower[order], higher[order], signed[order]
+
+
+def strongest_links(weights: SparseRows, top: int | None) -> tuple[Array, Array, Array]:
+    """A link's weight is the mean of its two directions. Columns must rise within each row."""
+    if top is not None:
+        # No link outweighs its stronger direction, so the largest entries settle the top without a full transpose.
+        sizes, sample = np.abs(weights.data), 64 * top
+        while sample < len(sizes) // 4:
+            floor = np.partition(sizes, -sample)[-sample]
+            lower, higher, signed = _links_through(weights, np.flatnonzero(sizes >= floor))
+            if len(signed) >= top and abs(signed[top - 1]) >= floor:
+                return lower[:top], higher[:top], signed[:top]
+            sample *= 8
+    if len(weights.data) <= _FEW_ENTRIES:
+        lower, higher, signed = _links_through(weights, np.arange(len(weights.data)))
+    else:
+        from scipy.sparse import triu
+
+        directed = weights.to_scipy(len(weights.indptr) - 1)
+        upper = triu(directed + directed.T, 1, format="csr").sorted_indices().tocoo()
+        lower, higher, signed = _by_strength(upper.row, upper.col, upper.data * np.float32(0.5))
+    return lower[:top], higher[:top], signed[:top]
