@@ -10,29 +10,29 @@ import pyarrow as pa
 from stablegraph.cluster.shards import narrowed
 from stablegraph.cluster.tasks import Future, Tasks
 from stablegraph.data.errors import InputError, holding_warnings
+from stablegraph.io.baskets.building import DistinctValues
 from stablegraph.io.baskets.layouts import named_files, pieces_of, read_lines, read_piece
-from stablegraph.io.baskets.legend import Distinct
 from stablegraph.io.baskets.lines import CountedLines, LineCounts, Lines
 from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.cells.dictionary import DictionaryArray, codes, from_codes, unify
 from stablegraph.io.cells.text import text_array
 from stablegraph.io.formats.inputs import is_path
-from stablegraph.io.formats.pieces import Piece
+from stablegraph.io.formats.source import Piece
 from stablegraph.io.formats.streams import File, is_pipe
 
 _ROWS_PER_PIECE, _BYTES_PER_PIECE = 2_000_000, 1 << 26
 _SMALL_FILE_BYTES = 1 << 24  # even as Parquet, such a file has few enough lines for one task
 
 
-class Seen(NamedTuple):
-    distinct: Distinct
+class Contents(NamedTuple):
+    distinct: DistinctValues
     counts: LineCounts
     warnings: set[str]
 
     @classmethod
-    def total(cls, parts: list["Seen"]) -> "Seen":
+    def total(cls, parts: list["Contents"]) -> "Contents":
         distinct, counts, warnings = zip(*parts, strict=True)
-        return cls(Distinct.union(distinct), LineCounts.total(counts), set().union(*warnings))
+        return cls(DistinctValues.union(distinct), LineCounts.total(counts), set().union(*warnings))
 
 
 class _Part(NamedTuple):
@@ -57,7 +57,7 @@ def _merged(batches: list[CountedLines], options: BasketOptions) -> Lines:
     return lines
 
 
-def _read(source: Any, name: str, piece: Piece | None, options: BasketOptions) -> tuple[Lines, Seen, Piece | None]:
+def _read(source: Any, name: str, piece: Piece | None, options: BasketOptions) -> tuple[Lines, Contents, Piece | None]:
     """The lines, what they show, and the stretch that a piece turned out to cover: None if its guess failed."""
     with holding_warnings() as warnings:
         try:
@@ -65,11 +65,11 @@ def _read(source: Any, name: str, piece: Piece | None, options: BasketOptions) -
                 read_piece(source, options, name, piece) if piece else (read_lines(source, options, name), None)
             )
         except InputError:
-            if piece is None or piece.sure:
+            if piece is None or piece.exact:
                 raise
             batches, covered = [], None
     lines, counts = _merged(batches, options), LineCounts.total([counts for _, counts in batches])
-    return lines, Seen(Distinct.of(lines), counts, set(warnings)), covered
+    return lines, Contents(DistinctValues.of(lines), counts, set(warnings)), covered
 
 
 def _pieces(options: BasketOptions, file: File, rows: int, size: int) -> list[Piece]:
@@ -96,22 +96,22 @@ def _parts(tasks: Tasks, source: Any, options: BasketOptions) -> list[_Part]:
     return [_Part(file, name, piece) for file, name in files.items() for piece in pieces.get(file) or [None]]
 
 
-def read_parts(tasks: Tasks, source: Any, options: BasketOptions) -> tuple[list[Future], Seen]:
+def read_parts(tasks: Tasks, source: Any, options: BasketOptions) -> tuple[list[Future], Contents]:
     """A future for each part, whose result starts with its lines, and what they show together."""
     parts = _parts(tasks, source, options)
     read: dict[int, Future] = {}
-    seen: dict[int, Future] = {}
+    contents: dict[int, Future] = {}
 
     def start(at: int, worker: str | None = None) -> Future:
         read[at] = tasks.submit(_read, *parts[at], options, near=worker)
-        seen[at] = tasks.submit(itemgetter(1), read[at])  # now, before the lines may go to disk
+        contents[at] = tasks.submit(itemgetter(1), read[at])  # now, before the lines may go to disk
         return tasks.submit(itemgetter(2), read[at])
 
     covered = tasks.each("Reading baskets", start, [None] * len(parts))
     for at, part in enumerate(parts):
-        # A file's first piece is sure. So the piece before this one is right by now, and ends where a row does.
-        if part.piece and not part.piece.sure and (covered[at] is None or covered[at].start != covered[at - 1].stop):
+        # A file's first piece is exact. So the piece before this one is right by now, and ends where a row does.
+        if part.piece and not part.piece.exact and (covered[at] is None or covered[at].start != covered[at - 1].stop):
             parts[at] = part._replace(piece=Piece(covered[at - 1].stop, part.piece.stop))
             covered[at] = start(at).result()
     in_order = range(len(parts))
-    return [read[at] for at in in_order], tasks.total(Seen.total, [seen[at] for at in in_order]).result()
+    return [read[at] for at in in_order], tasks.total(Contents.total, [contents[at] for at in in_order]).result()

@@ -16,11 +16,10 @@ from stablegraph.data.account import Account
 from stablegraph.data.arrays import Array, offsets
 from stablegraph.data.errors import warn
 from stablegraph.data.vocabulary import Vocabulary
-from stablegraph.io.baskets.building import build_baskets
-from stablegraph.io.baskets.legend import Legend
+from stablegraph.io.baskets.building import Numbering, build_baskets
 from stablegraph.io.baskets.lines import LineCounts, Lines
 from stablegraph.io.baskets.options import BasketOptions
-from stablegraph.io.baskets.summary import Sizes, captioned_counts, summary
+from stablegraph.io.baskets.summary import BasketCounts, captioned_counts, summary
 from stablegraph.io.cells.dictionary import codes, from_codes, unify
 from stablegraph.io.cells.text import to_arrow
 from stablegraph.io.formats.inputs import source_name
@@ -81,7 +80,7 @@ def _signed(column: Array) -> Array:
     return column.astype(np.min_scalar_type(-int(column.max(initial=0)) - 1)) if column.dtype.kind != "f" else column
 
 
-def _deal_lines(read: tuple[Lines, ...], legend: Legend, _: BasketOptions, count: int) -> list[_Parcel]:
+def _deal_lines(read: tuple[Lines, ...], numbering: Numbering, _: BasketOptions, count: int) -> list[_Parcel]:
     """By the basket's id alone, since a line may take its environment from another."""
     keys, key_of = read[0]["basket"].dictionary, codes(read[0]["basket"])
     indptr, characters = _text_buffers(keys)
@@ -91,7 +90,7 @@ def _deal_lines(read: tuple[Lines, ...], legend: Legend, _: BasketOptions, count
     number[key_order] = np.arange(len(keys)) - np.repeat(key_cuts[:-1], np.diff(key_cuts))
     indptr, characters = _text_buffers(keys.take(to_arrow(key_order)))
     lengths, key_of = _signed(np.diff(indptr)), _signed(number)[key_of[line_order]]
-    columns = {name: _signed(column)[line_order] for name, column in legend.numbered(read[0]).items()}
+    columns = {name: _signed(column)[line_order] for name, column in numbering.numbered(read[0]).items()}
     return [
         _Parcel(
             lengths[first:stop],
@@ -103,10 +102,10 @@ def _deal_lines(read: tuple[Lines, ...], legend: Legend, _: BasketOptions, count
     ]
 
 
-_Kept = tuple[Sizes, LineCounts]
+_Counts = tuple[BasketCounts, LineCounts]
 
 
-def _build(parcels: list[_Parcel], legend: Legend, options: BasketOptions, _: int) -> tuple[Shard, _Kept]:
+def _build(parcels: list[_Parcel], numbering: Numbering, options: BasketOptions, _: int) -> tuple[Shard, _Counts]:
     lengths, characters, key_of, columns = zip(*parcels, strict=True)
     firsts = offsets(np.array(list(map(len, lengths))))
     buffers = offsets(np.concatenate(lengths, dtype=np.int64)), np.concatenate(characters)
@@ -114,43 +113,43 @@ def _build(parcels: list[_Parcel], legend: Legend, options: BasketOptions, _: in
     keys = np.concatenate(key_of) + np.repeat(firsts[:-1], list(map(len, key_of)))
     lines = {
         name: np.concatenate([parcel[name] for parcel in columns], dtype=numbers.dtype)
-        for name, (_, numbers) in legend.numbers.items()
+        for name, (_, numbers) in numbering.numbers.items()
     }
-    baskets, counts = build_baskets(unify([from_codes(keys, texts)]), lines, legend, options)
+    baskets, counts = build_baskets(unify([from_codes(keys, texts)]), lines, numbering, options)
     details = (baskets.customer_of, np.int32), (baskets.times, np.float64), (baskets.side_of, np.int8)
     arrays = [np.zeros(0, kind) if values is None else values for values, kind in details]
     shard = Shard(baskets.sizes.astype(np.uint16), baskets.indices, baskets.environment_of, *arrays)
-    return shard, (Sizes.of(baskets, legend), counts)
+    return shard, (BasketCounts.of(baskets, numbering), counts)
 
 
-def _all_kept(parts: list[_Kept]) -> _Kept:
+def _total_counts(parts: list[_Counts]) -> _Counts:
     sizes, counts = zip(*parts, strict=True)
-    return Sizes.total(sizes), LineCounts.total(counts)
+    return BasketCounts.total(sizes), LineCounts.total(counts)
 
 
-def _renumber(built: tuple[Shard, _Kept], kept: _Kept, item_total: int, environment_total: int) -> Shard:
+def _renumber(built: tuple[Shard, _Counts], kept: _Counts, item_total: int, environment_total: int) -> Shard:
     shard = built[0]._replace(**kept[0].renumbered(built[0]))
     environment_of = narrowed(shard.environment_of, environment_total)
     return shard._replace(indices=narrowed(shard.indices, item_total), environment_of=environment_of)
 
 
 def read_shards(tasks: Tasks, source: Any, options: BasketOptions) -> Shards:
-    parts, seen = read_parts(tasks, source, options)
-    for message in sorted(seen.warnings):
+    parts, contents = read_parts(tasks, source, options)
+    for message in sorted(contents.warnings):
         warn(message)
-    captioned_counts(seen.counts, options)
-    legend = Legend.of(seen.distinct, options)
+    captioned_counts(contents.counts, options)
+    numbering = Numbering.of(contents.distinct, options)
 
-    count = max(tasks.threads, 2, seen.counts.read // _LINES_PER_SHARD)
-    built = exchange(tasks, parts, _deal_lines, count, _build, tasks.share(legend), options, count)
+    count = max(tasks.threads, 2, contents.counts.read // _LINES_PER_SHARD)
+    built = exchange(tasks, parts, _deal_lines, count, _build, tasks.share(numbering), options, count)
     del parts  # Dask frees a result once no future refers to it
     kept = tasks.finish("Shuffling lines into baskets", [tasks.submit(itemgetter(1), shard) for shard in built])
 
-    all_kept = tasks.total(_all_kept, kept)
-    sizes, counts = all_kept.result()
-    fields = summary(LineCounts.total([seen.counts, counts]), sizes, legend, options)
+    total_counts = tasks.total(_total_counts, kept)
+    sizes, counts = total_counts.result()
+    fields = summary(LineCounts.total([contents.counts, counts]), sizes, numbering, options)
     totals = len(fields["items"]), len(fields["environments"])
-    shards = [tasks.submit(_renumber, shard, all_kept, *totals) for shard in built]
+    shards = [tasks.submit(_renumber, shard, total_counts, *totals) for shard in built]
     return Shards(
         shards, sizes.items[sizes.items > 0], int(sizes.environments.sum()), **fields, source_name=source_name(source)
     )

@@ -1,28 +1,108 @@
-"""From numbered lines to baskets."""
+"""From lines to baskets. Their values are numbered over the whole input first, so that all its parts agree."""
 
 from collections import Counter
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from stablegraph.data import limits
 from stablegraph.data.arrays import Array
 from stablegraph.data.baskets import Baskets
-from stablegraph.io.baskets.legend import Legend
-from stablegraph.io.baskets.lines import LineCounts, composite_key
+from stablegraph.data.vocabulary import Vocabulary
+from stablegraph.io.baskets.lines import LineCounts, Lines, composite_key
 from stablegraph.io.baskets.options import BasketOptions
-from stablegraph.io.cells.dictionary import DictionaryArray, codes, from_codes
-from stablegraph.io.cells.text import text_array
+from stablegraph.io.cells.dates import parse_times
+from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, from_codes, select
+from stablegraph.io.cells.numbers import MISSING_NUMBER, MISSING_TEXT
+from stablegraph.io.cells.text import text_array, to_arrow, to_numpy
 
-_GIANT = f"basket of over {limits.ITEMS_PER_BASKET:,} items"
+_OVERSIZED = f"basket of over {limits.ITEMS_PER_BASKET:,} items"
+
+
+class DistinctValues(NamedTuple):
+    """The sorted values of each column but the basket's, as Arrow text: on purchases, and on any line."""
+
+    bought: dict[str, Any]
+    every: dict[str, Any]
+
+    @classmethod
+    def of(cls, lines: Lines) -> "DistinctValues":
+        every = {name: column.dictionary for name, column in lines.items() if name != "basket"}
+        bought = ~among(lines["item"], [""])
+        return cls(every if bought.all() else {name: select(lines[name], bought).dictionary for name in every}, every)
+
+    @classmethod
+    def union(cls, parts: Sequence["DistinctValues"]) -> "DistinctValues":
+        def joined(columns: Sequence[dict[str, Any]]) -> dict[str, Any]:
+            return {name: pa.concat_arrays([part[name] for part in columns]).unique().sort() for name in columns[0]}
+
+        return cls(*map(joined, zip(*parts, strict=True)))
+
+    def known(self, name: str, missing: Sequence[str]) -> Any:
+        """A column's values. Those of lines that were set aside matter only if some purchase has none."""
+        absent = text_array(missing)
+        values = self.every[name] if pc.any(pc.is_in(self.bought[name], absent)).as_py() else self.bought[name]
+        return values.filter(pc.invert(pc.is_in(values, absent)))
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """The number that each distinct item, environment, customer, time and side stands for."""
+
+    numbers: dict[str, tuple[Any, Array]]  # for each column, its values as Arrow text and the number of each
+    items: Vocabulary
+    environments: Vocabulary
+    dated: bool
+    customers: Vocabulary | None
+    sides: tuple[str, ...]
+
+    @classmethod
+    def of(cls, distinct: DistinctValues, options: BasketOptions) -> "Numbering":
+        items, places = distinct.known("item", [""]), distinct.known("env", options.environments.missing)
+        named = options.environments.named(from_codes(_positions(places), places))
+        environments = Vocabulary(named.dictionary.to_pylist())
+        order, dated = options.environments.order(environments.ids)
+        numbers = {
+            "item": (items, _positions(items)),
+            "env": (places, np.argsort(order).astype(np.int32)[codes(named)]),
+        }
+        customers, sides = None, tuple[str, ...]()
+        if options.customer is not None:
+            values = distinct.known("customer", MISSING_TEXT)
+            customers, numbers["customer"] = Vocabulary(values.to_pylist()), (values, _positions(values))
+        if options.time is not None:
+            values = distinct.known("time", MISSING_NUMBER)
+            numbers["time"] = values, parse_times(values, options.date_format, options.time)
+        if options.contrast is not None:
+            values = distinct.known("contrast", options.sides.missing)
+            sides, side_of = options.sides.sides(values)
+            numbers["contrast"] = values, side_of
+        return cls(numbers, Vocabulary(items.to_pylist()), environments.take(order), dated, customers, sides)
+
+    def numbered(self, lines: Lines) -> dict[str, Array]:
+        """Each column but the basket's as numbers. A cell with no value is -1, or NaN among times."""
+        columns = {}
+        for name, (values, numbers) in self.numbers.items():
+            positions = pc.index_in(lines[name].dictionary, values).fill_null(to_arrow(np.array([-1], np.int32))[0])
+            table = np.append(numbers, np.array(np.nan if name == "time" else -1, numbers.dtype))[to_numpy(positions)]
+            same = table.dtype == np.int32 and np.array_equal(table, _positions(table))
+            columns[name] = codes(lines[name]) if same else table[codes(lines[name])]
+        return columns
+
+
+def _positions(values: Any) -> Array:
+    return np.arange(len(values), dtype=np.int32)
 
 
 def group_lines(
-    keys: DictionaryArray, lines: dict[str, Array], legend: Legend, options: BasketOptions
+    keys: DictionaryArray, lines: dict[str, Array], numbering: Numbering, options: BasketOptions
 ) -> tuple[Baskets, LineCounts, Array]:
-    """Baskets over all of the legend's items, what became of the lines, and the basket of each purchase."""
+    """Baskets over all of the numbering's items, what became of the lines, and the basket of each purchase."""
     key, environment, bought = codes(keys), lines["env"], lines["item"] >= 0
     unplaced = filled = 0
     if (gaps := environment < 0).any():
@@ -37,13 +117,15 @@ def group_lines(
     details, conflicts = _details(basket, lines, bought, len(key_of), options)
     purchases = slice(None) if bought.all() else bought
     basket = basket[purchases]
-    baskets = Baskets.from_codes(basket, lines["item"][purchases], environment_of, legend.items, legend.environments)
+    baskets = Baskets.from_codes(
+        basket, lines["item"][purchases], environment_of, numbering.items, numbering.environments
+    )
     baskets = replace(baskets, **details)
     if not (held := baskets.sizes > 0).all():
         baskets, key_of, basket = baskets.pick(held), key_of[held], np.cumsum(held)[basket] - 1
     ids = from_codes(key_of, keys.dictionary)
     if np.bincount(key_of).max(initial=0) > 1:
-        ids = composite_key([from_codes(baskets.environment_of, text_array(legend.environments.ids)), ids])
+        ids = composite_key([from_codes(baskets.environment_of, text_array(numbering.environments.ids)), ids])
     counts = LineCounts(
         merged=len(basket) - len(baskets.indices),
         set_aside=Counter({"no environment": unplaced}),
@@ -104,14 +186,14 @@ def _details(
 
 
 def build_baskets(
-    keys: DictionaryArray, lines: dict[str, Array], legend: Legend, options: BasketOptions
+    keys: DictionaryArray, lines: dict[str, Array], numbering: Numbering, options: BasketOptions
 ) -> tuple[Baskets, LineCounts]:
-    """Baskets to learn from, with giants set aside."""
-    baskets, counts, _ = group_lines(keys, lines, legend, options)
-    if (giant := baskets.sizes > limits.ITEMS_PER_BASKET).any():
-        set_aside = counts.set_aside + Counter({_GIANT: int(baskets.sizes[giant].sum())})
-        counts = replace(counts, set_aside=set_aside, giants=tuple(baskets.pick(giant).ids.to_pylist()))
-        baskets = baskets.pick(~giant)
+    """Baskets to learn from, without those past the limit on size."""
+    baskets, counts, _ = group_lines(keys, lines, numbering, options)
+    if (too_large := baskets.sizes > limits.ITEMS_PER_BASKET).any():
+        set_aside = counts.set_aside + Counter({_OVERSIZED: int(baskets.sizes[too_large].sum())})
+        counts = replace(counts, set_aside=set_aside, oversized=tuple(baskets.pick(too_large).ids.to_pylist()))
+        baskets = baskets.pick(~too_large)
     return (baskets if options.layout == "lines" else _in_order_of_contents(baskets)), counts
 
 

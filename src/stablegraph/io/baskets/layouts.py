@@ -1,19 +1,30 @@
-"""One file or data frame as cleaned lines, from any of the three layouts."""
+"""One file, data frame or sparse matrix as cleaned lines, from any of the three layouts."""
 
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from stablegraph.data.errors import InputError, warn
-from stablegraph.io.baskets.keys import Keys
-from stablegraph.io.baskets.lines import CountedLines, clean
+import numpy as np
+import pyarrow as pa
+
+from stablegraph.data.arrays import Array
+from stablegraph.data.errors import InputError, listing, warn
+from stablegraph.data.vocabulary import object_text
+from stablegraph.io.baskets.lines import CountedLines, KeyColumns, clean
 from stablegraph.io.baskets.lists import read_lists, read_python_lists
 from stablegraph.io.baskets.options import BasketOptions
-from stablegraph.io.baskets.wide import read_wide
-from stablegraph.io.cells.dictionary import among, encode
-from stablegraph.io.environments import PER_FILE
+from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, constant, encode, from_codes, select, unify
+from stablegraph.io.cells.numbers import MISSING_NUMBER
+from stablegraph.io.cells.text import text_array, to_arrow
+from stablegraph.io.environments import ONLY_ENVIRONMENT, PER_FILE
 from stablegraph.io.formats.inputs import Loaded, file_names, is_path, list_files, load, partition_values, with_header
-from stablegraph.io.formats.pieces import Piece
-from stablegraph.io.formats.source import Source, folded
+from stablegraph.io.formats.source import Piece, Source, folded
 from stablegraph.io.formats.streams import File
+
+_CELLS_AT_ONCE = 1 << 21
+_YES = ("true", "t", "yes", "y", "x", "✓", "wahr", "vrai")
+_NO = ("false", "f", "no", "n", "falsch", "faux")
 
 
 def named_files(source: Any, options: BasketOptions) -> list[tuple[File, str]]:
@@ -23,13 +34,13 @@ def named_files(source: Any, options: BasketOptions) -> list[tuple[File, str]]:
     return list(zip(files, names, strict=True))
 
 
-def _keys(part: Any, options: BasketOptions, name: str) -> Keys:
+def _keys(part: Any, options: BasketOptions, name: str) -> KeyColumns:
     constants = partition_values(part) if is_path(part) else {}
     if PER_FILE in options.details.values():
         if not is_path(part):
             raise InputError("@file needs files. For a data frame, name a column.")
         constants[PER_FILE] = name
-    return Keys(options, constants, name)
+    return KeyColumns(options, constants, name)
 
 
 def read_lines(part: Any, options: BasketOptions, name: str = "") -> list[CountedLines]:
@@ -41,7 +52,7 @@ def read_lines(part: Any, options: BasketOptions, name: str = "") -> list[Counte
     if options.layout == "list":
         batches = read_lists(loaded, str(part), keys)
     elif options.layout == "wide":
-        batches = read_wide(with_header(loaded, str(part), keys.columns, options.names), keys)
+        batches = _read_wide(with_header(loaded, str(part), keys.columns, options.names), keys)
     else:
         batches = _read_item_lines(_item_lines(loaded, part, keys), keys)
     if name and is_path(part) and not any(counts.read for _, counts in batches):
@@ -64,13 +75,13 @@ def read_piece(file: File, options: BasketOptions, name: str, piece: Piece) -> t
     return _read_item_lines(source, keys), source.piece
 
 
-def _item_lines(loaded: Loaded, part: Any, keys: Keys) -> Source:
+def _item_lines(loaded: Loaded, part: Any, keys: KeyColumns) -> Source:
     options = keys.options
     wanted = [*keys.columns, *filter(None, (options.item, options.quantity, options.label))]
     return with_header(loaded, str(part), wanted, options.names)
 
 
-def _read_item_lines(source: Source, keys: Keys) -> list[CountedLines]:
+def _read_item_lines(source: Source, keys: KeyColumns) -> list[CountedLines]:
     options = keys.options
     try:
         keys.locate(source)
@@ -105,3 +116,88 @@ def _title_again(source: Source, position: int) -> list[str]:
     """A column's title as it recurs in files that were joined end to end, each with its byte-order mark."""
     title = source.header[position]
     return [title, f"\ufeff{title}", f'\ufeff"{title}"']
+
+
+def _read_wide(source: Source, keys: KeyColumns) -> list[CountedLines]:
+    keys.locate(source)
+    positions = [at for at in range(source.has_row_names, len(source.header)) if at not in keys.positions]
+    if not positions:
+        raise InputError(f"{source.name} has no column for any item. `layout='wide'` needs a 0/1 column for each.")
+    titles = [source.header[at] for at in positions]
+    if repeated := [title for title, count in Counter(titles).items() if title and count > 1]:
+        raise InputError(
+            f"{source.name} has several columns named {listing(repeated)}. `layout='wide'` needs a header that names "
+            "each item once."
+        )
+    items = text_array(titles)
+    excluded = frozenset(keys.options.exclude).intersection(source.header)
+
+    def convert(columns: list[Any], start: int) -> CountedLines:
+        length, counting, rows, item_of = len(columns[0]), set(), [], []
+        for alike in _by_type(columns[: len(positions)]):
+            cells = encode(pa.concat_arrays([columns[at] for at in alike]))
+            amounts = np.array([_amount(text) for text in cells.dictionary.to_pylist()])
+            # All columns at once, since there may be far more of them than rows. Only the cells that hold something.
+            filled = np.flatnonzero((amounts != 0)[codes(cells)])
+            at, amount = alike[filled // length], amounts[codes(cells)[filled]]
+            for word in np.flatnonzero(np.isnan(amount)).tolist():
+                title = titles[at[word]]
+                if title not in excluded and (text := cells[int(filled[word])].as_py()) != title:
+                    raise InputError(
+                        f"{source.name}, column '{title}': '{text}' is neither 0 nor 1. "
+                        "If the column is no item, name it with `basket`, `env` or `exclude`."
+                    )
+                amount[word] = title not in excluded
+            counting |= {titles[column] for column in np.unique(at[amount != 1]).tolist()} - excluded
+            rows.append(filled[amount > 0] % length)
+            item_of.append(at[amount > 0])
+        item = from_codes(np.concatenate(item_of), items)
+        lines, line_counts = keys.spread(
+            columns[len(positions) :], np.arange(length) + start + 1, np.concatenate(rows), item
+        )
+        return lines, replace(line_counts, excluded=excluded, counted_columns=frozenset(counting))
+
+    return source.scan([*positions, *keys.positions], convert)
+
+
+def _by_type(columns: list[Any]) -> Iterator[Array]:
+    """The places of columns of one type, some million cells at a time."""
+    places: dict[Any, list[int]] = {}
+    for at, column in enumerate(columns):
+        places.setdefault(column.type, []).append(at)
+    for alike in places.values():
+        yield from np.array_split(alike, min(1 + len(alike) * len(columns[0]) // _CELLS_AT_ONCE, len(alike)))
+
+
+def _amount(cell: str) -> float:
+    """How much of an item a cell of a 0/1 table stands for, or NaN for any other word."""
+    if cell in MISSING_NUMBER or cell.lower() in _NO:
+        return 0
+    try:
+        return 1 if cell.lower() in _YES else float(cell.replace(",", "."))
+    except ValueError:
+        return np.nan
+
+
+def sparse_lines(matrix: Any, item: Any, details: dict[str, Any], options: BasketOptions) -> CountedLines:
+    """`item` holds an id per column, or is its default for their numbers. `details` hold a value per row."""
+    if options.quantity or options.label or matrix.ndim != 2:
+        raise InputError("A sparse matrix must have a row per basket, and has no column for `quantity` or `label`.")
+    height, width = matrix.shape
+    numbered = isinstance(item, str) and item == BasketOptions.item
+    items = _one_each(range(width) if numbered else item, width, "item", "column")
+    if len(items.dictionary) < width:
+        raise InputError("`item` gives several columns of the matrix the same id. Give each its own.")
+    entries = matrix.tocoo()
+    rows = {"basket": encode(to_arrow(np.arange(height))), "env": constant(ONLY_ENVIRONMENT, height)}
+    rows |= {keyword: _one_each(values, height, keyword, "row") for keyword, values in details.items()}
+    lines = {name: select(column, entries.row) for name, column in rows.items()} | {"item": select(items, entries.col)}
+    signs = np.where(np.isnan(entries.data), 2, entries.data > 0).astype(np.uint8)
+    return clean(lines, options, from_codes(signs, text_array(["0", "1", ""])))
+
+
+def _one_each(names: Any, count: int, argument: str, unit: str) -> DictionaryArray:
+    given = [] if isinstance(names, str) else list(names)
+    if len(given) != count:
+        raise InputError(f"With a sparse matrix, `{argument}` must list one name per {unit}: {count:,} of them.")
+    return unify([encode(text_array(list(map(object_text, given))))])

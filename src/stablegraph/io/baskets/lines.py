@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -13,12 +14,15 @@ import pyarrow.compute as pc
 from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError
 from stablegraph.io.baskets.options import BasketOptions
-from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, encode, from_codes, select, unify
+from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, constant, encode, from_codes, select, unify
 from stablegraph.io.cells.numbers import MISSING_NUMBER, MISSING_TEXT
-from stablegraph.io.cells.text import text_array, text_scalar
+from stablegraph.io.cells.text import as_text, text_array, text_scalar, to_arrow
+from stablegraph.io.environments import ONLY_ENVIRONMENT
+from stablegraph.io.formats.source import Header, folded
 from stablegraph.runtime.threads import map_ahead
 
 _QUANTITY = re.compile(r"(?P<before>[-−–(+]?)\s*(?P<digits>[.,]?\d[\d.,'’\s]*)(?:e[-+]?\d+)?\s*(?P<after>[-)]?)", re.I)
+_Origin = int | str  # a column's position, or the one value of a whole file: its name, or a `key=value` folder
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,11 @@ class LineCounts:
     set_aside: Counter[str] = field(default_factory=Counter)  # lines, by reason
     excluded: frozenset[str] = frozenset()  # the items of `exclude` that were met
     labels: Counter[tuple[str, str]] = field(default_factory=Counter)  # lines, by item and label
-    giants: tuple[str, ...] = ()  # the keys of the baskets past the limit
+    oversized: tuple[str, ...] = ()  # the keys of the baskets past the limit
     counted_columns: frozenset[str] = frozenset()  # the columns of a 0/1 table that hold other numbers
     filled: int = 0  # the lines that took their environment from another line of their basket
     conflicts: Counter[str] = field(default_factory=Counter)  # the baskets with several values, by keyword
-    unstated: Counter[str] = field(default_factory=Counter)  # the lines with an id such as NA or NULL, by keyword
+    placeholders: Counter[str] = field(default_factory=Counter)  # the lines with an id such as NA or NULL, by keyword
 
     @classmethod
     def total(cls, parts: Sequence["LineCounts"]) -> "LineCounts":
@@ -101,8 +105,10 @@ def clean(
         drop("excluded item", among(lines["item"], options.exclude))
         met = frozenset(options.exclude).intersection(lines["item"].dictionary.to_pylist())
     labels = Counter[tuple[str, str]]() if label is None else _count_labels(lines["item"], label, kept)
-    unstated = Counter({name: np.count_nonzero(kept & among(lines[name], MISSING_TEXT)) for name in ("basket", "item")})
-    counts = LineCounts(len(kept), set_aside=set_aside, excluded=met, labels=labels, unstated=unstated)
+    placeholders = Counter(
+        {name: np.count_nonzero(kept & among(lines[name], MISSING_TEXT)) for name in ("basket", "item")}
+    )
+    counts = LineCounts(len(kept), set_aside=set_aside, excluded=met, labels=labels, placeholders=placeholders)
     if kept.all():
         return lines, counts
     lines = lines | {"item": _emptied(lines["item"], ~kept)}
@@ -134,3 +140,56 @@ def _count_labels(item: DictionaryArray, label: DictionaryArray, kept: Array) ->
         if (text := labels[pair % len(labels)]) not in MISSING_TEXT:
             found[items[pair // len(labels)], text] += count
     return found
+
+
+class KeyColumns:
+    """Where each row's basket and its details come from."""
+
+    def __init__(self, options: BasketOptions, constants: dict[str, str], name: str) -> None:
+        self.options, self.name = options, name
+        self._constants = {folded(column): text for column, text in constants.items()}
+        self._basket: list[_Origin] = []  # none where the rows' numbers serve
+        self._details: dict[str, _Origin] = {"env": ONLY_ENVIRONMENT}
+        self.positions: list[int] = []
+
+    @property
+    def columns(self) -> list[str]:
+        """The names to look for in the header."""
+        return [name for name in (*self.options.basket, *self.options.details.values()) if not self._is_constant(name)]
+
+    def _is_constant(self, column: str) -> bool:
+        return folded(column) in self._constants
+
+    def locate(self, source: Header) -> None:
+        options = self.options
+        if options.layout == "lines" or options.basket != BasketOptions.basket or source.has(options.basket[0]):
+            self._basket = [self._origin(source, column, "basket") for column in options.basket]
+        self._details |= {keyword: self._origin(source, name, keyword) for keyword, name in options.details.items()}
+        origins = dict.fromkeys((*self._basket, *self._details.values()))
+        self.positions = [at for at in origins if isinstance(at, int)]
+
+    def _origin(self, source: Header, column: str, keyword: str) -> _Origin:
+        if self._is_constant(column) and not source.has(column):
+            return self._constants[folded(column)]
+        return source.position(column, f"`{keyword}`")
+
+    def of(self, columns: Sequence[Any], length: int) -> Lines:
+        """The details of each row and its basket, if that has a column, from the columns at `positions`."""
+        encoded = dict(zip(self.positions, map(encode, columns), strict=True))
+
+        def column(origin: _Origin) -> DictionaryArray:
+            return encoded[origin] if isinstance(origin, int) else constant(origin, length)
+
+        lines = {keyword: column(origin) for keyword, origin in self._details.items()}
+        return lines | {"basket": composite_key(list(map(column, self._basket)))} if self._basket else lines
+
+    def spread(self, columns: Sequence[Any], numbers: Array, rows: Array, item: DictionaryArray) -> CountedLines:
+        """Lines for items that lie in the given rows. Rows without a basket column go by their numbers."""
+        lines = self.of(columns, len(numbers))
+        if "basket" not in lines:
+            prefix = text_scalar(f"{self.name}:" if self.name else "")
+            keys = pc.binary_join_element_wise(prefix, as_text(to_arrow(numbers)), text_scalar(""))
+            lines["basket"] = from_codes(np.arange(len(numbers), dtype=np.int32), keys)
+        return clean(
+            {name: select(cells, rows) for name, cells in lines.items()} | {"item": select(item)}, self.options
+        )

@@ -1,20 +1,20 @@
-"""Baskets written as one list of items per row."""
+"""Baskets written as one list of items per row, in a cell each or all in one cell."""
 
+import ast
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, dropwhile, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from stablegraph.data.errors import InputError, listing, warn
-from stablegraph.data.vocabulary import object_text
-from stablegraph.io.baskets.keys import Keys
-from stablegraph.io.baskets.lines import CountedLines
+from stablegraph.data.vocabulary import number_text, object_text
+from stablegraph.io.baskets.lines import CountedLines, KeyColumns
 from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.cells.dictionary import encode
-from stablegraph.io.cells.lists import is_bracketed, split_cell
 from stablegraph.io.cells.text import as_text, text_array
 from stablegraph.io.formats.inputs import Loaded
 from stablegraph.io.formats.source import HEADER_SEARCH_ROWS, Header, Row, Source, filled_width, folded
@@ -28,6 +28,13 @@ _BRACKETED = re.compile(r"\s*(\[[^][]*\]|\{[^{}]*\})\s*")
 _COLUMN_WORD = re.compile(r"(?i)item|product|article|sku|col|field|var|[vx]\d")
 _FEWEST_IDS = 20
 _MARKS = [mark for mark in SEPARATORS if mark not in ("::", " ")]
+_ELEMENT = re.compile(
+    r"""(?:np\.\w+\()?('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++(?:\.\d*+)?(?:e[-+]\d+)?|None|nan|null|\.\.\.)\)?"""
+)
+# NumPy puts only spaces between the elements.
+_PRINTED = re.compile(rf"\s*(?:{_ELEMENT.pattern}(?:\s*,\s*|\s+|$))*+")
+_BRACKETS = re.compile(r"""\[(.*)\]|\{(.*)\}|frozenset\(\{(.*)\}\)|\((['"].*|\d+,.*|)\)|(?:frozen)?set\(()\)""", re.S)
+_JSON_OBJECT = re.compile(r"""\[?\s*\{\s*["'][^"']*["']\s*:""")
 
 
 class _List(NamedTuple):
@@ -36,7 +43,7 @@ class _List(NamedTuple):
     items: Row
 
 
-def read_lists(loaded: Loaded, name: str, keys: Keys) -> list[CountedLines]:
+def read_lists(loaded: Loaded, name: str, keys: KeyColumns) -> list[CountedLines]:
     """Every cell of a row is an item, except in the columns that a header gives another use."""
     if isinstance(loaded, Source):
         return _encoded(_from_columns(loaded, keys), keys)
@@ -49,7 +56,7 @@ def read_lists(loaded: Loaded, name: str, keys: Keys) -> list[CountedLines]:
     return _encoded(_checked_for_ids(_unpacked(_as_lists(*_below_header(rows, name, keys), keys)), name), keys)
 
 
-def _as_lists(header: Header, rows: Iterator[Numbered], keys: Keys) -> Iterator[_List]:
+def _as_lists(header: Header, rows: Iterator[Numbered], keys: KeyColumns) -> Iterator[_List]:
     keys.locate(header)
     others = set(range(len(header.header))).difference(_item_positions(header, keys))
     return (
@@ -62,7 +69,7 @@ def _as_lists(header: Header, rows: Iterator[Numbered], keys: Keys) -> Iterator[
     )
 
 
-def read_python_lists(baskets: Sequence[Any], keys: Keys) -> list[CountedLines]:
+def read_python_lists(baskets: Sequence[Any], keys: KeyColumns) -> list[CountedLines]:
     """Each value is an item as it stands. There is a header only if an option names one of its columns."""
     for basket in baskets:
         if basket is not None and not isinstance(basket, Iterable):
@@ -90,7 +97,7 @@ def _checked_for_ids(lists: Iterator[_List], name: str) -> Iterator[_List]:
     return chain(head, lists)
 
 
-def _encoded(lists: Iterator[_List], keys: Keys) -> list[CountedLines]:
+def _encoded(lists: Iterator[_List], keys: KeyColumns) -> list[CountedLines]:
     batches = []
     while batch := list(islice(lists, _ROWS_PER_BATCH)):
         numbers, key_cells, items = zip(*batch, strict=True)
@@ -111,12 +118,12 @@ def _separator(file: TextFile) -> str:
     return " " if max(words.values(), default=0) > 1 or all(re.search(r"\d", word) for word in words) else ","
 
 
-def _required_columns(keys: Keys) -> list[str]:
+def _required_columns(keys: KeyColumns) -> list[str]:
     named = [*keys.columns, keys.options.item]
     return [column for column in named if column not in (*BasketOptions.basket, BasketOptions.item)]
 
 
-def _below_header(rows: Iterator[Numbered], name: str, keys: Keys) -> tuple[Header, Iterator[Numbered]]:
+def _below_header(rows: Iterator[Numbered], name: str, keys: KeyColumns) -> tuple[Header, Iterator[Numbered]]:
     """The header, which lists need not have, and the rows after it."""
     rows = dropwhile(lambda numbered: _PREAMBLE.match(numbered[1][0]), rows)
     head = list(islice(rows, HEADER_SEARCH_ROWS))
@@ -163,14 +170,14 @@ def _series(header: Header) -> list[int]:
     return list(range(width - len(names), width)) if len(names) > 1 and header.header[-len(names) :] == names else []
 
 
-def _item_positions(header: Header, keys: Keys) -> list[int]:
+def _item_positions(header: Header, keys: KeyColumns) -> list[int]:
     if keys.options.item != BasketOptions.item or header.has(keys.options.item):
         first = header.position(keys.options.item, "`item`")
         return list(range(first, len(header.header))) if first == filled_width(header.header) - 1 else [first]
     return _series(header) or [at for at in range(header.has_row_names, len(header.header)) if at not in keys.positions]
 
 
-def _from_columns(source: Source, keys: Keys) -> Iterator[_List]:
+def _from_columns(source: Source, keys: KeyColumns) -> Iterator[_List]:
     """A frame or Parquet file, whose cells hold an item each or whole lists."""
     keys.locate(source)
     positions, width = _item_positions(source, keys), len(keys.positions)
@@ -216,9 +223,37 @@ def _unpacked(lists: Iterator[_List]) -> Iterator[_List]:
             f"The last column holds lists, such as '{head[-1].items[-1]}', and the others would be read as items too. "
             "Name the column of lists with `item`."
         )
-    if any(len(row.items) > 1 for row in head) or not any(mark in cell or is_bracketed(cell) for cell in cells):
+    if any(len(row.items) > 1 for row in head) or not any(mark in cell or _is_bracketed(cell) for cell in cells):
         return chain(head, lists)
     return (
-        row._replace(items=[item for cell in row.items for item in split_cell(cell, mark)])
+        row._replace(items=[item for cell in row.items for item in _split_cell(cell, mark)])
         for row in chain(head, lists)
     )
+
+
+def _is_bracketed(cell: str) -> bool:
+    return _BRACKETS.fullmatch(cell.strip()) is not None
+
+
+def _split_cell(cell: str, mark: str) -> list[str]:
+    """The items of a list that was typed by hand, or printed by Python, NumPy or JSON."""
+    if bracketed := _BRACKETS.fullmatch(cell.strip()):
+        if _JSON_OBJECT.match(cell):
+            raise InputError(f"{cell[:60]} holds a JSON object, not a list of items. Load the file as a data frame.")
+        cell = bracketed[bracketed.lastindex or 0]
+        if _PRINTED.fullmatch(cell):
+            return [_value(element) for element in _ELEMENT.findall(cell) if element not in ("None", "nan", "null")]
+    return [item for item in cell.split(mark) if item.strip()]
+
+
+def _value(element: str) -> str:
+    if element == "...":
+        raise InputError("A list was cut short with ... when it was turned into text. Keep the column as lists.")
+    if element[0] not in "'\"":
+        return element if element.lstrip("-").isdigit() else number_text(float(element))
+    if "\\" in element:
+        with suppress(SyntaxError):
+            # JSON escapes a slash, and writes a rare character as two halves.
+            text: str = ast.literal_eval(element.replace("\\/", "/"))
+            return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return element[1:-1]

@@ -5,9 +5,8 @@ from typing import Any
 
 from stablegraph.data.errors import InputError
 from stablegraph.data.vocabulary import id_texts
-from stablegraph.io.environments import EnvironmentColumn, check_date_format
+from stablegraph.io.environments import ContrastColumn, EnvironmentColumn, check_date_format
 from stablegraph.io.formats.source import split_list
-from stablegraph.io.sides import ContrastColumn
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Reading baskets, to learn from or to score.
 
-The stages are separate, so that a cluster can run the same ones on parts of the input: `read_lines`, `Legend`,
+The stages are separate, so that a cluster can run the same ones on parts of the input: `read_lines`, `Numbering`,
 `build_baskets` and `summary`.
 """
 
@@ -15,13 +15,11 @@ import pyarrow as pa
 from stablegraph.data.arrays import Array, offsets
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError, listing, warn
-from stablegraph.io.baskets.building import build_baskets, group_lines
-from stablegraph.io.baskets.layouts import named_files, read_lines
-from stablegraph.io.baskets.legend import Distinct, Legend
+from stablegraph.io.baskets.building import DistinctValues, Numbering, build_baskets, group_lines
+from stablegraph.io.baskets.layouts import named_files, read_lines, sparse_lines
 from stablegraph.io.baskets.lines import CountedLines, LineCounts, Lines, merge_batches
 from stablegraph.io.baskets.options import BasketOptions
-from stablegraph.io.baskets.sparse import sparse_lines
-from stablegraph.io.baskets.summary import Sizes, captioned_counts, summary, warn_about_ids
+from stablegraph.io.baskets.summary import BasketCounts, captioned_counts, summary, warn_about_ids
 from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, from_codes, select
 from stablegraph.io.cells.numbers import MISSING_TEXT
 from stablegraph.io.cells.text import text_array
@@ -101,11 +99,11 @@ def read_baskets(
         **({keyword: keyword for keyword in details} if sparse else {"item": item, **details}),
     )
     batches = [sparse_lines(source, item, details, options)] if sparse else _read(source, options)
-    keys, lines, legend, read = _numbered(batches, options)
-    baskets, built = build_baskets(keys, lines, legend, options)
+    keys, lines, numbering, read = _numbered(batches, options)
+    baskets, built = build_baskets(keys, lines, numbering, options)
     del keys, lines
-    sizes = Sizes.of(baskets, legend)
-    fields = summary(LineCounts.total([read, built]), sizes, legend, options)
+    sizes = BasketCounts.of(baskets, numbering)
+    fields = summary(LineCounts.total([read, built]), sizes, numbering, options)
     return replace(baskets, **sizes.renumbered(baskets), **fields, source_name=source_name(source))
 
 
@@ -125,16 +123,16 @@ def read_queries(source: Any, **columns: Any) -> Baskets:
     batches = _read(source, options)
     if options.customer is not None:
         batches = [_hold_empty_carts(*merge_batches(batches, options))]
-    keys, lines, legend, read = _numbered(batches, options)
-    baskets, built, basket_of = group_lines(keys, lines, legend, options)
+    keys, lines, numbering, read = _numbered(batches, options)
+    baskets, built, basket_of = group_lines(keys, lines, numbering, options)
     counts = LineCounts.total([read, built])
     captioned_counts(counts, options)
     warn_about_ids(counts, options)
     for reason in ("no item", "no basket", "no environment", "no quantity"):
         if count := counts.set_aside[reason]:
             warn(f"Lines with {reason} were set aside: {count:,}.")
-    sizes = Sizes.of(baskets, legend)
-    baskets = replace(baskets, **sizes.renumbered(baskets), **sizes.names(legend, options))
+    sizes = BasketCounts.of(baskets, numbering)
+    baskets = replace(baskets, **sizes.renumbered(baskets), **sizes.names(numbering, options))
     return _without_placeholder(baskets.pick(np.argsort(np.unique(basket_of, return_index=True)[1])))
 
 
@@ -176,11 +174,11 @@ def _read(source: Any, options: BasketOptions) -> list[CountedLines]:
 
 def _numbered(
     batches: list[CountedLines], options: BasketOptions
-) -> tuple[DictionaryArray, dict[str, Array], Legend, LineCounts]:
+) -> tuple[DictionaryArray, dict[str, Array], Numbering, LineCounts]:
     """Empties `batches`, so that their memory is free for building."""
     lines, counts = merge_batches(batches, options)
     batches.clear()
     pa.default_memory_pool().release_unused()
     captioned_counts(counts, options)
-    legend = Legend.of(Distinct.of(lines), options)
-    return lines["basket"], legend.numbered(lines), legend, counts
+    numbering = Numbering.of(DistinctValues.of(lines), options)
+    return lines["basket"], numbering.numbered(lines), numbering, counts

@@ -13,17 +13,17 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError, counted, listing, warn
 from stablegraph.data.vocabulary import Vocabulary
-from stablegraph.io.baskets.legend import Legend
+from stablegraph.io.baskets.building import Numbering
 from stablegraph.io.baskets.lines import LineCounts
 from stablegraph.io.baskets.options import BasketOptions
+from stablegraph.io.environments import check_sides
 from stablegraph.io.formats.source import spelled_alike
-from stablegraph.io.sides import check_sides
 
 _FEWEST_CUSTOMERS = 50  # among which one with a tenth of the baskets is hardly a person
 
 
-class Sizes(NamedTuple):
-    """The number of baskets for each of a legend's names. Those of parts add up to those of the whole."""
+class BasketCounts(NamedTuple):
+    """The number of baskets for each item, environment and so on. Those of parts add up to those of the whole."""
 
     items: Array
     environments: Array
@@ -32,20 +32,20 @@ class Sizes(NamedTuple):
     times: Array  # one number: the baskets that have a time
 
     @classmethod
-    def of(cls, baskets: Baskets, legend: Legend) -> "Sizes":
+    def of(cls, baskets: Baskets, numbering: Numbering) -> "BasketCounts":
         def sizes(numbers: Array | None, names: Any) -> Array:
             return np.zeros(0, int) if numbers is None else np.bincount(numbers + 1, minlength=len(names) + 1)[1:]
 
         return cls(
-            _count_each(baskets.indices, len(legend.items)),
-            sizes(baskets.environment_of, legend.environments),
-            sizes(baskets.customer_of, legend.customers),
-            sizes(baskets.side_of, legend.sides),
+            _count_each(baskets.indices, len(numbering.items)),
+            sizes(baskets.environment_of, numbering.environments),
+            sizes(baskets.customer_of, numbering.customers),
+            sizes(baskets.side_of, numbering.sides),
             np.array(0 if baskets.times is None else np.count_nonzero(~np.isnan(baskets.times))),
         )
 
     @classmethod
-    def total(cls, parts: Sequence["Sizes"]) -> "Sizes":
+    def total(cls, parts: Sequence["BasketCounts"]) -> "BasketCounts":
         return cls(*(np.sum(sizes, axis=0) for sizes in zip(*parts, strict=True)))
 
     def renumbered(self, baskets: Any) -> dict[str, Any]:
@@ -57,14 +57,16 @@ class Sizes(NamedTuple):
             if not kept.all()
         }
 
-    def names(self, legend: Legend, options: BasketOptions) -> dict[str, Any]:
+    def names(self, numbering: Numbering, options: BasketOptions) -> dict[str, Any]:
         """The fields of `Baskets` that name what `renumbered` numbers."""
         return {
-            "items": legend.items.take(np.flatnonzero(self.items).tolist()),
-            "environments": legend.environments.take(np.flatnonzero(self.environments)),
-            "dated": legend.dated,
-            "customers": None if legend.customers is None else legend.customers.take(np.flatnonzero(self.customers)),
-            "sides": legend.sides,
+            "items": numbering.items.take(np.flatnonzero(self.items).tolist()),
+            "environments": numbering.environments.take(np.flatnonzero(self.environments)),
+            "dated": numbering.dated,
+            "customers": None
+            if numbering.customers is None
+            else numbering.customers.take(np.flatnonzero(self.customers)),
+            "sides": numbering.sides,
             "environment_noun": options.environments.noun,
         }
 
@@ -75,13 +77,13 @@ def _count_each(indices: Array, size: int) -> Array:
     return reduce(np.add, (np.bincount(part, minlength=size) for part in parts))
 
 
-def summary(counts: LineCounts, sizes: Sizes, legend: Legend, options: BasketOptions) -> dict[str, Any]:
-    """`Sizes.names` with the items' labels and the account. It gives the warnings, and refuses what is of no use."""
-    captions, fields = captioned_counts(counts, options), sizes.names(legend, options)
+def summary(counts: LineCounts, sizes: BasketCounts, numbering: Numbering, options: BasketOptions) -> dict[str, Any]:
+    """The fields of `Baskets` that hold names, and the account. It gives the warnings, and refuses useless input."""
+    captions, fields = captioned_counts(counts, options), sizes.names(numbering, options)
     items, environments, total = fields["items"], fields["environments"], int(sizes.environments.sum())
     captions |= {"baskets": total, "items": len(items), "environments": len(environments)}
-    check_sides(legend.sides, sizes.sides, "basket")
-    captions |= {f"baskets on the side '{side}'": int(sizes.sides[at]) for at, side in enumerate(legend.sides)}
+    check_sides(numbering.sides, sizes.sides, "basket")
+    captions |= {f"baskets on the side '{side}'": int(sizes.sides[at]) for at, side in enumerate(numbering.sides)}
     if options.customer is not None:
         captions["customers"] = len(fields["customers"])
     for keyword, known in {"customer": sizes.customers, "time": sizes.times, "contrast": sizes.sides}.items():
@@ -90,10 +92,11 @@ def summary(counts: LineCounts, sizes: Sizes, legend: Legend, options: BasketOpt
             if unknown == total:
                 warn(f"No basket has a value in the column '{options.details[keyword]}' of `{keyword}`.")
     _warn_about_lines(counts, options)
-    if legend.customers and len(legend.customers) >= _FEWEST_CUSTOMERS and 10 * sizes.customers.max() > total:
+    if numbering.customers and len(numbering.customers) >= _FEWEST_CUSTOMERS and 10 * sizes.customers.max() > total:
         warn(
-            f"The customer '{legend.customers.ids[sizes.customers.argmax()]}' has {sizes.customers.max() / total:.0%} "
-            "of the baskets. If that stands for guests, empty those cells, or they all count as one person."
+            f"The customer '{numbering.customers.ids[sizes.customers.argmax()]}' has "
+            f"{sizes.customers.max() / total:.0%} of the baskets. If that stands for guests, empty those cells, or "
+            "they all count as one person."
         )
     options.environments.warn_if_unsuitable(environments.ids, sizes.environments[sizes.environments > 0], "basket")
     account = Account(captions, tuple(_notes(counts, items, len(environments), options)))
@@ -138,7 +141,7 @@ def _notes(counts: LineCounts, items: Vocabulary, environments: int, options: Ba
 
 
 def warn_about_ids(counts: LineCounts, options: BasketOptions) -> None:
-    for keyword, count in sorted((+counts.unstated).items()):
+    for keyword, count in sorted((+counts.placeholders).items()):
         warn(
             f"The {keyword} of {counted(int(count), 'line')} is a word such as NA or NULL, which was read as one "
             f"{keyword}'s id. If it means missing, empty those cells."
@@ -152,9 +155,9 @@ def warn_about_ids(counts: LineCounts, options: BasketOptions) -> None:
 
 def _warn_about_lines(counts: LineCounts, options: BasketOptions) -> None:
     warn_about_ids(counts, options)
-    if counts.giants:
-        giants = counted(len(counts.giants), "basket")
-        warn(f"Set aside {giants} of over {limits.ITEMS_PER_BASKET:,} items: {listing(sorted(counts.giants))}.")
+    if counts.oversized:
+        oversized = counted(len(counts.oversized), "basket")
+        warn(f"Set aside {oversized} of over {limits.ITEMS_PER_BASKET:,} items: {listing(sorted(counts.oversized))}.")
     if unmet := [item for item in options.exclude if item not in counts.excluded]:
         remedy = " It takes ids, not a file: to offer only some items, give `catalogue` to recommend or export."
         warn(f"`exclude` matches no item id for {listing(unmet)}.{remedy * any(map(os.path.isfile, unmet))}")

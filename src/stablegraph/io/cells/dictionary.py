@@ -11,7 +11,9 @@ from stablegraph.data.arrays import Array
 from stablegraph.io.cells.text import as_text, text_array, to_arrow, to_numpy
 
 DictionaryArray: TypeAlias = Any
-_SAMPLE, _MOST_DIGITS, _WORD = 1024, 18, 8
+_SAMPLE = 1024  # in a shorter column, the quick ways of encoding and sorting gain nothing
+_MOST_DIGITS = 18  # any such number fits in 64 bits
+_INTEGER_BYTES = 8
 
 
 def from_codes(indices: Array, dictionary: Any) -> DictionaryArray:
@@ -74,24 +76,26 @@ def unify(parts: Sequence[DictionaryArray]) -> DictionaryArray:
 
 def _ranked(texts: Any) -> tuple[Array, Any]:
     """Each text's place among the distinct ones, and those in sorted order."""
-    words = _as_words(texts)
-    if words is None:
+    integers = _as_integers(texts)
+    if integers is None:
         encoded = texts.dictionary_encode()
         order = pc.sort_indices(encoded.dictionary)
         rank = np.empty(len(order), np.int32)
         rank[to_numpy(order)] = np.arange(len(order))
         return rank[codes(encoded)], encoded.dictionary.take(order)
-    order = np.argsort(words)
-    first, rank = np.diff(words[order], prepend=~words[order[:1]]) != 0, np.empty(len(words), np.int32)
+    order = np.argsort(integers)
+    first, rank = np.diff(integers[order], prepend=~integers[order[:1]]) != 0, np.empty(len(integers), np.int32)
     rank[order] = np.cumsum(first, dtype=np.int32) - 1
     return rank, texts.take(to_arrow(order[first]))
 
 
-def _as_words(texts: Any) -> Array | None:
+def _as_integers(texts: Any) -> Array | None:
     """Texts of up to eight bytes, as most ids are, as integers in the same order. Those sort three times as fast."""
-    if len(texts) < _SAMPLE or pc.max(pc.binary_length(texts)).as_py() > _WORD:
+    if len(texts) < _SAMPLE or pc.max(pc.binary_length(texts)).as_py() > _INTEGER_BYTES:
         return None
-    padded = np.frombuffer(pc.ascii_rpad(texts, _WORD, "\0").buffers()[2], np.uint8, _WORD * len(texts))
+    padded = np.frombuffer(
+        pc.ascii_rpad(texts, _INTEGER_BYTES, "\0").buffers()[2], np.uint8, _INTEGER_BYTES * len(texts)
+    )
     if np.count_nonzero(padded) < pc.sum(pc.binary_length(texts)).as_py():  # a zero byte would pass for padding
         return None
     return padded.view(">u8").astype(np.uint64)

@@ -19,8 +19,7 @@ from stablegraph.data import limits
 from stablegraph.data.arrays import offsets
 from stablegraph.data.errors import InputError, counted
 from stablegraph.io.cells.text import to_arrow
-from stablegraph.io.formats.pieces import Piece
-from stablegraph.io.formats.source import Row, Source, filled_width, find_header, folded
+from stablegraph.io.formats.source import Piece, Row, Source, filled_width, find_header, folded
 from stablegraph.io.formats.text import DOUBLE_COLON, OPEN_QUOTE, SEPARATORS, TextFile, delimiter, swallows_lines
 from stablegraph.runtime.threads import map_ahead
 
@@ -87,16 +86,16 @@ class DelimitedSource(Source):
     def pieces(self, rows: int, size: int) -> list[Piece]:
         starts = range(self._start, self._file.length(), size)
         stops = [*starts[1:], None]
-        return [Piece(start, stops[at], sure=at == 0) for at, start in enumerate(starts) if len(starts) > 1]
+        return [Piece(start, stops[at], exact=at == 0) for at, start in enumerate(starts) if len(starts) > 1]
 
     def _blocks_of_piece(self, size: int) -> Iterator[tuple[int, bytes]]:
-        start, stop, sure = self.piece
-        if not sure:
+        start, stop, exact = self.piece
+        if not exact:
             self._file.numbers_lines = False  # a wrong guess is the likelier cause of a fault
             before = b"".join(self._file.stretch(max(start - _GUESS_BYTES, self._start), start, size))
             start -= len(before) - _after_last_line(before)
         end = yield from self._blocks(self._file.stretch(start, stop, size), start, stop is None)
-        self.piece = Piece(start, end, sure)
+        self.piece = Piece(start, end, exact)
 
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
         wide = len(self.header) > _MANY_COLUMNS
@@ -173,10 +172,10 @@ class DelimitedSource(Source):
             if not uneven and not any(pc.max(pc.binary_length(c)).as_py() for c in table.columns[len(positions) :]):
                 return table.select(range(len(positions)))
         table, uneven = self._parse(block, positions, width)
-        if mended := dict(self._mended(uneven, start, block)):
-            others, _ = self._parse("\n".join(mended.values()).encode(), positions, width)
-            order = np.insert(np.arange(len(table)), np.array([*mended]) - np.arange(len(mended)), 0)
-            order[[*mended]] = len(table) + np.arange(len(mended))
+        if padded := dict(self._padded(uneven, start, block)):
+            others, _ = self._parse("\n".join(padded.values()).encode(), positions, width)
+            order = np.insert(np.arange(len(table)), np.array([*padded]) - np.arange(len(padded)), 0)
+            order[[*padded]] = len(table) + np.arange(len(padded))
             table = pa.concat_tables([table, others]).take(to_arrow(order))
         return table
 
@@ -184,7 +183,7 @@ class DelimitedSource(Source):
         """The rows of that width, and the others."""
         uneven: list[Any] = []
 
-        def put_by(row: Any) -> str:
+        def collect(row: Any) -> str:
             uneven.append(row)
             return "skip"
 
@@ -192,7 +191,7 @@ class DelimitedSource(Source):
         return csv.read_csv(
             pa.BufferReader(b"\n" + block if block.startswith(b"\xef\xbb\xbf") else block),  # keeps a byte-order mark
             csv.ReadOptions(use_threads=False, block_size=len(block) + 2, column_names=every),
-            csv.ParseOptions(delimiter=self._separator, newlines_in_values=True, invalid_row_handler=put_by),
+            csv.ParseOptions(delimiter=self._separator, newlines_in_values=True, invalid_row_handler=collect),
             csv.ConvertOptions(
                 column_types=dict.fromkeys(chosen, pa.string()),
                 include_columns=chosen,
@@ -201,7 +200,7 @@ class DelimitedSource(Source):
             ),
         ), uneven
 
-    def _mended(self, uneven: list[Any], start: int, block: bytes) -> Iterator[tuple[int, str]]:
+    def _padded(self, uneven: list[Any], start: int, block: bytes) -> Iterator[tuple[int, str]]:
         """The place of each row that differs from the header only by empty last cells, and the row at full width."""
         mark, width, named, dropped = self._separator, len(self.header), filled_width(self.header), 0
         for row in uneven:

@@ -10,8 +10,7 @@ import pyarrow as pa
 
 from stablegraph.data.errors import InputError
 from stablegraph.io.cells.text import text_array, to_arrow
-from stablegraph.io.formats.pieces import Piece
-from stablegraph.io.formats.source import Source, rows_per_batch
+from stablegraph.io.formats.source import Piece, Source, rows_per_batch
 from stablegraph.io.formats.streams import Opener
 
 _NUMPY_UNITS = {"Y": "Y", "A": "Y", "M": "M", "D": "D", "min": "m", "T": "m", "s": "s", "S": "s"}

@@ -5,14 +5,13 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from copy import copy
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from unicodedata import normalize
 
 import numpy as np
 
 from stablegraph.data.errors import InputError, listing, near_misses
 from stablegraph.data.vocabulary import id_texts
-from stablegraph.io.formats.pieces import Piece
 from stablegraph.runtime.threads import map_ahead
 
 Result = TypeVar("Result")
@@ -21,6 +20,18 @@ Row = list[str]
 HEADER_SEARCH_ROWS = 200
 _CELLS_PER_BATCH = 1 << 21
 _FEWEST_ROWS_PER_BATCH = 1024  # each column of a batch has a fixed cost
+
+
+class Piece(NamedTuple):
+    """The row groups of a Parquet file from `start` to `stop`, or the rows of a text that end between those bytes.
+
+    Only what comes before it shows where a row of text starts, as a line break may lie inside quotes. So a piece that
+    is not `exact` guesses its first row, and holds only if that is where the piece before it turns out to end.
+    """
+
+    start: int
+    stop: int | None  # None for the end of the file
+    exact: bool = True
 
 
 def folded(name: str) -> str:

@@ -98,12 +98,12 @@ def _connect(bucket: str, endpoint: str | None, region: str | None) -> Any:
 def _store(file: Stored) -> Iterator[Any]:
     setting = os.environ.get
     endpoint = setting("AWS_ENDPOINT_URL_S3") or setting("AWS_ENDPOINT_URL") or None
-    with _worded(file):
+    with _as_input_error(file):
         yield _connect(file.key.partition("/")[0], endpoint, setting("AWS_REGION") or setting("AWS_DEFAULT_REGION"))
 
 
 @contextmanager
-def _worded(file: Stored) -> Iterator[None]:
+def _as_input_error(file: Stored) -> Iterator[None]:
     from pyarrow import ArrowException
 
     try:
@@ -131,9 +131,9 @@ class _Object(io.RawIOBase):
         return int(self._stream.seek(offset, whence))
 
     def readinto(self, buffer: Any) -> int:
-        with _worded(self._file):
+        with _as_input_error(self._file):
             return int(self._stream.readinto(buffer))
 
     def readall(self) -> bytes:
-        with _worded(self._file):
+        with _as_input_error(self._file):
             return bytes(self._stream.read())

@@ -10,8 +10,7 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError, counted, warn
 from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, constant, select
 from stablegraph.io.cells.numbers import MISSING_TEXT
-from stablegraph.io.environments import ONLY_ENVIRONMENT, EnvironmentColumn
-from stablegraph.io.sides import ContrastColumn, check_sides
+from stablegraph.io.environments import ONLY_ENVIRONMENT, ContrastColumn, EnvironmentColumn, check_sides
 from stablegraph.io.tables.columns import Rows
 from stablegraph.io.tables.groups import Place
 from stablegraph.io.tables.orientation import Keyed
@@ -26,7 +25,7 @@ def places_of(tables: Sequence[Keyed], name: str, keyword: str) -> list[Place]:
     return places
 
 
-def agreed(rows: Sequence[Rows], places: Sequence[Place]) -> Place:
+def agreeing_column(rows: Sequence[Rows], places: Sequence[Place]) -> Place:
     """One of the columns. Where several tables have it, they must agree."""
     if len(places) > 1:
         cells = [np.array(rows[at].text([position])[0].to_pylist(), object) for at, position in places]
@@ -53,7 +52,7 @@ class Context:
         self, rows: Sequence[Rows], places: dict[str, list[Place]]
     ) -> tuple[Array, dict[str, Any], dict[str, int]]:
         """The rows that have an environment and a side, their fields of `Table`, and the counts of the others."""
-        chosen = {keyword: agreed(rows, found) for keyword, found in places.items()}
+        chosen = {keyword: agreeing_column(rows, found) for keyword, found in places.items()}
         cells = {keyword: rows[at].text([position])[0] for keyword, (at, position) in chosen.items()}
         environment = cells.get("env", constant(ONLY_ENVIRONMENT, len(rows[0].chosen)))
         kept, fields = ~among(environment, self.environments.missing), dict[str, Any]()

@@ -35,8 +35,8 @@ def read_groups(groups: Any, names: Sequence[str], encoding: str, sheet: str | N
     pairs = [pair for pair in pairs if all(pair)]
     if not pairs:
         raise InputError("The groups name no variable. Give one line of variable,group for each.")
-    if unstated := sorted({group for _, group in pairs if not stated(group)}):
-        warn(f"{listing(unstated)} was read as the name of a group. To leave its variables out, empty those cells.")
+    if placeholders := sorted({group for _, group in pairs if not stated(group)}):
+        warn(f"{listing(placeholders)} was read as the name of a group. To leave its variables out, empty those cells.")
     if alike := spelled_alike(sorted({group for _, group in pairs})):
         warn(f"These are different groups, though they are spelled almost alike: {listing(alike)}.")
     return pairs

@@ -1,7 +1,9 @@
-"""Lining up the rows of several tables."""
+"""Lining up the rows of several tables, and saying why their ids don't match."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,16 @@ from stablegraph.data.errors import InputError, counted, listing, warn
 from stablegraph.io.cells.text import to_numpy
 from stablegraph.io.tables.answers import header_rows
 from stablegraph.io.tables.columns import Rows
-from stablegraph.io.tables.mismatches import why_ids_differ
 from stablegraph.io.tables.orientation import Keyed, Transposed, cell_text
 
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
+_EXAMINED = 200
+_RESPELLINGS: dict[str, Callable[[str], str]] = {
+    "letter case": str.casefold,
+    "leading zeros": lambda name: re.sub(r"(?<!\d)0+(?=\d)", "", name),
+    "punctuation": lambda name: re.sub(r"[\W_]", "", name),
+    "letter case and punctuation": lambda name: re.sub(r"[\W_]", "", name).casefold(),
+}
 
 
 def join(tables: Sequence[Keyed], id: str | None, frames: bool) -> tuple[list[Rows], dict[str, int]]:
@@ -30,7 +38,7 @@ def join(tables: Sequence[Keyed], id: str | None, frames: bool) -> tuple[list[Ro
             f"{without_ids[0].name} has the columns {listing(without_ids[0].header)}."
         )
     if without_ids:
-        having = [table.source.name for table in tables if table.names_id]
+        having = [table.source.name for table in tables if table.has_id_column]
         also = f" Nor has {listing(source.name for source in without_ids[1:])}." * (len(without_ids) > 1)
         only = f" {having[0]} has it, and every table needs it under that name." if having else ""
         raise InputError(f"{without_ids[0].lacks(str(id), '`id`')}{also}{only}")
@@ -38,7 +46,7 @@ def join(tables: Sequence[Keyed], id: str | None, frames: bool) -> tuple[list[Ro
 
 
 def _in_order(tables: Sequence[Keyed]) -> tuple[list[Rows], dict[str, int]]:
-    lengths = [len(table.side) for table in tables]
+    lengths = [len(table.first_cells) for table in tables]
     if len(set(lengths)) > 1:
         raise InputError(f"The tables differ in length ({listing(lengths)} rows). Name a shared column with `id`.")
     chosen = np.flatnonzero(np.any([_observations(table) for table in tables], axis=0))
@@ -60,10 +68,10 @@ def _by_id(tables: Sequence[Keyed]) -> tuple[list[Rows], dict[str, int]]:
             raise InputError(f"{source.name} has no row with an id below its header.")
     if not shared:
         examples = "; ".join(f"{source.name} has {listing(rows, 3)}" for source, rows in rows_of.items())
-        cause = why_ids_differ(ids) or " Ids must match as typed; check `id`."
+        cause = _why_ids_differ(ids) or " Ids must match as typed; check `id`."
         raise InputError(f"No id occurs in every table: {examples}.{cause}")
     cause, in_any = (
-        why_ids_differ({name: own.difference(shared) for name, own in ids.items()}),
+        _why_ids_differ({name: own.difference(shared) for name, own in ids.items()}),
         set[str]().union(*ids.values()),
     )
     for name, own in ids.items():
@@ -85,7 +93,7 @@ def _by_id(tables: Sequence[Keyed]) -> tuple[list[Rows], dict[str, int]]:
 def _rows_by_id(table: Keyed) -> tuple[dict[str, int], int]:
     """The row of each id, and the number of rows that have none."""
     rows = np.flatnonzero(_observations(table)).tolist()
-    uses = Counter(table.side[row] for row in rows)
+    uses = Counter(table.first_cells[row] for row in rows)
     if repeated := [name for name, count in uses.items() if name and count > 1]:
         raise InputError(
             f"{table.source.name} has the same id more than once: {listing(repeated)}. "
@@ -93,22 +101,22 @@ def _rows_by_id(table: Keyed) -> tuple[dict[str, int], int]:
         )
     if uses[""]:
         warn(f"Set aside {counted(uses[''], 'row')} of {table.source.name} with no id.")
-    return {table.side[row]: row for row in rows if table.side[row]}, uses[""]
+    return {table.first_cells[row]: row for row in rows if table.first_cells[row]}, uses[""]
 
 
 def _observations(table: Keyed) -> Array:
     """A mask of the rows that hold anything at all, less any further rows of header and a last row of totals."""
-    mask = np.ones(len(table.side), bool)
-    if "" in table.side:
+    mask = np.ones(len(table.first_cells), bool)
+    if "" in table.first_cells:
         mask = np.concatenate(table.source.scan(range(len(table.source.header)), _any_cell))
     if extra := 0 if isinstance(table.source, Transposed) else header_rows(table.source):
         warn(
             f"Set aside {counted(int(mask[:extra].sum()), 'row')} below the header of {table.source.name}, holding "
-            f"wording or codes rather than answers: {listing(filter(None, table.side[:extra])) or 'no id'}."
+            f"wording or codes rather than answers: {listing(filter(None, table.first_cells[:extra])) or 'no id'}."
         )
         mask[:extra] = False
     for last in np.flatnonzero(mask)[-1:].tolist():
-        if (name := table.side[last]).lower().rstrip(":") in _TOTALS and table.side.count(name) == 1:
+        if (name := table.first_cells[last]).lower().rstrip(":") in _TOTALS and table.first_cells.count(name) == 1:
             warn(f"Set aside the last row of {table.source.name}, '{name}', which sums up the others.")
             mask[last] = False
     return mask
@@ -122,3 +130,39 @@ def _any_cell(columns: list[Any], _: int) -> Array:
         elif not pa.types.is_nested(column.type):
             filled |= to_numpy(pc.binary_length(cell_text(column))) > 0
     return filled
+
+
+def _why_ids_differ(ids: Mapping[str, set[str]]) -> str:
+    """A sentence on what sets most of one table's ids apart from another's, or nothing."""
+    for (name, own), (other, theirs) in permutations(ids.items(), 2):
+        unmatched = sorted(own - theirs)[:_EXAMINED]
+        for difference, plain in _RESPELLINGS.items():
+            known = {plain(text): text for text in theirs - own}
+            alike = [text for text in unmatched if plain(text) in known]
+            if 2 * len(alike) > len(unmatched):
+                return (
+                    f" The ids differ in {difference}: '{alike[0]}' in {name} is '{known[plain(alike[0])]}' "
+                    f"in {other}. Write them alike."
+                )
+        if found := _addition(unmatched, theirs - own):
+            return f" The ids of {name} are those of {other} with {found}. If they are the same samples, take it off."
+    for name, own in ids.items():
+        others = [theirs for other, theirs in ids.items() if other != name]
+        if len(others) > 1 and set.intersection(*others) and own and own.isdisjoint(set.union(*others)):
+            return f" It is {name} that shares none with the others."
+    return ""
+
+
+def _addition(longer: list[str], shorter: set[str]) -> str:
+    """The suffix or prefix that most of the longer ids have. It may vary, as in _S1, _S2, if punctuation leads it."""
+    for kind, step in (("suffix", 1), ("prefix", -1)):
+        known, added = {text[::step] for text in shorter}, []
+        for text in (text[::step] for text in longer):
+            if end := next((end for end in range(min(len(text) - 1, 200), 0, -1) if text[:end] in known), 0):
+                added.append(text[end:])
+        for addition, count in Counter(added).most_common(1):
+            if 2 * count > len(longer) and not (addition.isdigit() and count == 1):
+                return f"the {kind} '{addition[::step]}'"
+            if 2 * sum(not text[0].isalnum() for text in added) > len(longer):
+                return f"a {kind} such as '{addition[::step]}'"
+    return ""

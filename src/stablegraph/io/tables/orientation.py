@@ -56,36 +56,36 @@ class Keyed:
     id: str | None
 
     @property
-    def names_id(self) -> bool:
+    def has_id_column(self) -> bool:
         return self.id is not None and self.source.has(self.id)
 
     @cached_property
     def position(self) -> int | None:
-        if self.id is not None and self.names_id:
+        if self.id is not None and self.has_id_column:
             return self.source.position(self.id, "`id`")
         return 0 if self.source.has_row_names else None
 
     @cached_property
-    def side(self) -> list[str]:
+    def first_cells(self) -> list[str]:
         """The ids, or the first column if there are none."""
         spell = cell_text if self.position is None else as_text
         batches = self.source.scan([self.position or 0], lambda columns, _: spell(columns[0]).to_pylist())
         return [text for batch in batches for text in batch]
 
     @property
-    def down(self) -> set[str]:
-        return set() if self.position is None else set(self.side) - {""}
+    def row_ids(self) -> set[str]:
+        return set() if self.position is None else set(self.first_cells) - {""}
 
     @property
-    def across(self) -> set[str]:
+    def column_ids(self) -> set[str]:
         numbered = all(title == str(at) for at, title in enumerate(self.source.header))  # as an array's columns are
         return set() if self.position or numbered else set(self.source.header[1:]) - {""}
 
     def turned(self) -> "Keyed":
-        return Keyed(Transposed(self.source, self.side), None)
+        return Keyed(Transposed(self.source, self.first_cells), None)
 
 
-def upright(tables: Sequence[Keyed], variables: Collection[str]) -> list[Keyed]:
+def with_samples_in_rows(tables: Sequence[Keyed], variables: Collection[str]) -> list[Keyed]:
     """Turn each table whose header holds the ids of the others, or whose first column holds the known variables."""
     known = set(map(folded, variables))
 
@@ -94,34 +94,37 @@ def upright(tables: Sequence[Keyed], variables: Collection[str]) -> list[Keyed]:
         return (
             2 * in_header < len(known)
             and not table.position
-            and len(known.intersection(map(folded, table.side))) > in_header
+            and len(known.intersection(map(folded, table.first_cells))) > in_header
         )
 
     tables = [table.turned() if lists_variables(table) else table for table in tables]
     if len(tables) == 1:
         return tables
-    anchor = max(tables, key=lambda table: (isinstance(table.source, Transposed), table.names_id, bool(table.down)))
+    anchor = max(
+        tables, key=lambda table: (isinstance(table.source, Transposed), table.has_id_column, bool(table.row_ids))
+    )
     others = [table for table in tables if table is not anchor]
-    ids, turn = anchor.down, set()
-    if not any(ids & table.down or ids & table.across for table in others) and any(
-        anchor.across & table.down or (anchor.across & table.across and not anchor.names_id) for table in others
+    ids, turn = anchor.row_ids, set()
+    if not any(ids & table.row_ids or ids & table.column_ids for table in others) and any(
+        anchor.column_ids & table.row_ids or (anchor.column_ids & table.column_ids and not anchor.has_id_column)
+        for table in others
     ):
-        ids, turn = anchor.across, {anchor}
-    turn |= {table for table in others if len(ids & table.across) > len(ids & table.down)}
+        ids, turn = anchor.column_ids, {anchor}
+    turn |= {table for table in others if len(ids & table.column_ids) > len(ids & table.row_ids)}
     return [table.turned() if table in turn else table for table in tables]
 
 
-def warn_if_sideways(tables: Sequence[Keyed], rows: int) -> None:
+def warn_if_samples_in_columns(tables: Sequence[Keyed], rows: int) -> None:
     """Tables with a column per sample join on their genes just as well, and then link samples to samples."""
     if len(tables) < 2 or any(isinstance(table.source, Transposed) or table.position != 0 for table in tables):
         return
-    shared = set.intersection(*(table.across for table in tables))
+    shared = set.intersection(*(table.column_ids for table in tables))
     title = tables[0].source.header[0]
     likely = _VARIABLES_TITLE.search(title) or (rows > len(shared) and not _SAMPLES_TITLE.search(title))
-    if likely and len(shared) >= _FEWEST_SAMPLES and 2 * len(shared) > min(len(table.across) for table in tables):
+    if likely and len(shared) >= _FEWEST_SAMPLES and 2 * len(shared) > min(len(table.column_ids) for table in tables):
         remedy = "give `id='sample'`" if title and title != "sample" else "name a table of them with `covariates`"
         warn(
-            f"The tables were read with a sample in each row ({listing(tables[0].side[:3])}) and a variable in each "
-            f"column, yet they share {len(shared):,} columns ({listing(sorted(shared)[:3])}). "
+            f"The tables were read with a sample in each row ({listing(tables[0].first_cells[:3])}) and a variable "
+            f"in each column, yet they share {len(shared):,} columns ({listing(sorted(shared)[:3])}). "
             f"If those are the samples, {remedy} and the tables will be turned."
         )

@@ -9,16 +9,15 @@ from stablegraph.data.account import Account
 from stablegraph.data.errors import InputError, counted, warn
 from stablegraph.data.table import Column, Table
 from stablegraph.data.vocabulary import id_texts
-from stablegraph.io.environments import EnvironmentColumn, check_date_format
+from stablegraph.io.environments import ContrastColumn, EnvironmentColumn, check_date_format
 from stablegraph.io.formats.inputs import file_names, is_path, list_files, load, single_file, source_name, with_header
 from stablegraph.io.formats.source import split_list
-from stablegraph.io.sides import ContrastColumn
 from stablegraph.io.tables.answers import parse_levels, warn_about_codes, warn_about_unordered
 from stablegraph.io.tables.columns import Rows, read_columns
-from stablegraph.io.tables.context import Context, agreed, places_of
+from stablegraph.io.tables.context import Context, agreeing_column, places_of
 from stablegraph.io.tables.groups import Place, gather, group_by_pairs, group_by_table, read_groups
 from stablegraph.io.tables.joining import join
-from stablegraph.io.tables.orientation import Keyed, Transposed, upright, warn_if_sideways
+from stablegraph.io.tables.orientation import Keyed, Transposed, warn_if_samples_in_columns, with_samples_in_rows
 from stablegraph.io.tables.pairs import read_labels
 from stablegraph.runtime import progress
 
@@ -70,14 +69,14 @@ def read_table(
             part = single_file(covariates) if is_path(covariates) else covariates
             loaded = load(part, encoding, sheet, "The frame of covariates", "covariates")
             keyed.append(Keyed(with_header(loaded, str(part), described if id is None else [id]), id))
-        keyed = upright(keyed, variables)
+        keyed = with_samples_in_rows(keyed, variables)
         adjust_places = [places_of(keyed, name, "adjust") for name in adjusted]
         places = {keyword: places_of(keyed, name, keyword) for keyword, name in context.columns.items()}
         group_of = _variables(keyed, list(named), pairs, set[Place]().union(*places.values(), *adjust_places))
         rows, counts = join(keyed, id, frames=not any(map(is_path, [*named.values(), covariates])))
         kept, fields, set_aside = context.read(rows, places)
         rows = [replace(part.take(kept), missing=context.missing) for part in rows]
-        adjusting = [agreed(rows, found) for found in adjust_places]
+        adjusting = [agreeing_column(rows, found) for found in adjust_places]
         columns, notes = _read(rows, [*group_of, *adjusting], orders)
     grouped = gather(group_of, columns, keyed)
     counts = {caption: count for caption, count in (counts | set_aside).items() if count}
@@ -87,7 +86,7 @@ def read_table(
     if subject is not None:
         counts["subjects"] = int(fields["subject_of"].max()) + 1
     if covariates is None:
-        warn_if_sideways(keyed, len(kept))
+        warn_if_samples_in_columns(keyed, len(kept))
     elif not described:
         warn("`covariates` supplies columns for `env`, `adjust`, `subject` and `contrast`, and none was given.")
     return Table(
@@ -160,9 +159,9 @@ def _notes(tables: Sequence[Keyed], id: str | None) -> list[str]:
     for table in tables:
         if isinstance(table.source, Transposed):
             notes.append(f"{table.source.name} has a column per sample, so it was transposed.")
-        elif table.position is not None and not table.names_id and (id is not None or len(tables) > 1):
+        elif table.position is not None and not table.has_id_column and (id is not None or len(tables) > 1):
             notes.append(f"The ids of {table.source.name} are its row names.")
-            if len(tables) > 1 and table.side == [str(row + 1) for row in range(len(table.side))]:
+            if len(tables) > 1 and table.first_cells == [str(row + 1) for row in range(len(table.first_cells))]:
                 warn(f"{table.source.name} was joined on its row names, 1, 2, 3 and so on. Check that these are ids.")
     if len(tables) > 1 and all(table.position is None for table in tables):
         notes.append("With no id, the frames were joined row by row.")
