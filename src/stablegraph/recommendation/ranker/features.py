@@ -13,16 +13,17 @@ from stablegraph.recommendation.ranker.index import Index
 from stablegraph.recommendation.scoring import Scorer
 
 CANDIDATES = 64
-_STRONG = 0.005  # a best seller has a trace of a link to nearly every item, and following those all is slow
+# Weaker links are not followed twice. A best seller has one to nearly every item, which would be slow.
+_STRONG = 0.005
 
 
 class Pool(NamedTuple):
-    """The items that may be recommended, and each one's claim to be a candidate before the cart is seen."""
+    """The items that may be recommended, and how likely a candidate each is before the cart is seen."""
 
     baseline: Array  # the graph's score for an empty cart
-    prior: Array
-    by_prior: Array
-    barred: Array
+    prior: Array  # the baseline, plus a term for this week's sales
+    by_prior: Array  # the items, by falling prior
+    barred: Array  # a mask
 
 
 class Candidates(NamedTuple):
@@ -39,7 +40,7 @@ class Candidates(NamedTuple):
         return Candidates(self.items[carts], self.features[:, carts], self.contexts[carts])
 
     def scores(self, weights: Array) -> Array:
-        """With one situation's weights. Filler scores -inf."""
+        """With one situation's weights. An empty place scores -inf."""
         # einsum adds in one order, so a cart scores the same alone and in a batch.
         scores = np.einsum("fqc,qf->qc", self.features, np.einsum("qk,fk->qf", self.contexts, weights))
         return np.where(self.items >= 0, scores, -np.inf)
@@ -73,7 +74,7 @@ class Featuriser:
             return pool
         barred = pool.barred.copy()
         barred[excluded] = True
-        return pool._replace(by_prior=pool.by_prior[~barred[pool.by_prior]], barred=barred)
+        return pool._replace(barred=barred)
 
     def candidates(self, indptr: Array, indices: Array, customers: Array, pool: Pool, count: int) -> Candidates:
         """`customers` are numbers in the index, or -1. A cart holds no item twice."""

@@ -25,10 +25,9 @@ class Baskets(NamedTuple):
     """Baskets are numbered from the oldest, so the end of an item's row has its latest ones."""
 
     items: SparseRows  # baskets by items
-    by_item: SparseRows
+    by_item: SparseRows  # an entry times the rarity that its basket shares with a cart is the cube root of its vote
     rarity: Array  # of each item: the log of 1 over its share of the baskets
     total_rarity: Array  # of each basket's items
-    scale: Array  # turns the rarity that a basket shares with a cart into the cube root of its vote
 
 
 class Customers(NamedTuple):
@@ -65,7 +64,7 @@ class Index(NamedTuple):
             return np.log(share)
 
         log_shares = np.array([log_share(half_life) for half_life in (_WEEK, _MONTH, np.inf)], np.float32)
-        baskets = Baskets(items, _compressed(by_item), rarity, total_rarity, scale)
+        baskets = Baskets(items, _compressed(by_item)._replace(data=scale[by_item.indices]), rarity, total_rarity)
         return cls(baskets, *_customers(history, matrix), log_shares)
 
 

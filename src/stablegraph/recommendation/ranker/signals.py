@@ -1,4 +1,8 @@
-"""The kernel that picks a cart's candidates and measures each. Its work per cart doesn't grow with the history."""
+"""The kernel that picks a cart's candidates and measures each.
+
+The limits below bound a cart's work, however long the history. A long history lies all over memory, so each step
+starts to fetch what the next will read.
+"""
 
 from typing import NamedTuple, Self
 
@@ -22,26 +26,29 @@ _VOTING_CUSTOMERS = 25
 _LOG_ODDS_TO_VOTE = 6  # a customer whose odds are this far below the best has no vote
 _VISITED_LINES = 4000  # of the customer's own latest baskets
 _HABITS_FOLLOWED = 20
-_BASKETS_CLAIM, _HABIT_CLAIM = np.float32(0.3), np.float32(0.4)  # beside the graph's score, in picking candidates
+# In picking candidates, these signals are added to the graph's score with these weights.
+_BASKETS_WEIGHT = np.float32(0.3)
+_HABIT_WEIGHT = np.float32(0.4)
 
 
 class Scratch(NamedTuple):
-    """One thread's working space. The first four are 0 between carts."""
+    """One thread's working space. The first four arrays are 0 between carts."""
 
-    totals: Array  # SIGNALS by items; the rows from STRONGEST on are cleared only where they are read
+    # SIGNALS by items, stored so that one item's share a cache line. Those from STRONGEST on are cleared before use.
+    totals: Array
     listed: Array  # whether each item is in `touched`, or must stay out of it
     overlaps: Array  # with each basket or customer
     in_cart: Array  # the rarity of the cart's items, and 0 for others
-    touched: Array
-    met: Array
-    keys: Array
+    touched: Array  # the items that have a signal
+    sharing: Array  # the baskets or customers that have an item of the cart
+    keys: Array  # for picking the largest of either
 
     @classmethod
     def for_index(cls, index: Index) -> Self:
-        items, baskets = len(index.baskets.rarity), len(index.baskets.scale)
+        items, baskets = len(index.baskets.rarity), len(index.baskets.total_rarity)
         most = items + _FEW_CUSTOMERS + 1
         return cls(
-            np.zeros((SIGNALS, items), np.float32),
+            np.zeros((items, SIGNALS), np.float32).T,
             np.zeros(items, np.uint8),
             np.zeros(baskets, np.float32),
             np.zeros(items, np.float32),
@@ -77,22 +84,30 @@ def _add_and_list(matrix: SparseRows, rows: Array, weights: Array, totals: Array
 
 @kernel
 def _fetch_row(matrix: SparseRows, row: int) -> int:
-    """Start loading a row, as past baskets lie all over memory. Returns its length."""
+    """Start to fetch a row, and return its length."""
     prefetch(matrix.indices, matrix.indptr[row])
     prefetch(matrix.data, matrix.indptr[row])
     return matrix.indptr[row + 1] - matrix.indptr[row]  # type: ignore[no-any-return]
 
 
 @kernel
-def _meet(by_item: SparseRows, cart: Array, weights: Array, lookups: int, scratch: Scratch) -> int:
-    """List in `met` the latest baskets or customers that have an item of the cart, and add up their `overlaps`."""
-    overlaps, met, count = scratch.overlaps, scratch.met, 0
+def _add_overlaps(by_item: SparseRows, cart: Array, weights: Array, lookups: int, scratch: Scratch) -> int:
+    """List in `sharing` the latest baskets or customers that have an item of the cart, and add up their `overlaps`."""
+    overlaps, sharing, count = scratch.overlaps, scratch.sharing, 0
     most = max(1, lookups // max(len(cart), 2))
+    for item in cart:
+        start = max(by_item.indptr[item], by_item.indptr[item + 1] - most)
+        prefetch(by_item.indices, start)
+        prefetch(by_item.data, start)
+    for item in cart:
+        stop = by_item.indptr[item + 1]
+        for at in range(np.uint64(max(by_item.indptr[item], stop - most)), np.uint64(stop)):
+            prefetch(overlaps, by_item.indices[at])
     for item in cart:
         stop, weight = by_item.indptr[item + 1], weights[item]
         for at in range(np.uint64(max(by_item.indptr[item], stop - most)), np.uint64(stop)):
             other = np.uint32(by_item.indices[at])
-            met[np.uint64(count)] = other
+            sharing[np.uint64(count)] = other
             count += overlaps[other] == 0
             overlaps[other] += weight * by_item.data[at]
     return count
@@ -102,7 +117,7 @@ def _meet(by_item: SparseRows, cart: Array, weights: Array, lookups: int, scratc
 def _largest(keys: Array, count: int, wanted: int) -> Array:
     """The indices that the largest of `keys[:count]` stand for, in no order."""
     stride = wanted // 8
-    if stride > 1 and count > 8 * wanted:  # a sample rules out most keys, and seldom too many
+    if stride > 1 and count > 8 * wanted:  # a sample gives a floor that rules out most keys
         sample = keys[:count:stride].copy()
         floor, kept = sample[: move_largest_first(sample, len(sample), 24)].min(), 0
         for at in range(count):
@@ -120,22 +135,24 @@ def _largest(keys: Array, count: int, wanted: int) -> Array:
 @kernel
 def _vote_baskets(baskets: Baskets, cart: Array, scratch: Scratch, count: int) -> int:
     """Each item's share of the past baskets that are most like the cart."""
-    overlaps, keys, scale = scratch.overlaps, scratch.keys, baskets.scale
-    met = scratch.met[: _meet(baskets.by_item, cart, baskets.rarity, _BASKET_LOOKUPS, scratch)]
-    for at, basket in enumerate(met):
-        keys[at] = rank_key(overlaps[basket] * scale[basket], basket)
-    voters, lines = _largest(keys, len(met), _VOTING_BASKETS), 0
+    overlaps, keys = scratch.overlaps, scratch.keys
+    sharing = scratch.sharing[: _add_overlaps(baskets.by_item, cart, baskets.rarity, _BASKET_LOOKUPS, scratch)]
+    for at, basket in enumerate(sharing):
+        keys[at] = rank_key(overlaps[basket], basket)
+    voters, lines = _largest(keys, len(sharing), _VOTING_BASKETS), 0
+    for basket in voters:
+        prefetch(baskets.items.indptr, basket)
     for basket in voters:
         lines += _fetch_row(baskets.items, basket)
     if lines > _VOTING_LINES:  # long baskets get fewer voters
         voters = _largest(keys, len(voters), 1 + len(voters) * _VOTING_LINES // lines)
     votes, total = np.empty(len(voters), np.float32), 1e-30
     for at, basket in enumerate(voters):
-        votes[at] = (overlaps[basket] * scale[basket]) ** 3
+        votes[at] = (overlaps[basket]) ** 3
         total += votes[at]
     for at in range(len(votes)):
         votes[at] /= total
-    for basket in met:
+    for basket in sharing:
         overlaps[basket] = 0
     return _add_and_list(baskets.items, voters, votes, scratch.totals[SIMILAR_BASKETS], scratch, count)
 
@@ -144,22 +161,22 @@ def _vote_baskets(baskets: Baskets, cart: Array, scratch: Scratch, count: int) -
 def _vote_customers(customers: Customers, cart: Array, ones: Array, scratch: Scratch) -> float:
     """The tastes of the customers likeliest to have filled this cart. Returns the likeliest one's share of the vote."""
     overlaps, keys, (_, tastes, by_item, log_unfamiliar, log_activity) = scratch.overlaps, scratch.keys, customers
-    met, count = scratch.met, 0
+    sharing, count = scratch.sharing, 0
     if len(log_activity) > _FEW_CUSTOMERS:
-        count = _meet(by_item, cart, ones, _CUSTOMER_LOOKUPS, scratch)
+        count = _add_overlaps(by_item, cart, ones, _CUSTOMER_LOOKUPS, scratch)
     else:
         _add_rows(by_item, cart, ones, overlaps)
         for customer in range(len(log_activity)):
-            met[np.uint64(count)] = customer
+            sharing[np.uint64(count)] = customer
             count += overlaps[customer] > 0
-    met = met[:count]
+    sharing = sharing[:count]
     # A cart's items are far from independent, so their evidence is damped.
     size, damping, best = np.float32(len(cart)), np.float32(max(len(cart), 1) ** -0.4), np.float32(-np.inf)
-    for customer in met:
+    for customer in sharing:
         overlaps[customer] = damping * (overlaps[customer] + size * log_unfamiliar[customer]) + log_activity[customer]
         best = max(best, overlaps[customer])
     count = 0
-    for customer in met:
+    for customer in sharing:
         key = keys[np.uint64(count)] = rank_key(overlaps[customer] - best + _LOG_ODDS_TO_VOTE, customer)
         count += key > 0
     voters = _largest(keys, count, _VOTING_CUSTOMERS)
@@ -169,8 +186,10 @@ def _vote_customers(customers: Customers, cart: Array, ones: Array, scratch: Scr
         total += votes[at]
     for at in range(len(votes)):
         votes[at] /= total
+    for customer in voters:
+        _fetch_row(tastes, customer)
     _add_rows(tastes, voters, votes, scratch.totals[SIMILAR_CUSTOMERS])
-    for customer in met:
+    for customer in sharing:
         overlaps[customer] = 0
     return 1 / total if total else 0.0
 
@@ -178,7 +197,7 @@ def _vote_customers(customers: Customers, cart: Array, ones: Array, scratch: Scr
 @kernel
 def _recall_visits(index: Index, customer: int, cart: Array, scratch: Scratch, count: int, facts: Array) -> int:
     """What the customer's latest baskets held: how often, how lately, and beside which of the cart's items."""
-    (items, _, rarity, total_rarity, _), visits = index.baskets, index.customers.visits
+    (items, _, rarity, total_rarity), visits = index.baskets, index.customers.visits
     totals, in_cart, cart_rarity = scratch.totals, scratch.in_cart, 1e-9
     for item in cart:
         in_cart[item] = rarity[item]
@@ -224,6 +243,7 @@ def _follow_habits(strong: SparseRows, items: Array, scratch: Scratch) -> None:
     strengths = np.empty(len(strongest), np.float32)
     for at, item in enumerate(strongest):
         strengths[at] = habit[item]
+        _fetch_row(strong, item)
     _add_rows(strong, strongest, strengths, scratch.totals[VIA_HABITS])
 
 
@@ -243,7 +263,7 @@ def measure(
     """Fill `found`: each cart's candidates, which end in -1 if they run out, their signals, and the cart's facts.
 
     `strong` has the larger positive weights. `carts` is indptr, indices and each customer's number. `prior` is an
-    item's claim to be a candidate in any cart, and `by_prior` lists by it the items that are not `barred`.
+    item's score as a candidate before the cart is seen, and `by_prior` lists the items by it.
     """
     indptr, indices, customer_of = carts
     candidates, signals, facts = found
@@ -253,10 +273,20 @@ def measure(
         cart, count = indices[indptr[row] : indptr[row + 1]], 0
         for item in cart:
             listed[item] = 1
-        for item in by_prior[: wanted + len(cart)]:
+            _fetch_row(weights, item)
+            _fetch_row(strong, item)
+            prefetch(index.baskets.by_item.indptr, item)
+            prefetch(index.customers.by_item.indptr, item)
+        likeliest = wanted + len(cart)
+        for item in by_prior:
+            if barred[item]:
+                continue
             touched[count] = item
             count += 1 - listed[item]
             listed[item] = 1
+            likeliest -= 1
+            if likeliest == 0:
+                break
         count = _add_and_list(weights, cart, ones, links, scratch, count)
         count = _vote_baskets(index.baskets, cart, scratch, count)
         if customer >= 0:
@@ -264,8 +294,8 @@ def measure(
 
         allowed = 0
         for item in touched[:count]:
-            claim = prior[item] + links[item] + _BASKETS_CLAIM * votes[item] + _HABIT_CLAIM * habit[item]
-            keys[np.uint64(allowed)] = rank_key(claim + np.float32(1), item)
+            score = prior[item] + links[item] + _BASKETS_WEIGHT * votes[item] + _HABIT_WEIGHT * habit[item]
+            keys[np.uint64(allowed)] = rank_key(score + np.float32(1), item)
             allowed += not barred[item]
         chosen = _largest(keys, allowed, wanted)
         for at, item in enumerate(chosen):
@@ -289,10 +319,8 @@ def measure(
             count += 1
         for item in touched[:count]:
             listed[item] = 0
-        for signal in range(STRONGEST if customer >= 0 else HABIT):
-            cleared = totals[signal]
-            for item in touched[:count]:
-                cleared[item] = 0
+            for signal in range(STRONGEST):
+                totals[signal, item] = 0
 
 
 @kernel
