@@ -14,7 +14,7 @@ from tests.sample_baskets import baskets_of, random_shop
 SNAPSHOT = Path(__file__).with_name("surface.json")
 LEARNERS = ("Stable", "Cooccurrence", "Cosine", "Swing", "EASE", "SGL")
 MEMBERS = {
-    "Graph": "links nodes table penalty_path recommend explain plot to_networkx to_scipy ids save "
+    "Graph": "links nodes table penalty_path recommend with_catalogue explain plot to_networkx to_scipy ids save "
     "method settings account why_empty",
     "Baskets": "__len__ account to_scipy item_ids",
     "Frame": "to_pandas to_polars to_arrow columns head __len__ __getitem__ __contains__ __iter__ __arrow_c_stream__",

@@ -1,7 +1,7 @@
 """The public face of a model."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ from stablegraph.runtime.files import PathLike
 if TYPE_CHECKING:
     from stablegraph.explain.explanation import Explanation
     from stablegraph.recommendation.recommender import Recommender, Request
+    from stablegraph.recommendation.rules import Catalogue
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,6 +24,7 @@ class Graph:
     """Weighted, signed links between items or variables, with the evidence for them."""
 
     model: Model
+    catalogue: "Catalogue | None" = None
 
     @property
     def ids(self) -> tuple[str, ...]:
@@ -89,6 +91,19 @@ class Graph:
 
         return recommender_of(self.model)
 
+    def with_catalogue(self, catalogue: Any) -> "Graph":
+        """The same graph with a catalogue read once, which `recommend` then follows. `save` doesn't keep it.
+
+        Parameters
+        ----------
+        catalogue : path, data frame or list
+            What is on sale: `item`, and any of `available`, `family` and `label`.
+        """
+        recommender = self.recommender
+        graph = replace(self, catalogue=_read_catalogue(catalogue, self.model))
+        vars(graph)["recommender"] = recommender  # the two share it, since indexing past baskets takes seconds
+        return graph
+
     def recommend(
         self,
         items: Iterable[object],
@@ -114,7 +129,8 @@ class Graph:
         exclude : list
             Items that are never recommended.
         catalogue : path, data frame or list, optional
-            What is on sale: `item`, and any of `available`, `family` and `label`.
+            What is on sale: `item`, and any of `available`, `family` and `label`. It is read at each call, in place of
+            any from `with_catalogue`.
         """
         return self.recommender.for_items(items, request_for(self, k, in_env, exclude, catalogue), customer)
 
@@ -196,8 +212,14 @@ def request_for(graph: Graph, k: int, in_env: str | None, exclude: Iterable[obje
     """The keywords of `recommend`, with any catalogue read."""
     from stablegraph.recommendation.recommender import Request
 
-    if catalogue is not None:
-        from stablegraph.io.catalogue import read_catalogue
+    return Request(
+        k, in_env, exclude, graph.catalogue if catalogue is None else _read_catalogue(catalogue, graph.model)
+    )
 
-        catalogue = read_catalogue(catalogue, graph.model.vocabulary)
-    return Request(k, in_env, exclude, catalogue)
+
+def _read_catalogue(catalogue: Any, model: Model) -> "Catalogue | None":
+    if catalogue is None:
+        return None
+    from stablegraph.io.catalogue import read_catalogue
+
+    return read_catalogue(catalogue, model.vocabulary)

@@ -1,5 +1,6 @@
 """Product pages, the catalogue, and `because`."""
 
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -153,3 +154,43 @@ def test_a_list_ends_when_the_families_run_out(graph):
 @pytest.mark.parametrize("kind", [list, np.array, pd.Series])
 def test_a_catalogue_may_be_just_ids(graph, kind):
     assert list(graph.recommend(["coffee"], catalogue=kind(["milk", "biscuits"]))["item"]) == ["biscuits", "milk"]
+
+
+def test_a_prepared_catalogue_gives_the_same_lists_and_is_read_once(graph, catalogue, tmp_path):
+    catalogue.to_csv(stock := tmp_path / "stock.csv", index=False)
+    prepared, carts = graph.with_catalogue(stock), [["butter"], ["sugar", "salsa"]]
+    stock.unlink()
+    expected = list(graph.recommend(["BUTTER"], exclude=["eggs"], catalogue=catalogue))
+    assert list(prepared.recommend(["BUTTER"], exclude=["eggs"])) == expected
+    assert list(pickle.loads(pickle.dumps(prepared)).recommend(["BUTTER"], exclude=["eggs"])) == expected
+    batch = sg.recommend(prepared, carts, layout="list")
+    assert list(batch) == list(sg.recommend(graph, carts, layout="list", catalogue=catalogue))
+    assert list(prepared.recommend(["butter"], catalogue=["flour"])["item"]) == ["flour"]
+    assert "flour" in graph.recommend(["butter"])["item"]
+    assert prepared.recommender is graph.recommender
+
+
+@pytest.fixture
+def drawn(graph, monkeypatch):
+    """The carts and the depth of each set of lists that the graph draws."""
+    shapes, top = [], graph.recommender.top
+    monkeypatch.setattr(
+        graph.recommender, "top", lambda *given: shapes.append((len(given[0]) - 1, given[2])) or top(*given)
+    )
+    return shapes
+
+
+def test_no_longer_list_is_drawn_for_a_cart_that_has_every_family(graph, drawn):
+    catalogue = pd.DataFrame({"item": graph.ids, "family": np.arange(len(graph.ids)) % 3})
+    assert len(graph.recommend(["coffee"], 4, catalogue=catalogue)) == 2
+    assert drawn == [(1, 16)]
+
+
+def test_long_lists_are_drawn_for_a_few_carts_at_a_time(graph, drawn, monkeypatch):
+    catalogue = pd.DataFrame({"item": graph.ids, "family": [item == "dental floss" for item in graph.ids]})
+    carts = [[item] for item in graph.ids]
+    monkeypatch.setattr("stablegraph.recommendation.recommender._PLACES_AT_ONCE", 200)
+    ranking = sg.recommend(graph, carts, 2, catalogue=catalogue, layout="list")
+    assert list(ranking["item"]).count("dental floss") == len(ranking) - 1 == len(carts) - 1
+    assert max(depth for _, depth in drawn) >= 32
+    assert max(count * depth for count, depth in drawn) <= 200

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from stablegraph.data.catalogue import Catalogue
 from stablegraph.data.errors import InputError, counted, listing, warn
 from stablegraph.data.vocabulary import Vocabulary, id_texts
 from stablegraph.io.tables.companions import read_companion, stated
+from stablegraph.recommendation.rules import Catalogue
 
 _OPTIONAL = ("available", "family", "label")
 _YES = re.compile(r"true|t|yes|y|x|✓|wahr|vrai|ja|oui|active|available|in[ _]?stock", re.IGNORECASE)
@@ -38,6 +38,8 @@ def _is_available(cell: str, item: str, name: str) -> bool:
 
 def read_catalogue(catalogue: Any, items: Vocabulary) -> Catalogue:
     """`catalogue` is a file, a frame or a list of ids. Only the items that it lists can be available."""
+    if isinstance(catalogue, Catalogue):  # `Graph.with_catalogue` has read it
+        return catalogue
     name, columns = _columns(catalogue)
     ids, blank = columns["item"], [""] * len(columns["item"])
     cells = columns.get("available", ["yes"] * len(ids))

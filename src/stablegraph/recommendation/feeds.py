@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from stablegraph.data.arrays import Array
-from stablegraph.data.catalogue import Catalogue
 from stablegraph.data.errors import InputError
 from stablegraph.data.frame import Frame
 from stablegraph.model.base import Model
 from stablegraph.model.baskets import BasketModel
 from stablegraph.model.pair_tests import LEVEL
-from stablegraph.recommendation.rules import barred_items, first_of_each_family, ranks_within
+from stablegraph.recommendation.rules import Catalogue, barred_items, first_of_each_family, ranks_within
 
 
 class Feed(NamedTuple):

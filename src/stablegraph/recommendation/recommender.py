@@ -7,7 +7,6 @@ import numpy as np
 
 from stablegraph.data.arrays import Array, row_indices, take_runs
 from stablegraph.data.baskets import Baskets
-from stablegraph.data.catalogue import Catalogue
 from stablegraph.data.errors import InputError, counted, listing, warn
 from stablegraph.data.frame import Frame
 from stablegraph.data.pairs import distinct
@@ -15,8 +14,10 @@ from stablegraph.data.vocabulary import Vocabulary, object_text
 from stablegraph.model.base import Model
 from stablegraph.model.baskets import BasketModel
 from stablegraph.model.pair_tests import Verdict
-from stablegraph.recommendation.rules import barred_items, first_of_each_family, known_items, ranks_within
-from stablegraph.recommendation.scoring import Scorer
+from stablegraph.recommendation.rules import Catalogue, barred_items, first_of_each_family, known_items, ranks_within
+from stablegraph.recommendation.scoring import Scorer, check_places
+
+_PLACES_AT_ONCE = 2_000_000  # in the longer lists that families call for, at about 70 bytes each
 
 
 class Request(NamedTuple):
@@ -65,9 +66,12 @@ class Recommender:
     ) -> Frame:
         """`suggest` adds the nearest names to the warning, which takes a pass over the items."""
         indices = known_items(self._names(request), items, "items", suggest)
-        customers = None if customer is None else self.customer_indices(name := [object_text(customer).strip()])
-        if customers is not None and customers[0] < 0:
-            warn(self._anonymous_because(f"The model has no history for the customer '{name[0]}'"))
+        customers = None
+        if customer is not None:
+            name = object_text(customer).strip()
+            customers = self.customer_indices([name])
+            if customers[0] < 0:
+                warn(self._anonymous_because(f"The model has no history for the customer '{name}'"))
         return Frame(self._table(np.array([0, len(indices)]), indices, request, customers)[1])
 
     def for_baskets(self, queries: Baskets, request: Request) -> Frame:
@@ -79,14 +83,14 @@ class Recommender:
         if queries.customers is not None:
             customers = np.append(self.customer_indices(queries.customers.ids), -1)[queries.customer_of]
             if unknown := int(np.count_nonzero(customers < 0)):
-                warn(
-                    self._anonymous_because(
-                        f"The customer is unknown in {unknown:,} of {counted(len(queries), 'basket')}"
-                    )
-                )
+                cause = f"The customer is unknown in {unknown:,} of {counted(len(queries), 'basket')}"
+                warn(self._anonymous_because(cause))
         basket, columns = self._table(indptr, keys % size, request, customers)
         if unserved := len(queries) - int(np.count_nonzero(columns["rank"] == 1)):
-            warn(f"There is nothing to recommend for {counted(unserved, 'basket')}: no further item is linked.")
+            allowed = "" if request.catalogue is None else " that the catalogue allows"
+            warn(
+                f"There is nothing to recommend for {counted(unserved, 'basket')}: no further item{allowed} is linked."
+            )
         return Frame({"basket": np.array(queries.ids.to_pylist(), dtype=object)[basket], **columns})
 
     def _anonymous_because(self, cause: str) -> str:
@@ -104,25 +108,40 @@ class Recommender:
         k, catalogue = request.k, request.catalogue
         if not isinstance(k, int | np.integer) or k < 1:
             raise InputError(f"`k` must be a whole number of at least 1, not {k!r}.")
-        options = self._environment(request.in_env), barred_items(self._names(request), catalogue, request.exclude)
-        items, scores = self.top(indptr, indices, k, *options, customers)
+        environment = self._environment(request.in_env)
+        barred = barred_items(self._names(request), catalogue, request.exclude)
         if catalogue is None or catalogue.family_of is None:
-            return items, scores
-        short, depth = np.arange(len(items)), items.shape[1]
-        while len(short):  # a longer list is drawn for the carts that families leave with too few
-            depth *= 4
-            carts, positions = take_runs(indptr, short)
-            longer, longer_scores = self.top(
-                carts, indices[positions], depth, *options, None if customers is None else customers[short]
-            )
+            return self.top(indptr, indices, k, environment, barred, customers)
+
+        # Only the first of each family may stay, so longer lists are drawn until every cart has enough.
+        size, family_of = len(catalogue.items), catalogue.family_of
+        wanted = np.minimum(catalogue.families_left(indptr, indices), min(k, size))
+        shape = len(wanted), int(wanted.max(initial=0))
+        check_places(*shape)
+        items, scores = np.full(shape, -1, np.int32), np.full(shape, -np.inf, np.float32)
+
+        def fill(rows: Array, depth: int) -> Array:
+            """Fill these carts' lists from their `depth` best items. Return the carts that need more."""
+            starts, positions = take_runs(indptr, rows)
+            given, whose = indices[positions], None if customers is None else customers[rows]
+            longer, longer_scores = self.top(starts, given, depth, environment, barred, whose)
             row, place = np.nonzero(longer >= 0)
-            given = row_indices(carts), indices[positions]
-            kept = first_of_each_family(catalogue.family_of, row, longer[row, place], *given)
+            kept = np.flatnonzero(first_of_each_family(family_of, row, longer[row, place], row_indices(starts), given))
+            rank = ranks_within(row[kept]) - 1
+            kept, rank = kept[rank < k], rank[rank < k]
             row, place = row[kept], place[kept]
-            rank, items[short] = ranks_within(row) - 1, -1
-            row, place, rank = row[rank < k], place[rank < k], rank[rank < k]
-            items[short[row], rank], scores[short[row], rank] = longer[row, place], longer_scores[row, place]
-            short = short[(items[short, -1] < 0) & (longer[:, -1] >= 0) & (depth < len(catalogue.items))]
+            items[rows] = -1
+            items[rows[row], rank], scores[rows[row], rank] = longer[row, place], longer_scores[row, place]
+            too_few = np.bincount(row, minlength=len(rows)) < wanted[rows]
+            return np.asarray(rows[too_few & (longer[:, -1] >= 0)])
+
+        short, depth = np.flatnonzero(wanted), min(k, size)
+        while len(short):
+            depth = min(4 * depth, size)
+            step = max(_PLACES_AT_ONCE // depth, 1)
+            short = np.concatenate([fill(short[first : first + step], depth) for first in range(0, len(short), step)])
+            if depth == size:
+                break
         return items, scores
 
     def _table(
@@ -135,9 +154,8 @@ class Recommender:
         columns = {"rank": place + 1, "item": names.id_column(chosen), "score": scores[basket, place]}
         columns |= names.label_columns(label=chosen)
         if self._model.tests is not None:
-            columns |= self._reasons(
-                self._scorer.largest_contributors(indptr, indices, items)[basket, place], chosen, names
-            )
+            contributors = self._scorer.largest_contributors(indptr, indices, items)
+            columns |= self._reasons(contributors[basket, place], chosen, names)
         if customers is not None:
             who, reranker = customers[basket], self._reranker
             bought = reranker.bought_before(who, chosen) if reranker else np.zeros(len(who), bool)
@@ -178,8 +196,10 @@ def _matched(names: Vocabulary, asked: Vocabulary) -> Array:
         except InputError:
             ambiguous.append(asked.ids[at])
         else:
-            unknown += [asked.ids[at]] * (index is None)
-            indices[at] = -1 if index is None else index
+            if index is None:
+                unknown.append(asked.ids[at])
+            else:
+                indices[at] = index
     if unknown:
         warn(f"Unknown items, ignored: {listing(unknown, 20)}.")
     if ambiguous:

@@ -1,14 +1,42 @@
 """A shop's rules on what may be shown, whatever ranked it."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from stablegraph.data.arrays import Array
-from stablegraph.data.catalogue import Catalogue
+from stablegraph.data.arrays import Array, row_indices
 from stablegraph.data.errors import listing, warn
+from stablegraph.data.pairs import distinct
 from stablegraph.data.vocabulary import Vocabulary, id_texts
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    """What a shop can sell today. The arrays have an entry for each item of a model."""
+
+    items: Vocabulary  # the model's, under the catalogue's labels where it has them
+    available: Array
+    family_of: Array | None  # each family goes by one of its items, and an item with no family is its own
+
+    @cached_property
+    def unavailable(self) -> Array:
+        return np.flatnonzero(~self.available).astype(np.int32)
+
+    @cached_property
+    def _families_on_sale(self) -> Array:
+        """A mask of the families that have an available item."""
+        assert self.family_of is not None
+        return np.bincount(self.family_of[self.available], minlength=len(self.items)) > 0
+
+    def families_left(self, indptr: Array, indices: Array) -> Array:
+        """For each cart, how many families are on sale besides those of its own items."""
+        assert self.family_of is not None
+        size, on_sale = len(self.items), self._families_on_sale
+        cart, family = np.divmod(distinct(row_indices(indptr) * np.int64(size) + self.family_of[indices]), size)
+        return np.count_nonzero(on_sale) - np.bincount(cart[on_sale[family]], minlength=len(indptr) - 1)
 
 
 def known_items(items: Vocabulary, names: Iterable[object], role: str, suggest: bool = False) -> Array:
@@ -23,12 +51,13 @@ def known_items(items: Vocabulary, names: Iterable[object], role: str, suggest: 
 
 
 def barred_items(items: Vocabulary, catalogue: Catalogue | None, exclude: Iterable[object]) -> Array:
+    """The indices of the items that may not be shown. One may be there twice."""
     excluded = known_items(items, exclude, "items to exclude")
-    return excluded if catalogue is None else np.union1d(excluded, np.flatnonzero(~catalogue.available))
+    return excluded if catalogue is None else np.concatenate([excluded, catalogue.unavailable])
 
 
 def first_of_each_family(family_of: Array, basket: Array, item: Array, given_basket: Array, given: Array) -> Array:
-    """A mask of the ranked items that are the first of their family for their basket, whose own families are out."""
+    """A mask of the ranked items that lead their family in their basket's list, unless a given item is of it too."""
     keys = np.concatenate([given_basket, basket]).astype(np.int64) * len(family_of)
     keys += family_of[np.concatenate([given, item])]
     first = np.zeros(len(keys), bool)
