@@ -19,6 +19,8 @@ def number_text(number: float) -> str:
 
 def object_text(value: object) -> str:
     """The id that a Python value stands for."""
+    if type(value) is str:
+        return value
     if isinstance(value, float | np.floating):
         return number_text(float(str(value)))
     if isinstance(value, Decimal):  # a database pads it to its column's scale

@@ -12,7 +12,7 @@ from stablegraph.data.frame import Frame
 from stablegraph.model.base import Model
 from stablegraph.model.baskets import BasketModel
 from stablegraph.model.pair_tests import LEVEL
-from stablegraph.recommendation.rules import Catalogue, barred_items, first_of_each_family, ranks_within
+from stablegraph.recommendation.rules import Catalogue, barred_items, ranks_within
 
 
 class Feed(NamedTuple):
@@ -23,6 +23,13 @@ class Feed(NamedTuple):
     score: Array
 
 
+def _first_of_each_family(family_of: Array, item: Array, partner: Array) -> Array:
+    """A mask of the partners that lead their family on their page, unless it is the family of the page's item."""
+    first = np.zeros(len(item), bool)
+    first[np.unique(item.astype(np.int64) * len(family_of) + family_of[partner], return_index=True)[1]] = True
+    return np.asarray(first & (family_of[partner] != family_of[item]))
+
+
 def _strongest(links: Feed, k: int, catalogue: Catalogue | None, barred: Array) -> Feed:
     """Each link serves both its ends."""
     item, partner = np.concatenate([links.item, links.partner]), np.concatenate([links.partner, links.item])
@@ -30,8 +37,7 @@ def _strongest(links: Feed, k: int, catalogue: Catalogue | None, barred: Array) 
     order = np.lexsort((partner, -np.abs(score), item))
     order = order[~np.isin(partner[order], barred)]
     if catalogue is not None and catalogue.family_of is not None:
-        pages = np.arange(len(catalogue.items))
-        order = order[first_of_each_family(catalogue.family_of, item[order], partner[order], pages, pages)]
+        order = order[_first_of_each_family(catalogue.family_of, item[order], partner[order])]
     order = order[ranks_within(item[order]) <= k]
     return Feed(item[order], partner[order], score[order])
 

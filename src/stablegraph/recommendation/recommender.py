@@ -5,19 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stablegraph.data.arrays import Array, row_indices, take_runs
+from stablegraph.data.arrays import Array, row_indices
 from stablegraph.data.baskets import Baskets
-from stablegraph.data.errors import InputError, counted, listing, warn
+from stablegraph.data.errors import InputError, counted, holding_warnings, listing, warn
 from stablegraph.data.frame import Frame
 from stablegraph.data.pairs import distinct
 from stablegraph.data.vocabulary import Vocabulary, object_text
 from stablegraph.model.base import Model
 from stablegraph.model.baskets import BasketModel
 from stablegraph.model.pair_tests import Verdict
-from stablegraph.recommendation.rules import Catalogue, barred_items, first_of_each_family, known_items, ranks_within
-from stablegraph.recommendation.scoring import Scorer, check_places
+from stablegraph.recommendation.rules import Catalogue, barred_items, known_items
+from stablegraph.recommendation.scoring import Scorer, check_places, take_carts
+from stablegraph.runtime.compiled import bare_kernel
 
-_PLACES_AT_ONCE = 2_000_000  # in the longer lists that families call for, at about 70 bytes each
+_PLACES_AT_ONCE = 4_000_000  # in the longer lists that families call for, at about 30 bytes each
 
 
 class Request(NamedTuple):
@@ -27,6 +28,48 @@ class Request(NamedTuple):
     in_env: str | None = None
     exclude: Iterable[object] = ()
     catalogue: Catalogue | None = None
+
+
+@bare_kernel
+def _keep_one_per_family(
+    families: tuple[Array, Array, int],
+    carts: tuple[Array, Array],
+    longer_lists: tuple[Array, Array],
+    rows: Array,
+    lists: tuple[Array, Array],
+    short: Array,
+    taken: Array,
+) -> None:
+    """Fill these `rows` of `lists` with the first of each family in the carts' longer lists, less the carts' own.
+
+    `short` says whether a still longer list could add to a row, which it can't once the row has each family on sale.
+    `taken` is working space, all false between carts.
+    """
+    family_of, on_sale, total_on_sale = families
+    indptr, indices = carts
+    longer, longer_scores = longer_lists
+    items, scores = lists
+    for cart, row in enumerate(rows):
+        own = indices[indptr[cart] : indptr[cart + 1]]
+        left = total_on_sale
+        for item in own:
+            left -= on_sale[family_of[item]] and not taken[family_of[item]]
+            taken[family_of[item]] = True
+        wanted, kept = min(left, items.shape[1]), 0
+        for place, item in enumerate(longer[cart]):
+            if item >= 0 and kept < wanted and not taken[family_of[item]]:
+                taken[family_of[item]] = True
+                items[row, kept] = item
+                scores[row, kept] = longer_scores[cart, place]
+                kept += 1
+        for place in range(kept, items.shape[1]):
+            items[row, place] = -1
+            scores[row, place] = -np.inf
+        short[row] = kept < wanted and longer[cart, -1] >= 0 and longer.shape[1] < len(family_of)
+        for item in own:
+            taken[family_of[item]] = False
+        for item in items[row, :kept]:
+            taken[family_of[item]] = False
 
 
 class Recommender:
@@ -56,6 +99,20 @@ class Recommender:
         if self._reranker is None:
             return self._scorer.top(indptr, indices, k, environment, excluded)
         return self._reranker.top(indptr, indices, k, environment, excluded, customers)
+
+    @property
+    def customer_count(self) -> int:
+        return 0 if self._reranker is None else len(self._reranker.customers)
+
+    def warm_up(self, catalogue: Catalogue | None) -> None:
+        """Compile the kernels and build the indices that the first carts would otherwise wait for."""
+        request = Request(1, catalogue=catalogue)
+        with holding_warnings():
+            for cart in ((), self._model.vocabulary.ids[:1]):
+                self.for_items(cart, request)
+                self.for_items(cart, request, customer="")
+        self._scorer.top(np.array([0, 0]), np.zeros(0), 1)  # some situations have no ranker
+        self._names(request).lookup("")  # no item has this id, so the labels are indexed too
 
     def customer_indices(self, ids: Sequence[str]) -> Array:
         """As `top` takes them: -1 for a customer of whom the model holds no basket."""
@@ -94,7 +151,7 @@ class Recommender:
         return Frame({"basket": np.array(queries.ids.to_pylist(), dtype=object)[basket], **columns})
 
     def _anonymous_because(self, cause: str) -> str:
-        if self._reranker is None or not len(self._reranker.customers):
+        if not self.customer_count:
             return (
                 "This model holds no customers, so everyone gets the anonymous ranking. Learn it with `customer`. "
                 "If you did, the account of that run says why it kept no ranker."
@@ -114,34 +171,22 @@ class Recommender:
             return self.top(indptr, indices, k, environment, barred, customers)
 
         # Only the first of each family may stay, so longer lists are drawn until every cart has enough.
-        size, family_of = len(catalogue.items), catalogue.family_of
-        wanted = np.minimum(catalogue.families_left(indptr, indices), min(k, size))
-        shape = len(wanted), int(wanted.max(initial=0))
+        size, total_on_sale = len(catalogue.items), int(np.count_nonzero(catalogue.families_on_sale))
+        families = catalogue.family_of, catalogue.families_on_sale, total_on_sale
+        indptr, indices = np.array(indptr, np.int64), np.array(indices, np.int32)
+        shape = len(indptr) - 1, min(k, total_on_sale)
         check_places(*shape)
-        items, scores = np.full(shape, -1, np.int32), np.full(shape, -np.inf, np.float32)
-
-        def fill(rows: Array, depth: int) -> Array:
-            """Fill these carts' lists from their `depth` best items. Return the carts that need more."""
-            starts, positions = take_runs(indptr, rows)
-            given, whose = indices[positions], None if customers is None else customers[rows]
-            longer, longer_scores = self.top(starts, given, depth, environment, barred, whose)
-            row, place = np.nonzero(longer >= 0)
-            kept = np.flatnonzero(first_of_each_family(family_of, row, longer[row, place], row_indices(starts), given))
-            rank = ranks_within(row[kept]) - 1
-            kept, rank = kept[rank < k], rank[rank < k]
-            row, place = row[kept], place[kept]
-            items[rows] = -1
-            items[rows[row], rank], scores[rows[row], rank] = longer[row, place], longer_scores[row, place]
-            too_few = np.bincount(row, minlength=len(rows)) < wanted[rows]
-            return np.asarray(rows[too_few & (longer[:, -1] >= 0)])
-
-        short, depth = np.flatnonzero(wanted), min(k, size)
-        while len(short):
+        items, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
+        short, taken = np.ones(shape[0], bool), np.zeros(size, bool)
+        depth = min(k, size)
+        while len(waiting := short.nonzero()[0]):
             depth = min(4 * depth, size)
             step = max(_PLACES_AT_ONCE // depth, 1)
-            short = np.concatenate([fill(short[first : first + step], depth) for first in range(0, len(short), step)])
-            if depth == size:
-                break
+            for first in range(0, len(waiting), step):
+                rows = waiting[first : first + step]
+                carts = take_carts(indptr, indices, rows)
+                longer = self.top(*carts, depth, environment, barred, None if customers is None else customers[rows])
+                _keep_one_per_family(families, carts, longer, rows, (items, scores), short, taken)
         return items, scores
 
     def _table(

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from stablegraph.data.arrays import Array, row_indices
+from stablegraph.data.arrays import Array
 from stablegraph.data.errors import listing, warn
-from stablegraph.data.pairs import distinct
 from stablegraph.data.vocabulary import Vocabulary, id_texts
 
 
@@ -23,20 +22,13 @@ class Catalogue:
 
     @cached_property
     def unavailable(self) -> Array:
-        return np.flatnonzero(~self.available).astype(np.int32)
+        return np.flatnonzero(~self.available)
 
     @cached_property
-    def _families_on_sale(self) -> Array:
+    def families_on_sale(self) -> Array:
         """A mask of the families that have an available item."""
         assert self.family_of is not None
         return np.bincount(self.family_of[self.available], minlength=len(self.items)) > 0
-
-    def families_left(self, indptr: Array, indices: Array) -> Array:
-        """For each cart, how many families are on sale besides those of its own items."""
-        assert self.family_of is not None
-        size, on_sale = len(self.items), self._families_on_sale
-        cart, family = np.divmod(distinct(row_indices(indptr) * np.int64(size) + self.family_of[indices]), size)
-        return np.count_nonzero(on_sale) - np.bincount(cart[on_sale[family]], minlength=len(indptr) - 1)
 
 
 def known_items(items: Vocabulary, names: Iterable[object], role: str, suggest: bool = False) -> Array:
@@ -54,15 +46,6 @@ def barred_items(items: Vocabulary, catalogue: Catalogue | None, exclude: Iterab
     """The indices of the items that may not be shown. One may be there twice."""
     excluded = known_items(items, exclude, "items to exclude")
     return excluded if catalogue is None else np.concatenate([excluded, catalogue.unavailable])
-
-
-def first_of_each_family(family_of: Array, basket: Array, item: Array, given_basket: Array, given: Array) -> Array:
-    """A mask of the ranked items that lead their family in their basket's list, unless a given item is of it too."""
-    keys = np.concatenate([given_basket, basket]).astype(np.int64) * len(family_of)
-    keys += family_of[np.concatenate([given, item])]
-    first = np.zeros(len(keys), bool)
-    first[np.unique(keys, return_index=True)[1]] = True
-    return first[len(given) :]
 
 
 def ranks_within(basket: Array) -> Array:

@@ -5,15 +5,17 @@ from threading import local
 
 import numpy as np
 
-from stablegraph.data.arrays import Array, SparseRows
+from stablegraph.data.arrays import Array, SparseRows, take_runs
 from stablegraph.data.errors import InputError
 from stablegraph.runtime.compiled import kernel
 from stablegraph.runtime.threads import run_on_threads
 
-_BASKETS_PER_TASK, _PLACES_PER_TASK = 2048, 1_000_000
+_BASKETS_PER_TASK = 2048
+_PLACES_PER_TASK = 1_000_000
 _MOST_PLACES = 200_000_000
 _UNSEEN, _SCORED, _BARRED = 0, 1, 2
-_NOTHING, _LOW_BITS = np.iinfo(np.int64).min, 0xFFFFFFFF
+_NOTHING = np.iinfo(np.int64).min  # the key of an empty place
+_LOW_BITS = 0xFFFFFFFF
 
 
 @kernel
@@ -55,7 +57,11 @@ def _complete(
     scratch: tuple[Array, Array, Array],
     heaps: Array,
 ) -> None:
-    """Only linked items are scored. Any other item scores its baseline, so the best of those are known beforehand."""
+    """Fill each basket's heap with the keys of its best items.
+
+    Only items that are linked to the basket are scored. Any other scores its baseline, and `by_baseline` has those
+    in order.
+    """
     sums, state, touched = scratch
     for item in excluded:
         state[item] = _BARRED
@@ -110,6 +116,14 @@ def _read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def take_carts(indptr: Array, indices: Array, rows: Array) -> tuple[Array, Array]:
+    """The carts of some rising rows."""
+    if len(rows) == len(indptr) - 1:
+        return indptr, indices
+    starts, positions = take_runs(indptr, rows)
+    return starts, indices[positions]
 
 
 def check_places(baskets: int, width: int) -> None:

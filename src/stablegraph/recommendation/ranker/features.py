@@ -1,16 +1,18 @@
 """A cart's candidates, and the features that the ranker weighs. docs/methods/ranker.md describes them."""
 
+from collections import namedtuple
 from collections.abc import Sequence
 from threading import local
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stablegraph.data.arrays import Array, SparseRows, offsets
 from stablegraph.model.ranker import CONTEXTS, FEATURES, History
-from stablegraph.recommendation.ranker import signals as kernel
+from stablegraph.recommendation.ranker import signals
 from stablegraph.recommendation.ranker.index import Index
 from stablegraph.recommendation.scoring import Scorer
+from stablegraph.runtime.compiled import bare_kernel, inner
 
 CANDIDATES = 64
 # Weaker links are not followed twice. A best seller has one to nearly every item, which would be slow.
@@ -46,9 +48,59 @@ class Candidates(NamedTuple):
         return np.where(self.items >= 0, scores, -np.inf)
 
 
-def _log(values: Array, floor: float) -> Array:
-    logs: Array = np.log(1 + np.maximum(values, 0) / np.float32(floor))  # several times as fast as log1p
-    return logs
+# Filling these in by name keeps the kernel in step with the order of the saved weights.
+_named_tuple: Any = namedtuple  # mypy accepts only a literal list of fields
+_Features = _named_tuple("_Features", FEATURES)
+_Contexts = _named_tuple("_Contexts", CONTEXTS)
+
+
+@inner
+def _log(value: float, floor: float) -> Any:
+    return np.log(np.float32(1 + max(value, 0) / floor))
+
+
+@bare_kernel
+def _describe(
+    indptr: Array, measured: Array, facts: Array, baseline: Array, log_shares: Array, candidates: Candidates
+) -> None:
+    """Fill in the candidates' features and their carts' contexts, from what `signals.measure` found."""
+    for cart in range(len(candidates.items)):
+        visits = facts[cart, signals.VISITS]
+        contexts = _Contexts(
+            always=np.float32(1),
+            log_cart_size=np.log(np.float32(max(indptr[cart + 1] - indptr[cart], 1))),
+            closest_customer=facts[cart, signals.CLOSEST_CUSTOMER],
+            log_visits=np.log1p(visits),
+            familiar_share=facts[cart, signals.FAMILIAR],
+        )
+        for context, value in enumerate(contexts):
+            candidates.contexts[cart, context] = value
+        for place, item in enumerate(candidates.items[cart]):
+            own = measured[:, cart, place]
+            score = own[signals.LINKS] + baseline[item]
+            features = _Features(
+                score=score,
+                log_score=_log(score, 0.005),
+                links=own[signals.LINKS],
+                strongest_link=own[signals.STRONGEST],
+                similar_baskets=own[signals.SIMILAR_BASKETS],
+                log_similar_baskets=_log(own[signals.SIMILAR_BASKETS], 0.02),
+                log_similar_customers=_log(own[signals.SIMILAR_CUSTOMERS], 0.0001),
+                log_share_of_week=log_shares[0, item],
+                log_share_of_month=log_shares[1, item],
+                log_share=log_shares[2, item],
+                bought=np.sign(own[signals.TIMES_BOUGHT]),
+                log_times_bought=_log(own[signals.TIMES_BOUGHT], 1.0),
+                share_of_visits=own[signals.TIMES_BOUGHT] / (visits + np.float32(1)),
+                habit=own[signals.HABIT],
+                log_habit=_log(own[signals.HABIT], 0.02),
+                similar_visits=own[signals.SIMILAR_VISITS],
+                log_similar_visits=_log(own[signals.SIMILAR_VISITS], 0.02),
+                linked_to_habits=own[signals.VIA_HABITS],
+                log_linked_to_habits=_log(own[signals.VIA_HABITS], 0.01),
+            )
+            for feature, value in enumerate(features):
+                candidates.features[feature, cart, place] = value
 
 
 class Featuriser:
@@ -79,11 +131,11 @@ class Featuriser:
     def candidates(self, indptr: Array, indices: Array, customers: Array, pool: Pool, count: int) -> Candidates:
         """`customers` are numbers in the index, or -1. A cart holds no item twice."""
         if not hasattr(self._per_thread, "scratch"):
-            self._per_thread.scratch = kernel.Scratch.for_index(self.index)
+            self._per_thread.scratch = signals.Scratch.for_index(self.index)
         shape = len(customers), count
-        items, signals = np.full(shape, -1, np.int32), np.zeros((kernel.SIGNALS, *shape), np.float32)
+        items, measured = np.full(shape, -1, np.int32), np.zeros((signals.SIGNALS, *shape), np.float32)
         facts = np.zeros((len(customers), 3), np.float32)
-        kernel.measure(
+        signals.measure(
             self._scorer.weights,
             self._strong,
             self.index,
@@ -93,41 +145,9 @@ class Featuriser:
             pool.barred,
             self._ones,
             self._per_thread.scratch,
-            (items, signals, facts),
+            (items, measured, facts),
         )
-        links, baskets, habit, times, visits_like, strongest, customers_like, via_habits = signals
-        closest, visits, familiar = facts.T
-        score, (week, month, ever) = links + pool.baseline[items], self.index.log_shares
-        features = {
-            "score": score,
-            "log_score": _log(score, 0.005),
-            "links": links,
-            "strongest_link": strongest,
-            "similar_baskets": baskets,
-            "log_similar_baskets": _log(baskets, 0.02),
-            "log_similar_customers": _log(customers_like, 0.0001),
-            "log_share_of_week": week[items],
-            "log_share_of_month": month[items],
-            "log_share": ever[items],
-            "bought": np.sign(times),
-            "log_times_bought": _log(times, 1),
-            "share_of_visits": times / (visits[:, None] + 1),
-            "habit": habit,
-            "log_habit": _log(habit, 0.02),
-            "similar_visits": visits_like,
-            "log_similar_visits": _log(visits_like, 0.02),
-            "linked_to_habits": via_habits,
-            "log_linked_to_habits": _log(via_habits, 0.01),
-        }
-        contexts = {
-            "always": np.ones(len(customers)),
-            "log_cart_size": np.log(np.maximum(np.diff(indptr), 1)),
-            "closest_customer": closest,
-            "log_visits": np.log1p(visits),
-            "familiar_share": familiar,
-        }
-        return Candidates(
-            items,
-            np.array([features[name] for name in FEATURES], np.float32),
-            np.array([contexts[name] for name in CONTEXTS], np.float32).T,
-        )
+        features = np.empty((len(FEATURES), *shape), np.float32)
+        candidates = Candidates(items, features, np.empty((len(customers), len(CONTEXTS)), np.float32))
+        _describe(indptr, measured, facts, pool.baseline, self.index.log_shares, candidates)
+        return candidates

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stablegraph.data.arrays import Array, take_runs
+from stablegraph.data.arrays import Array
 from stablegraph.data.vocabulary import Vocabulary
 from stablegraph.model.ranker import ANONYMOUS, EMPTY, KNOWN, NEXT_ORDER, Ranker
 from stablegraph.recommendation.ranker.features import CANDIDATES, Featuriser
 from stablegraph.recommendation.ranker.signals import holds
-from stablegraph.recommendation.scoring import Scorer, check_places
+from stablegraph.recommendation.scoring import Scorer, check_places, take_carts
 from stablegraph.runtime.threads import run_on_threads
 
 _PLACES_PER_TASK = 256 * CANDIDATES
@@ -23,6 +23,10 @@ class Reranker:
         self._scorer, self._weights = scorer, ranker.weights
         self._fitted = [bool(weights.any()) for weights in ranker.weights]
         self._featuriser = Featuriser(scorer, ranker.history)
+        # By 2 × (the customer is known) + (the cart is empty). Where it has no weights, a customer is ignored.
+        known = KNOWN if self._fitted[KNOWN] else ANONYMOUS
+        next_order = NEXT_ORDER if self._fitted[NEXT_ORDER] else EMPTY
+        self._situation_of = np.array([ANONYMOUS, EMPTY, known, next_order])
 
     def top(
         self,
@@ -38,29 +42,28 @@ class Reranker:
         shape = len(indptr) - 1, min(k, self._scorer.size)
         check_places(*shape)
         numbers = self._featuriser.index.number_of[np.full(shape[0], -1) if customers is None else customers]
-        empty = np.diff(indptr) == 0
-        numbers[~np.where(empty, self._fitted[NEXT_ORDER], self._fitted[KNOWN])] = -1
-        situations = np.where(numbers >= 0, np.where(empty, NEXT_ORDER, KNOWN), np.where(empty, EMPTY, ANONYMOUS))
+        situations = self._situation_of[2 * (numbers >= 0) + (indptr[1:] == indptr[:-1])]
+        numbers[(situations == ANONYMOUS) | (situations == EMPTY)] = -1
         items, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
         pool, count = self._featuriser.pool(environment, excluded), max(CANDIDATES, shape[1])
 
         def rank(_: None, rows: Array) -> None:
-            carts, positions = take_runs(indptr, rows)
-            candidates = self._featuriser.candidates(carts, indices[positions], numbers[rows], pool, count)
+            candidates = self._featuriser.candidates(*take_carts(indptr, indices, rows), numbers[rows], pool, count)
             logits = candidates.scores(self._weights[situations[rows[0]]]).astype(np.float64)
-            order = np.lexsort((candidates.items, -logits))[:, : shape[1]]
+            best = np.arange(len(rows))[:, None], np.lexsort((candidates.items, -logits))[:, : shape[1]]
             odds = np.exp(logits - logits.max(axis=1, keepdims=True, initial=-1e30))
-            items[rows] = np.take_along_axis(candidates.items, order, axis=1)
-            scores[rows] = np.take_along_axis(odds, order, axis=1) / np.maximum(odds.sum(axis=1, keepdims=True), 1)
+            items[rows] = candidates.items[best]
+            scores[rows] = odds[best] / np.maximum(odds.sum(axis=1, keepdims=True), 1)
 
         tasks, step = [], max(_PLACES_PER_TASK // count, 1)
-        for situation, fitted in enumerate(self._fitted):
-            rows = np.flatnonzero(situations == situation)
-            if fitted:
+        for situation in set(situations.tolist()):
+            rows = (situations == situation).nonzero()[0]
+            if self._fitted[situation]:
                 tasks += [rows[first : first + step] for first in range(0, len(rows), step)]
-            elif len(rows):
-                carts, positions = take_runs(indptr, rows)
-                items[rows], scores[rows] = self._scorer.top(carts, indices[positions], k, environment, excluded)
+            else:
+                items[rows], scores[rows] = self._scorer.top(
+                    *take_carts(indptr, indices, rows), k, environment, excluded
+                )
         if len(tasks) > 1:
             run_on_threads("Ranking baskets", rank, None, tasks)
         elif tasks:
