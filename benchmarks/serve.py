@@ -1,0 +1,132 @@
+"""`stablegraph serve` over loopback, on the products of Complete Journey, with customers and a catalogue.
+
+latency   requests a second, the median and the 99th percentile, beside an empty FastAPI route
+memory    the server's memory over 100,000 requests and 20 reloads (Linux)
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+import warnings
+from contextlib import contextmanager
+from http.client import HTTPConnection
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from processes import DATA, run_parts
+
+import stablegraph as sg
+
+JOURNEY = DATA / "journey_products"
+CARTS, ROUNDS = 5_000, 50
+REQUESTS, RELOADS = 100_000, 20
+
+EMPTY_SERVER = """
+import socket, sys, fastapi, uvicorn
+app = fastapi.FastAPI()
+
+@app.post("/recommend")
+async def empty():
+    return {}
+
+bound = socket.socket(proto=socket.IPPROTO_TCP)
+bound.bind(("127.0.0.1", 0))
+bound.listen()
+print(f"Ready at http://127.0.0.1:{bound.getsockname()[1]}", file=sys.stderr, flush=True)
+uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([bound])
+"""
+
+
+def prepare(folder):
+    """The command's arguments, and carts drawn from the real baskets. A family is a product type."""
+    random, model, catalogue = np.random.default_rng(0), folder / "shop.sg", folder / "catalogue.csv"
+    sg.learn(JOURNEY / "lines.parquet", env="time:month", customer="customer", time="time").save(model)
+    products = pd.read_csv(JOURNEY / "products.csv.gz", dtype=str).rename(columns={"type": "family"})
+    products["available"] = random.random(len(products)) < 0.8
+    products[["item", "label", "family", "available"]].to_csv(catalogue, index=False)
+    lines = pd.read_parquet(JOURNEY / "lines.parquet")
+    lines = lines[lines.basket.isin(random.choice(lines.basket.unique(), CARTS, replace=False))]
+    carts = [
+        {"items": cart["item"].tolist(), "customer": int(cart.customer.iloc[0])} for _, cart in lines.groupby("basket")
+    ]
+    return ["-m", "stablegraph", "serve", model, "--catalogue", catalogue, "--port", "0"], carts
+
+
+@contextmanager
+def running(arguments):
+    """A server's process, and a connection to it."""
+    with subprocess.Popen([sys.executable, *arguments], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            ready = next(line for line in process.stderr if line.startswith("Ready"))
+            yield process, HTTPConnection("127.0.0.1", int(re.search(r":(\d+)", ready)[1]))
+        finally:
+            process.terminate()
+
+
+def ask(connection, path, body=None):
+    connection.request("POST" if body else "GET", path, body)
+    answer = connection.getresponse()
+    content = answer.read()
+    assert answer.status == 200, content
+    return content
+
+
+def seconds_of(connection, path, body=None):
+    start = time.perf_counter()
+    ask(connection, path, body)
+    return time.perf_counter() - start
+
+
+def latency(folder):
+    """One client, which waits for each answer. The routes take turns, so that they share any noise."""
+    arguments, carts = prepare(folder)
+    posts = [("/recommend", json.dumps(cart).encode()) for cart in carts]
+    with running(arguments) as (_, ours), running(["-c", EMPTY_SERVER]) as (_, empty):
+        routes = {
+            "an empty route": (empty, posts),
+            "POST /recommend": (ours, posts),
+            "GET /pages": (ours, [(f"/pages?item={cart['items'][0]}",) for cart in carts]),
+        }
+        seconds = {name: [] for name in routes}
+        for turn in range(ROUNDS):
+            for name, (connection, requests) in routes.items():
+                seconds[name] += [seconds_of(connection, *request) for request in requests[turn::ROUNDS]]
+    for name, times in seconds.items():
+        median, slow = np.quantile(times, [0.5, 0.99])
+        print(
+            f"{name}: {1 / np.mean(times):,.0f} a second, median {1000 * median:.2f} ms, 99th percentile "
+            f"{1000 * slow:.2f} ms; {median / np.median(seconds['an empty route']):.1f} times the empty route's median"
+        )
+
+
+def resident_megabytes(process):
+    pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+
+def memory(folder):
+    """The model is replaced while the requests go on. Any request that fails ends the run."""
+    arguments, carts = prepare(folder)
+    bodies, seconds = cycle([json.dumps(cart).encode() for cart in carts]), []
+    with running(arguments) as (process, connection):
+        sizes = [resident_megabytes(process)]
+        for _ in range(RELOADS):
+            loaded_at = json.loads(ask(connection, "/health"))["loaded_at"]
+            shutil.copy(folder / "shop.sg", folder / "next.sg").replace(folder / "shop.sg")
+            seconds += [seconds_of(connection, "/recommend", body) for body in islice(bodies, REQUESTS // RELOADS)]
+            while json.loads(ask(connection, "/health"))["loaded_at"] == loaded_at:
+                time.sleep(0.1)
+            sizes.append(resident_megabytes(process))
+    print(f"MB at the start, and after each reload: {', '.join(f'{size:.0f}' for size in sizes)}")
+    print(f"99th percentile {1000 * np.quantile(seconds, 0.99):.0f} ms, slowest {1000 * max(seconds):.0f} ms")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    run_parts(__doc__, latency, memory)

@@ -1,0 +1,1 @@
+"""`stablegraph serve`: recommendations over HTTP. The only importer of FastAPI and Uvicorn."""
