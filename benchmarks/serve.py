@@ -1,7 +1,9 @@
 """`stablegraph serve` over loopback, on the products of Complete Journey, with customers and a catalogue.
 
 latency   requests a second, the median and the 99th percentile, beside an empty FastAPI route
-memory    the server's memory over 100,000 requests and 20 reloads (Linux)
+memory    the server's memory over 100,000 requests and 20 reloads
+
+Both read /proc, and so need Linux.
 """
 
 import json
@@ -83,25 +85,34 @@ def seconds_of(connection, path, body=None):
     return time.perf_counter() - start
 
 
+def cpu_seconds(process):
+    """Of the thread that answers requests."""
+    return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9
+
+
 def latency(folder):
     """One client, which waits for each answer. The routes take turns, so that they share any noise."""
     arguments, carts = prepare(folder)
     posts = [("/recommend", json.dumps(cart).encode()) for cart in carts]
-    with running(arguments) as (_, ours), running(["-c", EMPTY_SERVER]) as (_, empty):
+    with running(arguments) as ours, running(["-c", EMPTY_SERVER]) as empty:
         routes = {
             "an empty route": (empty, posts),
             "POST /recommend": (ours, posts),
             "GET /pages": (ours, [(f"/pages?item={cart['items'][0]}",) for cart in carts]),
         }
         seconds = {name: [] for name in routes}
+        cpu = dict.fromkeys(routes, 0.0)
         for turn in range(ROUNDS):
-            for name, (connection, requests) in routes.items():
+            for name, ((process, connection), requests) in routes.items():
+                before = cpu_seconds(process)
                 seconds[name] += [seconds_of(connection, *request) for request in requests[turn::ROUNDS]]
+                cpu[name] += cpu_seconds(process) - before
     for name, times in seconds.items():
         median, slow = np.quantile(times, [0.5, 0.99])
+        ratio = median / np.median(seconds["an empty route"])
         print(
-            f"{name}: {1 / np.mean(times):,.0f} a second, median {1000 * median:.2f} ms, 99th percentile "
-            f"{1000 * slow:.2f} ms; {median / np.median(seconds['an empty route']):.1f} times the empty route's median"
+            f"{name}: {1 / np.mean(times):,.0f} a second, median {1000 * median:.2f} ms ({ratio:.1f} times the empty "
+            f"route's), 99th percentile {1000 * slow:.2f} ms, {1000 * cpu[name] / len(times):.2f} ms of CPU"
         )
 
 
