@@ -5,7 +5,8 @@ import shlex
 
 import pytest
 
-from stablegraph.simulate import changes, shop
+from stablegraph.simulate import shop
+from stablegraph.simulate.table import TREATED_LINK, table_with_a_treatment
 
 
 def tables(output):
@@ -27,8 +28,8 @@ def test_the_demo_finds_what_was_planted(run, tmp_path, seed):
     assert not cart & {*shop.BUNDLE, *shop.FEATURED}
     assert cart > page == set(shop.ERRANDS[0][1:])
 
-    assert sum(row[-1] == "yes" for row in bridges) == len(changes.table_with_a_treatment(seed).links)
-    for found, planted in ((basket_changes, changes.RECIPE), (bridge_changes, changes.TREATED_LINK)):
+    assert sum(row[-1] == "yes" for row in bridges) == len(table_with_a_treatment(seed).links)
+    for found, planted in ((basket_changes, shop.RECIPE), (bridge_changes, TREATED_LINK)):
         [(source, target, first, second, _)] = found
         assert {source, target} == set(planted)
         assert float(second) > 2 * abs(float(first))

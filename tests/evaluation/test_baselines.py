@@ -8,7 +8,7 @@ import stablegraph as sg
 from stablegraph.baskets.completion import Queries
 from stablegraph.baskets.pipeline import first_stage
 from stablegraph.data.arrays import offsets
-from stablegraph.evaluation import baselines
+from stablegraph.evaluation import methods
 from tests.regulars import regulars
 
 
@@ -17,7 +17,7 @@ def test_popularity_lists_the_best_sellers_that_a_basket_lacks(baskets, k):
     counts = np.array([3, 9, 1, 9, 5, 7, 2, 4])
     indices = np.array([item for basket in baskets for item in sorted(basket)], np.int32)
     queries = Queries(offsets(np.array(list(map(len, baskets)))), indices, np.zeros(len(baskets)))
-    for basket, row in zip(baskets, baselines.most_popular(counts, queries, k)[0].tolist(), strict=True):
+    for basket, row in zip(baskets, methods.most_popular(counts, queries, k)[0].tolist(), strict=True):
         assert row == ([item for item in (1, 3, 5, 4, 7, 0, 6, 2) if item not in basket] + [-1] * k)[:k]
 
 
@@ -26,7 +26,7 @@ def test_bm25_is_the_product_of_the_items_weighted_vectors():
     bought, size = baskets.to_scipy().toarray(), len(baskets.items)
     lengths = bought.sum(axis=0) / bought.sum(axis=0).mean()
     vectors = bought * np.log(size / (1 + bought.sum(axis=1)))[:, None] * 2.2 / (1 + 1.2 * (0.25 + 0.75 * lengths))
-    ours = first_stage(baselines.BM25(size), baskets).weights.to_scipy(size).toarray()
+    ours = first_stage(methods.BM25(size), baskets).weights.to_scipy(size).toarray()
     assert ours == pytest.approx(vectors.T @ vectors * (1 - np.eye(size)), rel=1e-4)
 
 
@@ -35,5 +35,5 @@ def test_personal_frequency_lists_a_customers_items_and_then_the_best_sellers():
     lines = [(basket, item, who) for basket, (who, items) in enumerate(orders) for item in items]
     train = sg.read_baskets(pd.DataFrame(lines, columns=["basket", "item", "who"]), customer="who")
     queries = Queries(np.array([0, 0, 1, 1]), np.array([3], np.int32), np.zeros(3))
-    items, _ = baselines.personal_frequency(train, queries, np.array([0, 0, -1]), 3)
+    items, _ = methods.personal_frequency(train, queries, np.array([0, 0, -1]), 3)
     assert ["".join(train.items.id_column(row)) for row in items] == ["dca", "cab", "abd"]

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import stablegraph as sg
+from stablegraph.evaluation.scorecard import verdict
 from stablegraph.evaluation.splits import split_baskets
-from stablegraph.evaluation.verdict import verdict
 from tests.regulars import regulars
 
 

@@ -41,18 +41,18 @@ def _baskets(folder: Path, seed: int, quiet: bool) -> None:
     import stablegraph as sg
     from stablegraph.io.export.frames import write_frame
     from stablegraph.model.pair_tests import LEVEL
-    from stablegraph.simulate import changes, shop
+    from stablegraph.simulate import shop
 
     (asked, bundled), lines = shop.BUNDLE, folder / "demo-shop.csv"
     console.say("1. Baskets: which items really go together?")
     console.paragraph(
         f"A simulated grocer has {len(shop.STORES)} stores. The {shop.PROMOTING_STORE} store alone sells '{asked}' and "
-        f"'{bundled}' as a bundle, and advertises {listing(shop.FEATURED)}. In {changes.YEARS[1]}, every store "
-        f"shows a recipe with {' and '.join(changes.RECIPE)}. We pass on only each basket's store and year:"
+        f"'{bundled}' as a bundle, and advertises {listing(shop.FEATURED)}. In {shop.YEARS[1]}, every store "
+        f"shows a recipe with {' and '.join(shop.RECIPE)}. We pass on only each basket's store and year:"
     )
     console.say(f"  stablegraph learn {lines.name} --env store --contrast year -o {lines.stem}.sg")
     with console.session(quiet):
-        write_frame(changes.shop_with_a_recipe(seed), lines)
+        write_frame(shop.shop_with_a_recipe(seed), lines)
         graph = sg.learn(lines, env="store", contrast="year")
         plain = sg.learn(lines, sg.Cooccurrence(), env="store")
         _save(graph, lines)
@@ -77,7 +77,7 @@ def _baskets(folder: Path, seed: int, quiet: bool) -> None:
     _show(
         graph.table("changes"),
         "source target first second change",
-        f"What changed? Here is the pair's lift in {changes.YEARS[0]} (first) and in {changes.YEARS[1]} (second). "
+        f"What changed? Here is the pair's lift in {shop.YEARS[0]} (first) and in {shop.YEARS[1]} (second). "
         "At a lift of 1, there is no link:",
     )
     _explain(graph, *shop.FEATURED[:2])
@@ -104,14 +104,14 @@ def _bridges(folder: Path, seed: int, quiet: bool) -> None:
 
     import stablegraph as sg
     from stablegraph.io.export.frames import write_frame
-    from stablegraph.simulate import changes
+    from stablegraph.simulate.table import ARMS, TREATED_LINK, table_with_a_treatment
 
-    planted = changes.table_with_a_treatment(seed)
+    planted = table_with_a_treatment(seed)
     table, groups = folder / "demo-table.csv", folder / "demo-table-groups.csv"
     console.say("\n\n2. Bridges: which foods are directly linked to which blood values?")
     console.paragraph(
         f"A simulated trial has {len(planted.table):,} people at several sites. We planted {len(planted.links)} links. "
-        f"One of those, {' with '.join(changes.TREATED_LINK)}, is only in the half who take {changes.ARMS[1]}."
+        f"One of those, {' with '.join(TREATED_LINK)}, is only in the half who take {ARMS[1]}."
     )
     console.say(
         f"  stablegraph bridge {table.name} --groups {groups.name} --env site --contrast arm -o {table.stem}.sg"
@@ -134,8 +134,7 @@ def _bridges(folder: Path, seed: int, quiet: bool) -> None:
     _show(
         graph.table("changes"),
         "source target first second change",
-        f"What differs between the arms? Here is the correlation under {changes.ARMS[0]} (first) and under "
-        f"{changes.ARMS[1]} (second):",
+        f"What differs between the arms? Here is the correlation under {ARMS[0]} (first) and under {ARMS[1]} (second):",
     )
     _explain(graph, "sugar", "insulin")
 
@@ -148,10 +147,8 @@ def _save(graph: "Graph", data: Path) -> None:
 
 
 def _show(table: "Frame", columns: str, caption: str) -> None:
-    from stablegraph.data.frame import Frame
-
     console.paragraph(caption)
-    console.show(Frame({name: table[name] for name in columns.split()}))
+    console.show(table[columns.split()])
 
 
 def _explain(graph: "Graph", node: str, other: str) -> None:

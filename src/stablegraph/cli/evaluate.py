@@ -69,7 +69,6 @@ def evaluate(
     quiet: options.Quiet = False,
 ) -> None:
     """Compare methods on your own baskets: hide one item, and see which method finds it."""
-    from stablegraph.data.frame import Frame
     from stablegraph.evaluation.methods import method_named
     from stablegraph.evaluation.run import evaluate as score
     from stablegraph.evaluation.scorecard import PAGE_FIGURES, as_one_table, hits_by_method
@@ -93,13 +92,11 @@ def evaluate(
     if total > 1:
         console.show(_printable(hits, k), f"hit@{k} by environment{cut}")
     hidden = PAGE_FIGURES if total > 1 else (*PAGE_FIGURES, "worst", "worst_environment", "spread")
-    means = Frame({name: card.summary[name] for name in card.summary.columns if name not in hidden})
+    means = card.summary[[name for name in card.summary.columns if name not in hidden]]
     title = "\nMean over environments" if total > 1 else "All test baskets"
     console.show(_printable(means, k), f"{title}; low and high bound the difference at 95%")
     if task == Task.page:
-        console.show(
-            _printable(Frame({name: card.summary[name] for name in ("method", *PAGE_FIGURES)}), k), _PAGES_TITLE
-        )
+        console.show(_printable(card.summary[["method", *PAGE_FIGURES]], k), _PAGES_TITLE)
     console.say(f"\n{card.verdict}")
     if output is not None:
         with console.session(quiet):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Account:
-    """Counts by caption, in reading order, and whole sentences on whatever a count can't say."""
+    """Counts by caption, in the order that they are shown, and notes in whole sentences."""
 
     counts: Mapping[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()

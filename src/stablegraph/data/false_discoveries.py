@@ -12,7 +12,10 @@ def benjamini_hochberg(p_values: Array, tests: int) -> Array:
 
 
 def step_up(order: Array, false: Array, tests: int) -> Array:
-    """For each row, the least false share of any list that holds it. The first n of `order` expect `false[n - 1]`."""
+    """Each row's q-value: the lowest expected share of false discoveries in any list that includes it.
+
+    A list is the first n rows of `order`, and `false[n - 1]` of them are expected to be false.
+    """
     lengths = np.minimum(np.arange(1, len(order) + 1), tests)  # pairs too rare to test may be listed too, at p = 1
     shares = np.minimum(false / lengths, 1)
     result = np.empty(len(order))

@@ -15,7 +15,9 @@ _ROWS_SHOWN = 20
 def cell_text(value: object) -> str:
     """A cell as people read it: four significant digits, and nothing for a missing value."""
     if isinstance(value, float):
-        return "" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        if np.isnan(value):
+            return ""
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
     return "" if value is None else str(value)
 
 

@@ -24,7 +24,8 @@ def object_text(value: object) -> str:
     if isinstance(value, float | np.floating):
         return number_text(float(str(value)))
     if isinstance(value, Decimal):  # a database pads it to its column's scale
-        return "" if value.is_nan() else f"{value:f}".rstrip("0").rstrip(".") if "." in f"{value:f}" else f"{value:f}"
+        text = "" if value.is_nan() else f"{value:f}"
+        return text.rstrip("0").rstrip(".") if "." in text else text
     return "" if value is None else str(value)
 
 

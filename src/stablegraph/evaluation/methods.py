@@ -1,16 +1,48 @@
-"""Which learners are scored, and what the scorecard calls them."""
+"""The methods that are scored: the learners by name, and the baselines that `learn` does not offer."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
 
+import numpy as np
+
+from stablegraph.baskets.completion import Queries
+from stablegraph.baskets.counting.incidence import Incidence, Span
+from stablegraph.baskets.counting.margins import Margins
+from stablegraph.baskets.counting.similarity import similar_rows
+from stablegraph.baskets.executor import Executor
 from stablegraph.baskets.learners.ease import EASE
 from stablegraph.baskets.learners.methods import METHODS, learner_named
 from stablegraph.baskets.learners.protocol import Learner, check_learner, name_of, settings_of
+from stablegraph.baskets.pipeline import PipelineLearner, Weighed
+from stablegraph.data.arrays import Array, SparseRows, offsets, row_indices
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError, listing
-from stablegraph.evaluation.baselines import BM25
+from stablegraph.io.feed import OutsideFeed
+from stablegraph.recommendation.scoring import Scorer
 
 FLOOR, PERSONAL = "popularity", "personal frequency"
 _QUICK_EASE_ITEMS = 5_000
+_K1, _B = 1.2, 0.75  # the usual constants of BM25
+
+
+def _bm25_rows(incidence: Incidence, span: Span, norms: Array, width: int) -> SparseRows:
+    rarity = np.log(incidence.item_total / (1 + np.diff(incidence.indptr)))
+    # No weight may be 0, which the kernel takes to mean that two items never met.
+    return similar_rows(incidence._replace(ones=np.maximum(rarity**2, 1e-6).astype(np.float32)), span, norms, width)
+
+
+@dataclass(frozen=True)
+class BM25(PipelineLearner):
+    """The product of two items' BM25 vectors (Robertson and Zaragoza, 2009), with baskets for words."""
+
+    name: ClassVar[str] = "bm25"
+    neighbours: int = 100
+
+    def weigh(self, executor: Executor, margins: Margins) -> Weighed:
+        lengths = margins.item_baskets()
+        norms = (_K1 + 1) / (1 + _K1 * (1 - _B + _B * lengths / lengths.mean()))
+        return Weighed(SparseRows.stack(executor.scan("Counting pairs", _bm25_rows, norms, self.neighbours)))
 
 
 def method_named(name: str, device: str | None = None, seed: int = 0) -> Learner:
@@ -25,8 +57,10 @@ def _named(learners: Sequence[Learner], taken: Sequence[str]) -> dict[str, Learn
     named = {}
     for learner in learners:
         check_learner(learner)
-        kin = [settings_of(other) for other in learners if name_of(other) == name_of(learner)]
-        differing = [f"{key}={own}" for key, own in settings_of(learner).items() if any(o.get(key) != own for o in kin)]
+        same_kind = [settings_of(other) for other in learners if name_of(other) == name_of(learner)]
+        differing = [
+            f"{key}={own}" for key, own in settings_of(learner).items() if any(o.get(key) != own for o in same_kind)
+        ]
         name = f"{name_of(learner)}({', '.join(differing)})" if differing else name_of(learner)
         if name in named or name in taken:
             raise InputError(f"The method '{name}' would be in the scorecard twice. Give it once.")
@@ -40,12 +74,54 @@ def chosen_learners(
     """The learners by name, and what a reader should know about the choice."""
     notes = []
     if learners is None:
-        quick = len(baskets.items) <= _QUICK_EASE_ITEMS
-        learners = [method_named(name) for name in ("stable", *["ease"] * quick, "cosine", "cooccurrence", "bm25")]
-        if not quick:
+        names = ["stable", "ease", "cosine", "cooccurrence", "bm25"]
+        if len(baskets.items) > _QUICK_EASE_ITEMS:
+            names.remove("ease")
             notes.append(f"ease is slow past {_QUICK_EASE_ITEMS:,} items, so it runs only if `learners` asks for it.")
+        learners = [method_named(name) for name in names]
     if not isinstance(learners, Sequence) or not learners or any(isinstance(one, type | str) for one in learners):
         raise InputError("evaluate takes a list of learners, such as [Stable(), Cosine()].")
     if [one for one in learners if isinstance(one, EASE)] == [EASE()]:
         notes.append("ease ran with its default ridge, which was not tuned to this data.")
     return _named(learners, [FLOOR, PERSONAL, *feeds]), notes
+
+
+def most_popular(counts: Array, queries: Queries, k: int) -> tuple[Array, Array]:
+    """For each basket, the k most sold items that it lacks and their counts. A row that runs out ends in -1."""
+    order = np.argsort(-counts, kind="stable")
+    basket, places = row_indices(queries.indptr), np.argsort(order)[queries.indices]
+    places = places[np.lexsort((places, basket))]
+    # A given item with f free places ahead of it pushes back every recommendation from the f-th on.
+    free_ahead = places - (np.arange(len(places)) - queries.indptr[basket])
+    pushes = np.zeros((len(queries.hidden), k + 1), np.int64)
+    np.add.at(pushes, (basket, np.minimum(free_ahead, k)), 1)
+    items = np.append(order, -1)[np.minimum(np.arange(k) + pushes[:, :k].cumsum(axis=1), len(order))]
+    return items, counts[items]
+
+
+def _tie_breaks(train: Baskets) -> Array:
+    """For each item, a number below 1 that rises with its sales."""
+    breaks: Array = np.log1p(np.bincount(train.indices, minlength=len(train.items))) / np.log(len(train) + 2)
+    return breaks
+
+
+def personal_frequency(train: Baskets, queries: Queries, customers: Array, k: int) -> tuple[Array, Array]:
+    """What each customer bought most often, and then what everyone did."""
+    from scipy.sparse import csr_array, vstack
+
+    assert train.customers is not None and train.customer_of is not None  # noqa: PT018
+    items, people, known = len(train.items), len(train.customers), np.flatnonzero(train.customer_of >= 0)
+    visits = csr_array((np.ones(len(known), np.float32), (train.customer_of[known], known)), (people + 1, len(train)))
+    # A customer is scored as one more item in the cart, which is linked to all that they bought.
+    links = SparseRows.from_scipy(vstack([csr_array((items, items)), visits @ train.to_scipy()]))
+    popularity = np.append(_tie_breaks(train), np.zeros(people + 1))
+    given = np.insert(queries.indices, queries.indptr[1:], items + np.where(customers < 0, people, customers))
+    indptr = queries.indptr + np.arange(len(queries.indptr))
+    return Scorer(links, lambda _: popularity).top(indptr, given, k, None, np.arange(items, len(popularity)))
+
+
+def feed_scorer(feed: OutsideFeed, train: Baskets) -> Scorer:
+    """A cart scores an item by the sum of 1 / its place on the given items' pages. Best sellers win ties."""
+    weights = (1 + 1e-3 * _tie_breaks(train)[feed.recommended]) / feed.place
+    indptr = offsets(np.bincount(feed.item, minlength=len(train.items)))
+    return Scorer(SparseRows(indptr, feed.recommended.astype(np.int32), weights.astype(np.float32)), None)

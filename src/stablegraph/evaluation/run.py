@@ -10,7 +10,7 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError, counted, warn
 from stablegraph.evaluation.methods import chosen_learners
-from stablegraph.evaluation.scorecard import Groups, Rankings, Scorecard, draw_up
+from stablegraph.evaluation.scorecard import Groups, Rankings, Scorecard, build_scorecard
 from stablegraph.evaluation.splits import split_baskets
 from stablegraph.evaluation.tasks import TASKS, Fold
 from stablegraph.io.baskets.reader import as_baskets
@@ -125,4 +125,4 @@ def evaluate(
     }
     counts = {caption: count for caption, count in counts.items() if count}
     account = baskets.account.extended(parts.description, *remarks, *dict.fromkeys(notes), counts=counts)
-    return draw_up(rankings, list(feeds), groups, k, baskets, account, seed)
+    return build_scorecard(rankings, list(feeds), groups, k, baskets, account, seed)

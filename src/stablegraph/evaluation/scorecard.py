@@ -1,4 +1,4 @@
-"""What `evaluate` returns, and how it is drawn up from the rank of every hidden item."""
+"""What `evaluate` returns, and how its figures and its verdict follow from the rank of every hidden item."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,10 +13,11 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.frame import Frame
 from stablegraph.evaluation import metrics
-from stablegraph.evaluation.verdict import verdict
 
 PAGE_FIGURES = ("most_shown", "sales_covered", "above_chance")
 _ENVIRONMENTS_SHOWN = 25
+
+Row = Mapping[str, Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,7 +79,7 @@ class Groups(NamedTuple):
     counted: Array  # whether each is large enough for the mean, the worst and the spread
 
 
-def _frame(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> Frame:
+def _frame(rows: Sequence[Row], columns: Sequence[str]) -> Frame:
     def column(name: str) -> Array:
         if name in ("scope", "method", "environment", "worst_environment", "mix"):
             return np.array([row.get(name) for row in rows], object)
@@ -89,7 +90,7 @@ def _frame(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> Frame:
     return Frame({name: column(name) for name in columns})
 
 
-def _mixes(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+def _mixes(rows: Sequence[Row]) -> list[dict[str, Any]]:
     """The expected result on test sets that blend two environments. A mean over baskets blends in proportion."""
     return [
         {"method": one["method"], "mix": f"{tenths}:{10 - tenths}"}
@@ -99,7 +100,7 @@ def _mixes(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     ]
 
 
-def draw_up(
+def build_scorecard(
     rankings: Mapping[str, Rankings],
     feeds: Sequence[str],
     groups: Groups,
@@ -173,3 +174,71 @@ def hits_by_method(card: Scorecard) -> Frame:
     shown = np.sort(np.argsort(hits[0], kind="stable")[:_ENVIRONMENTS_SHOWN])
     columns = {name: card.environments[name][shown] for name in ("environment", "baskets")}
     return Frame(columns | dict(zip(card.summary["method"], hits[:, shown], strict=True)))
+
+
+class Standing(NamedTuple):
+    """The first method against one rival, on one measure. `low` and `high` bound the first one's lead."""
+
+    rival: str
+    own: float
+    other: float
+    low: float
+    high: float
+
+    @property
+    def outcome(self) -> str:
+        return "loses to" if self.high < 0 else "ties with" if self.low <= 0 else "beats"
+
+    def worded(self, measure: str) -> str:
+        return (
+            f"mean {measure} {self.own:.3f} against {self.other:.3f} "
+            f"(lead {self.own - self.other:+z.3f}, 95% interval {self.low:+z.3f} to {self.high:+z.3f})."
+        )
+
+
+def _standings(first: Row, rivals: Sequence[Row], measure: str, bounds: tuple[str, str]) -> list[Standing]:
+    low, high = bounds
+    return [Standing(row["method"], first[measure], row[measure], -row[high], -row[low]) for row in rivals]
+
+
+def _decisive(standings: Sequence[Standing]) -> Standing:
+    """The best of the rivals that are ahead, or else of those that are level, or else of all."""
+    return min(standings, key=lambda one: (("loses to", "ties with", "beats").index(one.outcome), -one.other))
+
+
+def _overall(standing: Standing) -> str:
+    outcome = "beats every other method, the closest being" if standing.outcome == "beats" else standing.outcome
+    return f"{outcome} {standing.rival}"
+
+
+def _page_figures_in_words(row: Row) -> str:
+    if not row["most_shown"]:
+        return f"{row['method']} fills no page"
+    share = row["above_chance"]
+    pairs = f"{share:.0%} of its pairs beat chance" if share >= 0 else "its items sell too rarely to judge its pairs"
+    return f"{row['method']} shows one item on {row['most_shown']:.0%} of its pages, and {pairs}"
+
+
+def verdict(summary: Sequence[Row], feeds: Sequence[str], k: int) -> str:
+    """On the first method, whose own parts are no rivals. Each outside feed gets its own sentence."""
+    first = summary[0]
+    rivals = [row for row in summary[1:] if row["part_of"] != first["method"]]
+    hits = _standings(first, rivals, "hit", ("low", "high"))
+    gains = _standings(first, rivals, "ndcg", ("ndcg_low", "ndcg_high"))
+    on_hits, on_gains = _decisive(hits), _decisive(gains)
+    sentences = [f"{first['method']} {_overall(on_hits)}: {on_hits.worded(f'hit@{k}')}"]
+    dissent = on_gains if on_gains.outcome != on_hits.outcome else None
+    if dissent:
+        figures = on_gains.worded(f"NDCG@{k}")
+        sentences.append(f"NDCG, which rewards a higher place, disagrees. There it {_overall(on_gains)}: {figures}")
+    for hit, gain in zip(hits, gains, strict=True):
+        if hit.rival in feeds and hit != on_hits:
+            sentences.append(f"It {hit.outcome} {hit.rival}: {hit.worded(f'hit@{k}')}")
+        if hit.rival in feeds and gain.outcome != hit.outcome and gain != dissent:
+            sentences.append(f"On NDCG it {gain.outcome} {gain.rival}: {gain.worded(f'NDCG@{k}')}")
+    if "most_shown" in first:
+        shown = [first, *(row for row in rivals if row["method"] in (on_hits.rival, *feeds))]
+        sentences.append(
+            f"Hits reward best sellers, so judge the pages too: {'; '.join(map(_page_figures_in_words, shown))}."
+        )
+    return " ".join(sentences)

@@ -19,7 +19,8 @@ class Split(NamedTuple):
 
     fold_of: Array
     description: str
-    may_train: Array | bool = True  # masks that hold for every fold
+    # Masks of the baskets, which limit every fold further.
+    may_train: Array | bool = True
     may_test: Array | bool = True
 
     @property

@@ -13,7 +13,7 @@ from stablegraph.baskets.pipeline import first_stage, graph_alone
 from stablegraph.data.account import Account
 from stablegraph.data.arrays import Array
 from stablegraph.data.baskets import Baskets
-from stablegraph.evaluation import baselines, metrics
+from stablegraph.evaluation import methods, metrics
 from stablegraph.evaluation.methods import FLOOR, PERSONAL
 from stablegraph.evaluation.scorecard import Rankings
 from stablegraph.graph import Graph
@@ -92,18 +92,18 @@ def complete_carts(fold: Fold, learners: Mapping[str, Learner], k: int, notes: l
     queries, rankings = fold.queries, {}
     depth = k + 1  # one more shows whether a tie runs past the end of the list
 
-    def mark(name: str, lists: Lists, part_of: str = "") -> None:
+    def record(name: str, lists: Lists, part_of: str = "") -> None:
         rankings[name] = Rankings(ranks(*lists, queries.hidden), fold.in_catalogue(lists[0], k), part_of)
 
     for name, learner in learners.items():
         with progress.step(f"Testing {name}"):
             for caption, lists in _completions(name, learner, fold, depth, notes):
-                mark(caption, lists, name if caption != name else "")
+                record(caption, lists, name if caption != name else "")
     for name, outside in fold.feeds.items():
-        mark(name, baselines.feed_scorer(outside, fold.train).top(queries.indptr, queries.indices, depth))
+        record(name, methods.feed_scorer(outside, fold.train).top(queries.indptr, queries.indices, depth))
     if fold.tested.customer_of is not None:
-        mark(PERSONAL, baselines.personal_frequency(fold.train, queries, fold.tested.customer_of, depth))
-    mark(FLOOR, baselines.most_popular(np.bincount(fold.train.indices), queries, depth))
+        record(PERSONAL, methods.personal_frequency(fold.train, queries, fold.tested.customer_of, depth))
+    record(FLOOR, methods.most_popular(np.bincount(fold.train.indices), queries, depth))
     return rankings
 
 
@@ -126,7 +126,7 @@ def fill_pages(fold: Fold, learners: Mapping[str, Learner], k: int, notes: list[
         pages_of[name], shown = np.full((len(train.items), k), -1), place <= k
         pages_of[name][item[shown], place[shown] - 1] = recommended[shown]
     every = np.arange(len(train.items) + 1)
-    pages_of[FLOOR] = baselines.most_popular(np.bincount(train.indices), Queries(every, every[:-1], every[:-1]), k)[0]
+    pages_of[FLOOR] = methods.most_popular(np.bincount(train.indices), Queries(every, every[:-1], every[:-1]), k)[0]
     rankings, has_page = {}, np.diff(queries.indptr) > 0
     for name, pages in pages_of.items():
         listed, in_catalogue = np.full((len(has_page), k), -1), np.full((len(fold.known), k), -1)

@@ -1,9 +1,10 @@
 """Why a link is in a graph, or is not. Each kind of model has a module that words it."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
+from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError, counted
 from stablegraph.data.frame import Frame
 from stablegraph.explain import baskets, bridges
@@ -12,8 +13,18 @@ from stablegraph.model.base import Model
 from stablegraph.model.baskets import BasketModel
 from stablegraph.model.bridges import BridgeModel
 
-# Each has pair(model, first, second) and node(model, node, partners, links in words).
-_WORDING: dict[type[Model], Any] = {BasketModel: baskets, BridgeModel: bridges}
+
+class _Wording(Protocol):
+    """What the module of each kind of model provides."""
+
+    def pair(self, model: Any, first: int, second: int, /) -> tuple[tuple[str, str], Frame]:
+        """A headline and its reason, and the table of evidence."""
+
+    def node(self, model: Any, node: int, partners: Array, links: str, /) -> tuple[str, dict[str, Array]]:
+        """A few sentences, and columns of evidence on the partners. `links` counts them in words."""
+
+
+_WORDING: dict[type[Model], _Wording] = {BasketModel: baskets, BridgeModel: bridges}
 
 
 def _node(model: Model, node: int) -> Explanation:

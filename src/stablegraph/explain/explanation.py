@@ -18,13 +18,8 @@ class Explanation:
     table: Frame
 
     def __repr__(self) -> str:
-        return "\n\n".join(
-            [
-                self.subject,
-                fill(self.verdict, 100, break_on_hyphens=False),
-                *([repr(self.table)] if len(self.table) else []),
-            ]
-        )
+        text = f"{self.subject}\n\n{fill(self.verdict, 100, break_on_hyphens=False)}"
+        return f"{text}\n\n{self.table!r}" if len(self.table) else text
 
     def _repr_html_(self) -> str:
         table = self.table._repr_html_() if len(self.table) else ""

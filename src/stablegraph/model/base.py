@@ -152,7 +152,7 @@ def _by_strength(lower: Array, higher: Array, signed: Array) -> tuple[Array, Arr
 def strongest_links(weights: SparseRows, top: int | None) -> tuple[Array, Array, Array]:
     """A link's weight is the mean of its two directions. Columns must rise within each row."""
     if top is not None:
-        # No link outweighs its stronger direction, so the largest entries settle the top without a full transpose.
+        # A link is never stronger than both of its directions, so the strongest links are among the largest entries.
         sizes, sample = np.abs(weights.data), 64 * top
         while sample < len(sizes) // 4:
             floor = np.partition(sizes, -sample)[-sample]

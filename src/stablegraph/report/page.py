@@ -1,14 +1,15 @@
-"""Filling the templates."""
+"""Writing the page of a graph or a scorecard."""
 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from stablegraph import __version__
 from stablegraph.data.errors import InputError, counted
 from stablegraph.data.frame import cell_text
-from stablegraph.evaluation.scorecard import Scorecard
+from stablegraph.evaluation.scorecard import PAGE_FIGURES, Scorecard, hits_by_method
 from stablegraph.explain.names import clipped
 from stablegraph.explain.nouns import environment_nouns
 from stablegraph.graph import Graph
@@ -16,13 +17,36 @@ from stablegraph.model.baskets import BasketModel
 from stablegraph.model.bridges import BridgeModel
 from stablegraph.report.basket_page import basket_page
 from stablegraph.report.bridge_page import bridge_page
-from stablegraph.report.score_page import score_page
+from stablegraph.report.charts import Axis, Line, line_chart
 from stablegraph.report.wording import in_nouns, without_keywords
 from stablegraph.runtime.files import PathLike, replacing
 
 PAGE_SUFFIXES = (".html", ".htm")
+_STYLES = 7  # of lines, in templates/style/charts.css
+
+
+def _score_page(card: Scorecard) -> dict[str, Any]:
+    methods = card.summary["method"].tolist()
+    styles = {method: f"series-{place % _STYLES}" for place, method in enumerate(methods[:-1])} | {methods[-1]: "floor"}
+    hits = hits_by_method(card)
+    mixes = None
+    if len(card.mixes):
+        lines = [
+            Line(row, styles[m], m) for m, row in zip(methods, card.mixes["hit"].reshape(len(methods), -1), strict=True)
+        ]
+        mixes = line_chart(Axis(0, 10, list(enumerate(card.mixes["mix"][:11]))), np.arange(11), lines[::-1])
+    return {
+        "styles": styles,
+        "hits": hits,
+        "hit_axis": Axis.round(np.concatenate([hits[method] for method in methods])),
+        "difference_axis": Axis.round(np.concatenate([card.summary["low"], card.summary["high"]])),
+        "mixes": mixes,
+        "pages": [name for name in PAGE_FIGURES if name in card.summary],
+    }
+
+
 _PAGES: dict[type, tuple[str, Callable[[Any], dict[str, Any]]]] = {
-    Scorecard: ("scorecard.html", score_page),
+    Scorecard: ("scorecard.html", _score_page),
     BasketModel: ("baskets.html", basket_page),
     BridgeModel: ("bridges.html", bridge_page),
 }

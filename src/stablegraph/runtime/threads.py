@@ -15,7 +15,7 @@ from stablegraph.data.errors import InputError
 from stablegraph.runtime import progress
 
 Result = TypeVar("Result")
-_MOST_AHEAD = 8  # each holds a block of the input in memory
+_MOST_AHEAD = 8  # tasks of `map_ahead`, each of which holds a block of the input in memory
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
@@ -36,7 +36,8 @@ def _quotas(root: Path, membership: Path) -> list[int]:
         for files in ([root / group / "cpu.max"], version_1):
             with suppress(OSError, ValueError):  # no such file, or "max"
                 quota, period = (int(word) for file in files for word in file.read_text().split())
-                quotas += [math.ceil(quota / period)] * (quota > 0)
+                if quota > 0:
+                    quotas.append(math.ceil(quota / period))
     return quotas
 
 
@@ -95,5 +96,5 @@ def map_ahead(function: Callable[[Any], Result], tasks: Iterable[Any]) -> Iterat
 
 
 def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:
-    """The results of a few unlike jobs, which run at once if there are threads for it."""
+    """Call each job, at the same time if there are threads for it, and return their results in order."""
     return list(map_ahead(lambda job: job(), jobs))

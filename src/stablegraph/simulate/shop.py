@@ -23,6 +23,8 @@ ERRANDS = (
     ("red wine", "brie", "crackers", "grapes", "olives"),
     ("toothpaste", "toothbrush", "dental floss"),
 )
+YEARS = ("2024", "2025")
+RECIPE = ("bananas", "milk")
 _STAPLES = {"milk": 0.14, "bananas": 0.12, "bread": 0.1, "apples": 0.08}
 
 
@@ -47,3 +49,23 @@ def simulate_shop(seed: int = 0) -> Frame:
 
     basket, item = np.nonzero(bought)
     return Frame({"basket": basket + 1, "item": np.array(names, object)[item], "store": store[basket]})
+
+
+def shop_with_a_recipe(seed: int = 0) -> Frame:
+    """The shop's lines and their `year`. In the second, half of those who buy a recipe's first item add the other."""
+    lines, random = simulate_shop(seed), np.random.default_rng([seed, 1])
+    basket, item, store = lines["basket"], lines["item"], lines["store"]
+    side = basket % 2
+    lacking = ~np.isin(basket, basket[item == RECIPE[1]])
+    cooking = (side == 1) & (item == RECIPE[0]) & lacking & (random.random(len(lines)) < 0.5)
+    # Such a line is written twice, and its copy becomes the second item.
+    rows = np.repeat(np.arange(len(lines)), 1 + cooking)
+    copies = np.diff(rows, prepend=-1) == 0
+    return Frame(
+        {
+            "basket": basket[rows],
+            "item": np.where(copies, RECIPE[1], item[rows]),
+            "store": store[rows],
+            "year": np.array(YEARS, object)[side[rows]],
+        }
+    )

@@ -6,6 +6,8 @@ import numpy as np
 
 from stablegraph.data.frame import Frame
 
+ARMS = ("placebo", "vitamin D")
+TREATED_LINK = ("dairy", "calcium")
 _ROWS = 600
 _SITES = ("north", "south", "coast")
 # Each variable's typical value. Its spread is a tenth of that.
@@ -67,4 +69,23 @@ def simulate_table(seed: int = 0) -> PlantedTable:
             }
         ),
         Frame({"source": np.array(sources, object), "target": np.array(targets, object), "sign": np.array(signs)}),
+    )
+
+
+def table_with_a_treatment(seed: int = 0) -> PlantedTable:
+    """The table and each row's `arm`. In the second arm, one more diet value moves a blood value."""
+    table, groups, links = simulate_table(seed)
+    columns = {name: table[name] for name in table.columns}
+    (source, target), side = TREATED_LINK, np.arange(len(table)) % 2
+    change = np.zeros(len(table))
+    for site in set(table["site"]):
+        treated = (table["site"] == site) & (side == 1)
+        cause, effect = table[source][treated], table[target][treated]
+        change[treated] = 0.7 * effect.std() * (cause - cause.mean()) / cause.std()
+    columns[target] = np.round(table[target] + change, 2)
+    added = {"source": np.array([source]), "target": np.array([target]), "sign": np.array([1])}
+    return PlantedTable(
+        Frame({"arm": np.array(ARMS, object)[side], **columns}),
+        groups,
+        Frame({name: np.append(links[name], value) for name, value in added.items()}),
     )
