@@ -1,7 +1,9 @@
 """What the server answers from: a model and a catalogue, prepared once, and again when their files are replaced."""
 
+import ctypes
 import logging
 import os
+import platform
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +11,7 @@ from threading import Event
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from stablegraph.data.errors import InputError, counted, holding_warnings
 from stablegraph.data.frame import Frame
@@ -102,6 +105,7 @@ class WatchedShop:
             stamps = self._stamps()
             if stamps == previous and stamps != self._tried:
                 self.reload()
+                _return_free_memory()
             previous = stamps
 
     def reload(self) -> None:
@@ -145,6 +149,13 @@ class WatchedShop:
                 f"{self._catalogue} looks half-written: it no longer ends with a line break. If it is whole, add one."
             )
         return ends_a_line
+
+
+def _return_free_memory() -> None:
+    """The allocators would keep what the old shop and the loading used, which doubles the size of the process."""
+    pa.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _describe(fault: Exception) -> str:
