@@ -1,6 +1,7 @@
 """An S3 server on loopback, with made-up keys. The settings keep every other address and any real key out of reach."""
 
 import os
+import re
 from contextlib import contextmanager
 from unittest.mock import patch
 
@@ -19,7 +20,7 @@ def store_on_loopback():
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         "no_proxy": "127.0.0.1",
     }
-    others = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+    others = {name: value for name, value in os.environ.items() if not re.match(r"(?i)AWS_|\w+_proxy$", name)}
     with patch.dict(os.environ, others | settings, clear=True):
         server = pytest.importorskip("moto.server").ThreadedMotoServer("127.0.0.1", 0, verbose=False)
         server.start()

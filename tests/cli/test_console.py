@@ -15,3 +15,12 @@ from stablegraph.cli.console import with_flags
 )
 def test_keywords_become_flags(message, printed):
     assert with_flags(message) == printed
+
+
+def test_an_item_in_backticks_is_no_flag(run, tmp_path):
+    (tmp_path / "lists.csv").write_text("`k`,it's `env`\n" * 30 + "tea,jam\n" * 30)
+    run("learn", tmp_path / "lists.csv", "--layout", "list", "-o", tmp_path / "model.sg")
+    shown = run("explain", tmp_path / "model.sg", "`k`", "it's `env`").out
+    assert "`k`" in shown
+    assert "-k" not in shown
+    assert "--env" not in shown

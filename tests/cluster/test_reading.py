@@ -129,3 +129,12 @@ def test_workers_read_pieces_from_a_store(client, in_pieces, tmp_path):
         upload(tmp_path, "spread")
         client.run(set_only, settings)
         assert len(in_pieces("s3://spread")) > 8
+
+
+def test_workers_join_look_up_tables(in_pieces, tmp_path):
+    lines = noted_lines("plain")
+    lines.to_csv(tmp_path / "lines.csv", index=False)
+    pd.DataFrame({"basket": range(38), "who": np.arange(38) % 7}).to_parquet(tmp_path / "orders.parquet")
+    lines[["item"]].drop_duplicates().eval("name = item").to_csv(tmp_path / "products.csv", index=False)
+    with pytest.warns(sg.InputWarning, match="no row for 6 lines"):
+        assert len(in_pieces(tmp_path, customer="who", label="name")) > 3

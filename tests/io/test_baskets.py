@@ -69,8 +69,11 @@ def test_ids_stay_as_typed(saved):
 @pytest.mark.parametrize(
     ("lines", "warning"),
     [
-        ("NA,c,x\nNA,d,x", "The basket of 2 lines is a word such as NA"),
-        ("3,\\N,x", "The item of 1 line is a word such as NA"),
+        ("NA,c,x\nNA,d,x", "The basket of 2 lines is 'NA', a word such as NA"),
+        ("3,\\N,x", r"The item of 1 line is '\N', a word such as NA"),
+        ("3,NONE,x", "The item of 1 line is 'NONE'"),
+        ("(blank),a,x", "The basket of 1 line is '(blank)'"),
+        ("3,a,None", "'None' in 'store'"),
         ("3,a,NULL", "'NULL' in 'store' was read as an environment's name"),
     ],
 )

@@ -164,3 +164,11 @@ def test_no_escape_code_reaches_a_terminal(monkeypatch, terminal, shown):
     monkeypatch.setattr(out, "isatty", lambda: terminal)
     write_frame(Frame({"item": np.array(["\x1b[2J\x9b"], object)}), None)
     assert out.buffer.getvalue().decode() == f"item\n{shown}\n"
+
+
+def test_a_csv_with_accents_comes_with_a_note_on_excel(tmp_path, caplog):
+    for text, name in (("creme", "plain.csv"), ("crème", "links.xlsx"), ("crème", "links.csv")):
+        assert not caplog.text
+        write_frame(Frame({"item": np.array([text], object)}), tmp_path / name)
+    assert "Excel garbles text such as 'crème'" in caplog.text
+    assert (tmp_path / "links.csv").read_bytes() == "item\ncrème\n".encode()

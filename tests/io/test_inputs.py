@@ -2,6 +2,7 @@ import subprocess
 import sys
 from datetime import date, datetime
 from decimal import Decimal
+from pathlib import PureWindowsPath
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,6 +11,7 @@ import xlsxwriter
 
 from stablegraph.data.errors import InputError, InputWarning
 from stablegraph.io.baskets.reader import read_baskets
+from stablegraph.io.formats import inputs
 from stablegraph.io.tables.reader import read_table
 from tests.io.reading import contents, values
 from tests.support import need_module
@@ -169,3 +171,32 @@ def test_ranges_and_periods_that_pandas_saved(tmp_path):
     )
     printed = subprocess.check_output([sys.executable, "-c", code, tmp_path / "saved.parquet", *periods], text=True)
     assert printed.splitlines() == [*(" ".join(map(str, column)) for column in periods.values()), "5 7 False"]
+
+
+def test_a_hidden_sheet_is_read_only_by_name(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "orders.xlsx") as book:
+        book.add_worksheet("Orders")
+        old = book.add_worksheet("Old")
+        old.write_row(0, 0, ["basket", "item"])
+        old.write_row(1, 0, [1, "tea"])
+        old.very_hidden()
+    with pytest.raises(InputError, match="'Old', is hidden"):
+        read_baskets(tmp_path / "orders.xlsx")
+    assert len(read_baskets(tmp_path / "orders.xlsx", sheet="Old")) == 1
+
+
+@pytest.mark.parametrize(("number", "shown"), [(-1e15, "dd/mm/yy"), (1e15, "[h]:mm")])
+def test_a_date_that_is_out_of_range_is_named_by_its_row(tmp_path, number, shown):
+    with xlsxwriter.Workbook(tmp_path / "orders.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A2", ["basket", "item", "day"])
+        sheet.write("C4", number, book.add_format({"num_format": shown}))
+    with pytest.raises(InputError, match="row 4: a cell has the format of a date"):
+        read_baskets(tmp_path / "orders.xlsx")
+
+
+def test_files_on_different_drives_have_names(monkeypatch):
+    monkeypatch.setattr(inputs, "_from_root", PureWindowsPath)
+    monkeypatch.setattr(inputs, "PurePath", PureWindowsPath)
+    assert inputs.file_names(["C:/in/sales.csv", "D:/in/sales.csv"]) == ["C:/in/sales.csv", "D:/in/sales.csv"]
+    assert inputs.file_names(["C:/in/a/sales.csv", "C:/in/b/sales.csv"]) == ["a/sales.csv", "b/sales.csv"]

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import stablegraph as sg
+from stablegraph.io.tables.reader import read_table
 from tests.io.reading import contents
 
 
@@ -68,3 +69,40 @@ def test_ids_that_look_alike_stay_apart_and_are_named(saved):
     baskets = sg.read_baskets(saved("basket,item\n1,tea\n1,Tea\n1,caf\u00e9\n1,cafe\u0301\n1,jam\n"))
     assert len(baskets.items) == 5
     assert "'cafe\u0301', 'caf\u00e9', 'Tea', 'tea'." in str(baskets.account)
+
+
+@pytest.mark.parametrize("form", ["{}× {}", "{} x {}", "{1} x{0}", "{1} (x{0})", "{} {}", "{1} ({0})"])
+def test_quantities_in_lists_are_pointed_out(form):
+    with pytest.warns(sg.InputWarning, match="hold a quantity"):
+        sets([[form.format(2, "Mug"), "Jam"], ["Mug", form.format(3, "Jam")]], layout="list")
+
+
+@pytest.mark.filterwarnings("error")
+def test_numbers_that_belong_to_items_are_not():
+    names = ["2x4 timber", "4x4 timber", "6 x 330ml", "Xbox 360", "Xbox", "12 pencils", "36 pencils"]
+    assert len(sets([names, [f"tea {number}" for number in range(20)], [0, 1], [1, 2]], layout="list")) == 4
+
+
+@pytest.mark.parametrize("text", ["basket,tea,jam,ham\n" + "7,1,0,0\n" * 9, "tea;jam;ham\n" + "True;False;False\n" * 9])
+def test_a_table_of_zeros_and_ones_read_as_lists_is_pointed_out(saved, text):
+    with pytest.warns(sg.InputWarning, match="`layout='wide'`"):
+        sets(saved(text), layout="list")
+
+
+def test_lists_read_as_single_items_are_pointed_out(saved):
+    with pytest.warns(sg.InputWarning, match="'tea; jam; ham'.*`layout='list'` and `item='cart'`"):
+        sets(saved("basket,cart\n1,tea; jam\n2,tea\n3,tea; jam; ham\n"), item="cart")
+
+
+def test_a_title_that_names_a_column_of_lists_is_no_header(saved):
+    assert sets(saved("Group by,order\norder,items\n1,tea,jam\n"), layout="list", basket="order") == [["jam", "tea"]]
+
+
+def test_a_value_that_is_the_id_columns_name_is_no_header(saved):
+    table = read_table(saved("sample,kind,a\ns1,sample,1\ns2,blank,2\n"), {"kind": "x", "a": "y"}, id="sample")
+    assert len(table) == 2
+
+
+def test_a_customer_called_none_is_pointed_out(saved):
+    with pytest.warns(sg.InputWarning, match="'None' was read as one customer"):
+        sets(saved("basket,item,who\n1,a,None\n2,a,x\n"), customer="who")

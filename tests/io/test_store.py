@@ -1,8 +1,11 @@
+import os
+import socket
 import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from moto.moto_server.werkzeug_app import DomainDispatcherApplication
 
 import stablegraph as sg
 from stablegraph.io.formats import store
@@ -81,7 +84,8 @@ def test_a_wrong_address_is_named(folder, name, message):
 
 
 def test_refused_keys_are_not_taken_for_a_damaged_file(folder, monkeypatch):
-    with store.Stored("shop/table.csv").open() as stream:
+    monkeypatch.setattr(store, "_HEAD_BYTES", 16)
+    with store.Stored("shop/table.csv").opener()() as stream:
         monkeypatch.setattr("moto.settings.INITIAL_NO_AUTH_ACTION_COUNT", 0)
         for read in (stream.read, lambda: sg.read_baskets("s3://shop/orders")):
             with pytest.raises(sg.InputError, match=r"Can't read s3://shop/.*credentials"):
@@ -93,3 +97,56 @@ def test_a_pyarrow_without_s3_is_named(folder, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.fs", None)
     with pytest.raises(sg.InputError, match="pip install pyarrow"):
         sg.read_baskets("s3://shop/orders")
+
+
+@pytest.fixture
+def requests(monkeypatch):
+    """The method, path and signature of each request that reaches the server."""
+    seen, answer = [], DomainDispatcherApplication.__call__
+
+    def noting(application, request, respond):
+        seen.append((request["REQUEST_METHOD"], request["PATH_INFO"], request.get("HTTP_AUTHORIZATION", "")))
+        return answer(application, request, respond)
+
+    monkeypatch.setattr(DomainDispatcherApplication, "__call__", noting)
+    return seen
+
+
+@pytest.mark.parametrize("name", ["orders/store=e0", "orders/store=e1", "orders/store=e2"])
+def test_a_small_object_is_opened_and_fetched_once(folder, requests, name):
+    sg.read_baskets(f"s3://shop/{name}")
+    assert [method for method, path, _ in requests if "part 0" in path] == ["HEAD", "GET"]
+
+
+def test_an_object_that_is_longer_than_its_head(folder, monkeypatch):
+    monkeypatch.setattr(store, "_HEAD_BYTES", 100)
+    for name in ("orders", "orders.xlsx"):
+        assert sg.read_baskets(f"s3://shop/{name}").account == sg.read_baskets(folder / name).account
+
+
+def test_a_proxy_is_used(folder, monkeypatch):
+    """The mock stands in for the proxy, and the store's own address is a port of ours that takes no connection."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("HTTP_PROXY", os.environ["AWS_ENDPOINT_URL"].removeprefix("http://"))
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        assert store._proxy(os.environ["AWS_ENDPOINT_URL"]) is None, "NO_PROXY holds"
+        monkeypatch.delenv("no_proxy")
+        assert len(sg.read_baskets("s3://shop/orders.xlsx")) == 300
+
+
+def test_a_profiles_role_is_taken(folder, requests, monkeypatch, tmp_path):
+    (tmp_path / "config").write_text(
+        "[profile me]\naws_access_key_id = made-up\naws_secret_access_key = made-up\n"
+        "[profile analyst]\nrole_arn = arn:aws:iam::123456789012:role/analyst\nsource_profile = me\n"
+    )
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    monkeypatch.setenv("AWS_PROFILE", "analyst")
+    monkeypatch.setenv("AWS_ENDPOINT_URL_STS", os.environ["AWS_ENDPOINT_URL"])
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    assert len(sg.read_baskets("s3://shop/orders.xlsx")) == 300
+    assert {"Credential=ASIA" in signature for _, path, signature in requests if "shop" in path} == {True}
+    monkeypatch.setattr(store, "find_spec", lambda name: None)
+    with pytest.raises(sg.InputError, match="'analyst' has a role_arn, which needs botocore"):
+        sg.read_baskets("s3://shop/orders.xlsx")

@@ -1,4 +1,7 @@
 import gzip
+import pickle
+import random
+from pathlib import Path
 from unittest.mock import patch
 
 import pytest
@@ -26,6 +29,8 @@ FORMS = {
     "no last line ending": PLAIN.rstrip(),
     "spaces around cells": ' Basket , ITEM \n 1 , crème \n1, "green tea"\n2,jam\n',
     "titles": "Export of basket and item\n\nQ1, 2024\n" + PLAIN,
+    "a title that names the columns": "Group by,basket,item\n" + PLAIN.replace("\n", ",1\n"),
+    "such a title among others": "Sort by,item,basket\nNorth store\n\n" + PLAIN,
     "title over two lines": '"Sales\nreport",\n\n' + PLAIN,
     "title with a quote": 'Sales of 12" trays\n' + PLAIN,
     "Excel's hint": "sep=;\n" + PLAIN.replace(",", ";"),
@@ -47,6 +52,7 @@ FORMS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*read as one row")
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_gives_the_clean_result(saved, form):
     assert contents(read_baskets(saved(FORMS[form]))) == CLEAN
@@ -66,7 +72,7 @@ LONG = "Title\n\nbasket,item,note\n" + '1,a,"two\nlines"\n' + "1,a,\n" * 30_000 
 
 @pytest.mark.parametrize(
     "broken",
-    ["2,b\n", "2,b,c,d\n", '2,"b,c\n', '2,b,"c\n', '2,b,"big tray\n3,c,x\n4,d,12"\n', '2,"b,\n3,c",\n', '2,"b"c,\n'],
+    ["2,b\n", "2,b,c,d\n", '2,"b,c\n', '2,b,"c\n', '2,"big tray,\n3,c,x\n4,12",\n', '2,"b,\n3,c",\n', '2,"b"c,\n'],
 )
 def test_a_broken_line_is_named_by_its_number(saved, broken):
     with pytest.raises(InputError, match="line 30006:"):
@@ -102,6 +108,8 @@ def test_a_late_quote_or_a_late_oddity_loses_no_line(saved):
         (b"PK\x03\x04 and no more", {}, "cut short"),
         (b"7z\xbc\xaf", {}, "7-Zip"),
         (b"PAR1 and no more", {}, "Parquet"),
+        (b"Group by,basket,item\nStore,North,2024\nbasket,item,n\n1,a,1\n", {}, "two rows that could be its header"),
+        (LONG.encode() + b"item,basket,note\nb,2,\n", {}, "another order"),
         (PLAIN.encode(), {"encoding": "western"}, "not an encoding"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -109,6 +117,27 @@ def test_a_late_quote_or_a_late_oddity_loses_no_line(saved):
 def test_unreadable_files(saved, content, options, message):
     with pytest.raises(InputError, match=message):
         read_baskets(saved(content), **options)
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        (b"\x89HDF\r\n\x1a\n\0\0", "BIOM"),
+        (gzip.compress(b"X\n\0\0\0\3\0\4"), "R data"),
+        (b"SQLite format 3\0", "SQLite"),
+        (b"%PDF-1.7\n%\xe2\xe3", "PDF"),
+        (b'{"id": null, "format": "Biological Observation Matrix"}', "JSON"),
+        (pickle.dumps([1]), "pickle"),
+        (random.Random(0).randbytes(2000), "binary file"),
+        (bytes(2000), "binary file"),
+        ((Path(__file__).parents[1] / "models/v2/bridge.sg").read_bytes(), "a model"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_of_another_format_gets_no_advice_on_encodings(saved, content, kind):
+    with pytest.raises(InputError, match=kind) as refusal:
+        read_baskets(saved(content))
+    assert "`encoding" not in str(refusal.value)
 
 
 @pytest.mark.parametrize(
@@ -152,6 +181,7 @@ def cells(draw, stray):
     return text, None if text.startswith('"') else text.strip()
 
 
+@pytest.mark.filterwarnings("ignore:.*read as one row")
 @settings(max_examples=150)
 @given(st.data(), texts, st.booleans(), st.integers(1, 200))
 def test_every_line_is_read_or_the_file_is_refused(tmp_path_factory, data, title, stray, block):

@@ -7,7 +7,7 @@ import shutil
 import sys
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -32,15 +32,19 @@ def _flag(keyword: re.Match[str]) -> str:
         return keyword[0]
     flag = {"k": "-k", "learner": "--method", "learners": "--method"}.get(name, f"--{name.replace('_', '-')}")
     value = learner.lower() if learner else text or number
-    return f"{flag} {shlex.quote(value)}" if value else flag
+    if not value:
+        return flag
+    return f"{flag} '{value}'" if value.startswith("@") else f"{flag} {shlex.quote(value)}"  # PowerShell expands @name
 
 
-def with_flags(text: object) -> str:
-    return _KEYWORD.sub(_flag, str(text))
+def with_flags(text: object, names: Iterable[str] = ()) -> str:
+    """`names` are users' texts that may stand in it without quotes, and must not be taken for keywords."""
+    own = {match[0] for name in names if "`" in name for match in re.finditer("`[^`]+`", name)}
+    return _KEYWORD.sub(lambda keyword: keyword[0] if keyword[0] in own else _flag(keyword), str(text))
 
 
-def say(text: object) -> None:
-    sys.stdout.write(f"{with_flags(text)}\n".translate(_CONTROL_CHARACTERS))
+def say(text: object, names: Iterable[str] = ()) -> None:
+    sys.stdout.write(f"{with_flags(text, names)}\n".translate(_CONTROL_CHARACTERS))
 
 
 def paragraph(text: str) -> None:

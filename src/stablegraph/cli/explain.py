@@ -18,9 +18,11 @@ def explain(
     from stablegraph.explain.explanation import ROWS_PRINTED
 
     with console.session():
-        answer = load(model).explain(node, other)
-    verdict = fill(answer.verdict, 100, break_on_hyphens=False)
-    console.say(f"{answer.subject}\n\n{verdict}")
+        graph = load(model)
+        answer = graph.explain(node, other)
+    names = [*graph.ids, *(graph.model.vocabulary.labels or ()), *graph.model.environments]
+    verdict = fill(console.with_flags(answer.verdict, names), 100, break_on_hyphens=False)
+    console.say(f"{answer.subject}\n\n{verdict}", names)
     if len(answer.table):
         console.say("")
         console.show(answer.table.head(ROWS_PRINTED))

@@ -18,7 +18,7 @@ class Layout(StrEnum):
 
 
 _BASKET_HELP = "The basket column; repeat it for a composite key.  [default: basket]"
-_ENV_HELP = "The environment column. Dates take :day, :week, :month, :quarter or :year. @file means one per file."
+_ENV_HELP = "The environment column. Dates take :day, :week, :month, :quarter or :year. '@file' means one per file."
 _CONTRAST_HELP = "A column with two values to compare, or one of dates to split, as in date:2011-07-01."
 
 

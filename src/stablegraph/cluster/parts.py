@@ -11,8 +11,9 @@ from stablegraph.cluster.shards import narrowed
 from stablegraph.cluster.tasks import Future, Tasks
 from stablegraph.data.errors import InputError, holding_warnings
 from stablegraph.io.baskets.building import DistinctValues
-from stablegraph.io.baskets.layouts import named_files, pieces_of, read_lines, read_piece
+from stablegraph.io.baskets.layouts import pieces_of, read_lines, read_piece
 from stablegraph.io.baskets.lines import CountedLines, LineCounts, Lines
+from stablegraph.io.baskets.lookups import Lookup, joined, sort_files, supplied_keywords
 from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.cells.dictionary import DictionaryArray, codes, from_codes, unify
 from stablegraph.io.cells.text import text_array
@@ -57,17 +58,21 @@ def _merged(batches: list[CountedLines], options: BasketOptions) -> Lines:
     return lines
 
 
-def _read(source: Any, name: str, piece: Piece | None, options: BasketOptions) -> tuple[Lines, Contents, Piece | None]:
+def _read(
+    source: Any, name: str, piece: Piece | None, options: BasketOptions, lookups: list[Lookup]
+) -> tuple[Lines, Contents, Piece | None]:
     """The lines, what they show, and the stretch that a piece turned out to cover: None if its guess failed."""
     with holding_warnings() as warnings:
         try:
-            batches, covered = (
-                read_piece(source, options, name, piece) if piece else (read_lines(source, options, name), None)
-            )
+            if piece is None:
+                batches, covered = read_lines(source, options, name, supplied_keywords(lookups)), None
+            else:
+                batches, covered = read_piece(source, options, name, supplied_keywords(lookups), piece)
         except InputError:
             if piece is None or piece.exact:
                 raise
             batches, covered = [], None
+    batches = joined(batches, lookups)
     lines, counts = _merged(batches, options), LineCounts.total([counts for _, counts in batches])
     return lines, Contents(DistinctValues.of(lines), counts, set(warnings)), covered
 
@@ -77,14 +82,14 @@ def _pieces(options: BasketOptions, file: File, rows: int, size: int) -> list[Pi
         return pieces_of(file, options, rows, size)
 
 
-def _parts(tasks: Tasks, source: Any, options: BasketOptions) -> list[_Part]:
+def _parts(tasks: Tasks, source: Any, options: BasketOptions) -> tuple[list[_Part], list[Lookup]]:
     if hasattr(source, "npartitions"):
-        return [_Part(part, str(at)) for at, part in enumerate(tasks.client.compute(source.to_delayed()))]
+        return [_Part(part, str(at)) for at, part in enumerate(tasks.client.compute(source.to_delayed()))], []
     if not is_path(source) and not isinstance(source, list | tuple):
         raise InputError(
             f"A cluster reads files or a Dask data frame, not a {type(source).__name__}. Use learn for it."
         )
-    named = named_files(source, options)
+    named, lookups = sort_files(source, options)
     if any(is_pipe(file) for file, _ in named):
         raise InputError("A cluster's workers can't read standard input or a pipe. Save it as a file first.")
     files = {file.absolute() if isinstance(file, Path) else file: name for file, name in named}
@@ -93,17 +98,18 @@ def _parts(tasks: Tasks, source: Any, options: BasketOptions) -> list[_Part]:
     ]
     cut = tasks.gather([tasks.submit(_pieces, options, file, _ROWS_PER_PIECE, _BYTES_PER_PIECE) for file in large])
     pieces: dict[File, Any] = dict(zip(large, cut, strict=True))
-    return [_Part(file, name, piece) for file, name in files.items() for piece in pieces.get(file) or [None]]
+    return [_Part(file, name, piece) for file, name in files.items() for piece in pieces.get(file) or [None]], lookups
 
 
 def read_parts(tasks: Tasks, source: Any, options: BasketOptions) -> tuple[list[Future], Contents]:
     """A future for each part, whose result starts with its lines, and what they show together."""
-    parts = _parts(tasks, source, options)
+    parts, lookups = _parts(tasks, source, options)
+    shared_lookups = tasks.share(lookups)
     read: dict[int, Future] = {}
     contents: dict[int, Future] = {}
 
     def start(at: int, worker: str | None = None) -> Future:
-        read[at] = tasks.submit(_read, *parts[at], options, near=worker)
+        read[at] = tasks.submit(_read, *parts[at], options, shared_lookups, near=worker)
         contents[at] = tasks.submit(itemgetter(1), read[at])  # now, before the lines may go to disk
         return tasks.submit(itemgetter(2), read[at])
 

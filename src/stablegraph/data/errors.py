@@ -13,6 +13,10 @@ class InputError(ValueError):
     """The input or a setting can't be used. The message gives the cause and the remedy."""
 
 
+class EncodingError(InputError):
+    """A file is text, but not in the encoding that it was read with."""
+
+
 class InputWarning(UserWarning):
     """The run goes on, but its result needs care."""
 

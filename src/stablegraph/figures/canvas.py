@@ -1,10 +1,15 @@
 """The figure, and the marks that all of them share. A dash or a shape repeats every colour."""
 
+import warnings
+from functools import cache
 from typing import Any
 
 import matplotlib
+from matplotlib import font_manager
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
+from stablegraph.data.errors import listing, warn
 from stablegraph.explain.names import clipped
 
 POSITIVE, NEGATIVE, MUTED, INK = "#0072b2", "#d55e00", "#8792a0", "#1c2430"
@@ -13,11 +18,58 @@ _NAME_LENGTH = 44
 
 
 class TextFigure(Figure):
-    """Its text stays text in an SVG or a PDF, so that it can be searched and edited."""
+    """Its text stays text in an SVG or a PDF, so that it can be searched and edited. Any script finds its font."""
 
-    def savefig(self, *arguments: Any, **options: Any) -> None:
-        with matplotlib.rc_context({"svg.fonttype": "none", "pdf.fonttype": 42, "svg.hashsalt": "stablegraph"}):
-            super().savefig(*arguments, **options)
+    def add_fonts(self) -> list[str]:
+        """Give each text further fonts for the letters that its own lacks. Returns the texts that still lack some."""
+        lacking = []
+        for text in self.findobj(Text):
+            if (words := text.get_text()).isascii():
+                continue
+            families = text.get_fontfamily()
+            missing = frozenset(map(ord, words.replace("\n", ""))).difference(*map(_letters, families))
+            for family in _installed_families():
+                if not missing:
+                    break
+                if not missing.isdisjoint(_letters(family)):
+                    families = [*families, family]
+                    missing -= _letters(family)
+            text.set_fontfamily(families)
+            if missing:
+                lacking.append(words)
+        return lacking
+
+    def draw(self, renderer: Any) -> None:
+        self.add_fonts()
+        super().draw(renderer)
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        lacking = self.add_fonts()
+        is_svg = options.get("format", str(fname).rpartition(".")[2]).lower() == "svg"
+        if lacking and not is_svg:  # an SVG is drawn with its viewer's fonts
+            warn(
+                f"No installed font has all the letters of {listing(lacking, 3)}, so they are drawn as boxes. Install "
+                f"one, such as Noto Sans for that script, and delete {matplotlib.get_cachedir()}. Or write .svg."
+            )
+        settings: Any = {"svg.fonttype": "none", "pdf.fonttype": 42, "svg.hashsalt": "stablegraph"}
+        with matplotlib.rc_context(settings), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+            super().savefig(fname, **options)
+
+
+def _installed_families() -> list[str]:
+    """Sans serif first. Matplotlib's Last Resort font has every letter, but as a box."""
+    names = {font.name for font in font_manager.fontManager.ttflist if not font.name.lstrip(".").startswith("Last")}
+    return sorted(names, key=lambda name: ("Sans" not in name, name))
+
+
+@cache
+def _letters(family: str) -> frozenset[int]:
+    try:
+        path = font_manager.findfont(font_manager.FontProperties(family=[family]), fallback_to_default=False)
+        return frozenset(font_manager.get_font(path).get_charmap())
+    except (OSError, RuntimeError, ValueError):  # a font that is damaged, or has only bitmaps
+        return frozenset()
 
 
 def plain(name: str, most: int = _NAME_LENGTH) -> str:

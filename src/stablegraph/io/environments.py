@@ -12,7 +12,7 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError, counted, listing, warn
 from stablegraph.io.cells.dates import PERIODS, name_periods, parse_times, time_order
 from stablegraph.io.cells.dictionary import DictionaryArray, codes, from_codes
-from stablegraph.io.cells.numbers import MISSING_NUMBER, MISSING_TEXT
+from stablegraph.io.cells.numbers import MISSING_NUMBER, MISSING_TEXT, PLACEHOLDERS
 from stablegraph.io.formats.source import folded, spelled_alike
 
 ONLY_ENVIRONMENT = "all"
@@ -67,9 +67,9 @@ class EnvironmentColumn:
         return sorted(range(len(names)), key=padded.__getitem__), False
 
     def warn_if_unsuitable(self, names: Sequence[str], sizes: Array, unit: str) -> None:
-        if unstated := [name for name in names if name in MISSING_TEXT]:
+        if placeholders := [name for name in names if name in PLACEHOLDERS]:
             warn(
-                f"{listing(unstated)} in '{self.column}' was read as an environment's name. "
+                f"{listing(placeholders)} in '{self.column}' was read as an environment's name. "
                 "If it means missing, empty the cells."
             )
         if alike := spelled_alike(names):
@@ -132,7 +132,7 @@ class ContrastColumn:
         if len(names) != 2:
             raise InputError(
                 f"`contrast` needs a column with two values, and '{self.column}' has {counted(len(names), 'value')}"
-                f"{': ' * bool(names)}{listing(names, 5)}. Name another, or split dates as in COL:2011-07-01."
+                f"{': ' if names else ''}{listing(names, 5)}. Name another, or split dates as in COL:2011-07-01."
             )
         return tuple(names), np.array([names.index(text) if text in names else -1 for text in texts], np.int8)
 

@@ -31,9 +31,11 @@ class DistinctValues(NamedTuple):
     every: dict[str, Any]
 
     @classmethod
-    def of(cls, lines: Lines) -> "DistinctValues":
+    def of(cls, lines: Lines, empty_carts: Array | None = None) -> "DistinctValues":
         every = {name: column.dictionary for name, column in lines.items() if name != "basket"}
         bought = ~among(lines["item"], [""])
+        if empty_carts is not None:
+            bought |= empty_carts
         return cls(every if bought.all() else {name: select(lines[name], bought).dictionary for name in every}, every)
 
     @classmethod
@@ -100,34 +102,44 @@ def _positions(values: Any) -> Array:
 
 
 def group_lines(
-    keys: DictionaryArray, lines: dict[str, Array], numbering: Numbering, options: BasketOptions
+    keys: DictionaryArray,
+    lines: dict[str, Array],
+    numbering: Numbering,
+    options: BasketOptions,
+    empty_carts: Array | None = None,
 ) -> tuple[Baskets, LineCounts, Array]:
-    """Baskets over all of the numbering's items, what became of the lines, and the basket of each purchase."""
-    key, environment, bought = codes(keys), lines["env"], lines["item"] >= 0
+    """Baskets over all of the numbered items, what became of the lines, and the basket of each line that counts.
+
+    A basket with no purchase goes, unless the mask `empty_carts` marks one of its lines.
+    """
+    key, environment = codes(keys), lines["env"]
+    counted = lines["item"] >= 0 if empty_carts is None else (lines["item"] >= 0) | empty_carts
     unplaced = filled = 0
     if (gaps := environment < 0).any():
         environment = np.where(gaps, _only_value(key, environment, len(keys.dictionary))[0][key], environment)
-        unplaced = int(np.count_nonzero(bought & (environment < 0)))
-        filled = int(np.count_nonzero(bought & gaps)) - unplaced
-    if unplaced or not bought.all():
+        unplaced = int(np.count_nonzero(counted & (environment < 0)))
+        filled = int(np.count_nonzero(counted & gaps)) - unplaced
+    if unplaced or not counted.all():
         placed = environment >= 0
-        key, environment, bought = key[placed], environment[placed], bought[placed]
+        key, environment, counted = key[placed], environment[placed], counted[placed]
         lines = {name: column[placed] for name, column in lines.items()}
     basket, environment_of, key_of = _number_baskets(key, environment, len(keys.dictionary))
-    details, conflicts = _details(basket, lines, bought, len(key_of), options)
-    purchases = slice(None) if bought.all() else bought
-    basket = basket[purchases]
-    baskets = Baskets.from_codes(
-        basket, lines["item"][purchases], environment_of, numbering.items, numbering.environments
-    )
+    details, conflicts = _details(basket, lines, counted, len(key_of), options)
+    item = lines["item"]
+    if not counted.all():
+        basket, item = basket[counted], item[counted]
+    bought = slice(None) if empty_carts is None else item >= 0
+    baskets = Baskets.from_codes(basket[bought], item[bought], environment_of, numbering.items, numbering.environments)
     baskets = replace(baskets, **details)
-    if not (held := baskets.sizes > 0).all():
+    held = np.zeros(len(baskets), bool)
+    held[basket] = True
+    if not held.all():
         baskets, key_of, basket = baskets.pick(held), key_of[held], np.cumsum(held)[basket] - 1
     ids = from_codes(key_of, keys.dictionary)
     if np.bincount(key_of).max(initial=0) > 1:
         ids = composite_key([from_codes(baskets.environment_of, text_array(numbering.environments.ids)), ids])
     counts = LineCounts(
-        merged=len(basket) - len(baskets.indices),
+        merged=len(item[bought]) - len(baskets.indices),
         set_aside=Counter({"no environment": unplaced}),
         filled=filled,
         conflicts=conflicts,

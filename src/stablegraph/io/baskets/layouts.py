@@ -1,7 +1,7 @@
 """One file, data frame or sparse matrix as cleaned lines, from any of the three layouts."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -15,44 +15,38 @@ from stablegraph.io.baskets.lines import CountedLines, KeyColumns, clean
 from stablegraph.io.baskets.lists import read_lists, read_python_lists
 from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, constant, encode, from_codes, select, unify
-from stablegraph.io.cells.numbers import MISSING_NUMBER
+from stablegraph.io.cells.numbers import MISSING_NUMBER, NO_WORDS, YES_WORDS
 from stablegraph.io.cells.text import text_array, to_arrow
 from stablegraph.io.environments import ONLY_ENVIRONMENT, PER_FILE
-from stablegraph.io.formats.inputs import Loaded, file_names, is_path, list_files, load, partition_values, with_header
+from stablegraph.io.formats.inputs import Loaded, is_path, load, partition_values, with_header
 from stablegraph.io.formats.source import Piece, Source, folded
 from stablegraph.io.formats.streams import File
 
 _CELLS_AT_ONCE = 1 << 21
-_YES = ("true", "t", "yes", "y", "x", "✓", "wahr", "vrai")
-_NO = ("false", "f", "no", "n", "falsch", "faux")
 
 
-def named_files(source: Any, options: BasketOptions) -> list[tuple[File, str]]:
-    """Each file, and the name that `read_lines` takes. A lone file needs one only for @file."""
-    files = list_files(source)
-    names = file_names(files) if len(files) > 1 or PER_FILE in options.details.values() else [""]
-    return list(zip(files, names, strict=True))
-
-
-def _keys(part: Any, options: BasketOptions, name: str) -> KeyColumns:
+def _keys(part: Any, options: BasketOptions, name: str, supplied: Collection[str] = ()) -> KeyColumns:
     constants = partition_values(part) if is_path(part) else {}
     if PER_FILE in options.details.values():
         if not is_path(part):
             raise InputError("@file needs files. For a data frame, name a column.")
         constants[PER_FILE] = name
-    return KeyColumns(options, constants, name)
+    return KeyColumns(options, constants, name, supplied)
 
 
-def read_lines(part: Any, options: BasketOptions, name: str = "") -> list[CountedLines]:
-    """The cleaned lines of one file or frame, batch by batch. `name` tells it from the other parts of the input."""
-    keys = _keys(part, options, name)
+def read_lines(part: Any, options: BasketOptions, name: str, supplied: Collection[str]) -> list[CountedLines]:
+    """The cleaned lines of one file or frame, batch by batch.
+
+    `name` tells it from the other parts of the input. Look-up tables have the columns of the keywords `supplied`.
+    """
+    keys = _keys(part, options, name, supplied)
     if isinstance(part, list | tuple):
         return read_python_lists(part, keys)
     loaded = load(part, options.encoding, options.sheet)
     if options.layout == "list":
         batches = read_lists(loaded, str(part), keys)
     elif options.layout == "wide":
-        batches = _read_wide(with_header(loaded, str(part), keys.columns, options.names), keys)
+        batches = _read_wide(with_header(loaded, str(part), keys.columns, options.names, keys.columns), keys)
     else:
         batches = _read_item_lines(_item_lines(loaded, part, keys), keys)
     if name and is_path(part) and not any(counts.read for _, counts in batches):
@@ -67,9 +61,11 @@ def pieces_of(file: File, options: BasketOptions, rows: int, size: int) -> list[
     return _item_lines(load(file, options.encoding, options.sheet), file, _keys(file, options, "")).pieces(rows, size)
 
 
-def read_piece(file: File, options: BasketOptions, name: str, piece: Piece) -> tuple[list[CountedLines], Piece]:
+def read_piece(
+    file: File, options: BasketOptions, name: str, supplied: Collection[str], piece: Piece
+) -> tuple[list[CountedLines], Piece]:
     """The cleaned lines of a piece of a file, and the stretch that they took."""
-    keys = _keys(file, options, name)
+    keys = _keys(file, options, name, supplied)
     source = _item_lines(load(file, options.encoding, options.sheet), file, keys)
     source.piece = piece
     return _read_item_lines(source, keys), source.piece
@@ -78,7 +74,7 @@ def read_piece(file: File, options: BasketOptions, name: str, piece: Piece) -> t
 def _item_lines(loaded: Loaded, part: Any, keys: KeyColumns) -> Source:
     options = keys.options
     wanted = [*keys.columns, *filter(None, (options.item, options.quantity, options.label))]
-    return with_header(loaded, str(part), wanted, options.names)
+    return with_header(loaded, str(part), wanted, options.names, ids=[*keys.columns, options.item])
 
 
 def _read_item_lines(source: Source, keys: KeyColumns) -> list[CountedLines]:
@@ -97,25 +93,41 @@ def _read_item_lines(source: Source, keys: KeyColumns) -> list[CountedLines]:
     extras = {
         option: source.position(column, f"`{option}`")
         for option, column in (("quantity", options.quantity), ("label", options.label))
-        if column is not None
+        if column is not None and (option not in keys.supplied or source.has(column))
     }
 
     def convert(columns: list[Any], _: int) -> CountedLines:
         item = encode(columns[0])
         lines = keys.of(columns[1 + len(extras) :], len(item)) | {"item": item}
-        headers = among(item, _title_again(source, item_at))
-        if headers.any() and keys.positions:
-            headers &= among(encode(columns[1 + len(extras)]), _title_again(source, keys.positions[0]))
+        headers = _header_again(source, item_at, item, keys.positions, columns[1 + len(extras) :])
         coded = dict(zip(extras, map(encode, columns[1:]), strict=False))
         return clean(lines, options, coded.get("quantity"), coded.get("label"), headers)
 
     return source.scan([item_at, *extras.values(), *keys.positions], convert)
 
 
-def _title_again(source: Source, position: int) -> list[str]:
-    """A column's title as it recurs in files that were joined end to end, each with its byte-order mark."""
-    title = source.header[position]
-    return [title, f"\ufeff{title}", f'\ufeff"{title}"']
+def _header_again(
+    source: Source, item_at: int, item: DictionaryArray, key_positions: list[int], key_columns: list[Any]
+) -> Array:
+    """A mask of the lines that repeat the header, as in files that were joined end to end."""
+    titles = list(filter(None, source.header))
+    any_title = among(item, _spellings(titles))
+    same = any_title & among(item, _spellings([source.header[item_at]]))
+    if any_title.any() and key_positions:
+        key = encode(key_columns[0])
+        any_title &= among(key, _spellings(titles))
+        same &= among(key, _spellings([source.header[key_positions[0]]]))
+        if (any_title & ~same).any():
+            raise InputError(
+                f"{source.name} has its header again further down, with the columns in another order. "
+                "Save each table as a file of its own, and name them all."
+            )
+    return same
+
+
+def _spellings(titles: list[str]) -> list[str]:
+    """The first title of each joined file may follow a byte-order mark."""
+    return [spelling for title in titles for spelling in (title, f"\ufeff{title}", f'\ufeff"{title}"')]
 
 
 def _read_wide(source: Source, keys: KeyColumns) -> list[CountedLines]:
@@ -171,10 +183,10 @@ def _by_type(columns: list[Any]) -> Iterator[Array]:
 
 def _amount(cell: str) -> float:
     """How much of an item a cell of a 0/1 table stands for, or NaN for any other word."""
-    if cell in MISSING_NUMBER or cell.lower() in _NO:
+    if cell in MISSING_NUMBER or cell.lower() in NO_WORDS:
         return 0
     try:
-        return 1 if cell.lower() in _YES else float(cell.replace(",", "."))
+        return 1 if cell.lower() in YES_WORDS else float(cell.replace(",", "."))
     except ValueError:
         return np.nan
 

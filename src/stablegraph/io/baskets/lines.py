@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from unicodedata import normalize
@@ -15,7 +15,7 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError
 from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, constant, encode, from_codes, select, unify
-from stablegraph.io.cells.numbers import MISSING_NUMBER, MISSING_TEXT
+from stablegraph.io.cells.numbers import MISSING_NUMBER, MISSING_TEXT, PLACEHOLDERS
 from stablegraph.io.cells.text import as_text, text_array, text_scalar, to_arrow
 from stablegraph.io.environments import ONLY_ENVIRONMENT
 from stablegraph.io.formats.source import Header, folded
@@ -38,7 +38,9 @@ class LineCounts:
     counted_columns: frozenset[str] = frozenset()  # the columns of a 0/1 table that hold other numbers
     filled: int = 0  # the lines that took their environment from another line of their basket
     conflicts: Counter[str] = field(default_factory=Counter)  # the baskets with several values, by keyword
-    placeholders: Counter[str] = field(default_factory=Counter)  # the lines with an id such as NA or NULL, by keyword
+    placeholders: Counter[tuple[str, str]] = field(default_factory=Counter)  # lines, by keyword and an id such as NULL
+    matched: Counter[str] = field(default_factory=Counter)  # purchases, by the look-up table that has a row for them
+    unmatched: Counter[str] = field(default_factory=Counter)  # and by the one that has none
 
     @classmethod
     def total(cls, parts: Sequence["LineCounts"]) -> "LineCounts":
@@ -104,15 +106,23 @@ def clean(
     if options.exclude:
         drop("excluded item", among(lines["item"], options.exclude))
         met = frozenset(options.exclude).intersection(lines["item"].dictionary.to_pylist())
-    labels = Counter[tuple[str, str]]() if label is None else _count_labels(lines["item"], label, kept)
-    placeholders = Counter(
-        {name: np.count_nonzero(kept & among(lines[name], MISSING_TEXT)) for name in ("basket", "item")}
-    )
+    labels = Counter[tuple[str, str]]() if label is None else count_labels(lines["item"], label, kept)
+    placeholders = _count_placeholders(lines, kept)
     counts = LineCounts(len(kept), set_aside=set_aside, excluded=met, labels=labels, placeholders=placeholders)
     if kept.all():
         return lines, counts
     lines = lines | {"item": _emptied(lines["item"], ~kept)}
     return {name: select(column, ~nameless if options.details else kept) for name, column in lines.items()}, counts
+
+
+def _count_placeholders(lines: Lines, kept: Array) -> Counter[tuple[str, str]]:
+    found = Counter[tuple[str, str]]()
+    for keyword in ("basket", "item"):
+        if (held := kept & among(lines[keyword], PLACEHOLDERS)).any():
+            words = select(lines[keyword], held)
+            for word, count in zip(words.dictionary.to_pylist(), np.bincount(codes(words)).tolist(), strict=True):
+                found[keyword, word] += count
+    return found
 
 
 def _emptied(column: DictionaryArray, mask: Array) -> DictionaryArray:
@@ -132,7 +142,7 @@ def _signs(quantity: DictionaryArray, kept: Array, column: str) -> Array:
     return signs[codes(quantity)]
 
 
-def _count_labels(item: DictionaryArray, label: DictionaryArray, kept: Array) -> Counter[tuple[str, str]]:
+def count_labels(item: DictionaryArray, label: DictionaryArray, kept: Array) -> Counter[tuple[str, str]]:
     items, labels = item.dictionary.to_pylist(), label.dictionary.to_pylist()
     pairs, counts = np.unique(codes(item)[kept].astype(np.int64) * len(labels) + codes(label)[kept], return_counts=True)
     found: Counter[tuple[str, str]] = Counter()
@@ -145,11 +155,13 @@ def _count_labels(item: DictionaryArray, label: DictionaryArray, kept: Array) ->
 class KeyColumns:
     """Where each row's basket and its details come from."""
 
-    def __init__(self, options: BasketOptions, constants: dict[str, str], name: str) -> None:
+    def __init__(self, options: BasketOptions, constants: dict[str, str], name: str, supplied: Collection[str]) -> None:
+        """`supplied` are the keywords whose columns a look-up table has, so that this input may lack them."""
+        self.supplied = supplied
         self.options, self.name = options, name
         self._constants = {folded(column): text for column, text in constants.items()}
         self._basket: list[_Origin] = []  # none where the rows' numbers serve
-        self._details: dict[str, _Origin] = {"env": ONLY_ENVIRONMENT}
+        self._details: dict[str, _Origin] = {"env": ONLY_ENVIRONMENT} if options.env is None else {}
         self.positions: list[int] = []
 
     @property
@@ -164,7 +176,9 @@ class KeyColumns:
         options = self.options
         if options.layout == "lines" or options.basket != BasketOptions.basket or source.has(options.basket[0]):
             self._basket = [self._origin(source, column, "basket") for column in options.basket]
-        self._details |= {keyword: self._origin(source, name, keyword) for keyword, name in options.details.items()}
+        for keyword, column in options.details.items():
+            if keyword not in self.supplied or source.has(column) or self._is_constant(column):
+                self._details[keyword] = self._origin(source, column, keyword)
         origins = dict.fromkeys((*self._basket, *self._details.values()))
         self.positions = [at for at in origins if isinstance(at, int)]
 

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, dropwhile, islice
 from typing import Any, NamedTuple
 
@@ -15,10 +16,19 @@ from stablegraph.data.vocabulary import number_text, object_text
 from stablegraph.io.baskets.lines import CountedLines, KeyColumns
 from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.cells.dictionary import encode
+from stablegraph.io.cells.numbers import NO_WORDS, YES_WORDS
 from stablegraph.io.cells.text import as_text, text_array
 from stablegraph.io.formats.inputs import Loaded
-from stablegraph.io.formats.source import HEADER_SEARCH_ROWS, Header, Row, Source, filled_width, folded
-from stablegraph.io.formats.text import SEPARATORS, TextFile
+from stablegraph.io.formats.source import (
+    HEADER_SEARCH_ROWS,
+    Header,
+    Row,
+    Source,
+    filled_width,
+    folded,
+    header_below_titles,
+)
+from stablegraph.io.formats.text import LINE_BREAK, SEPARATORS, LineBreaks, TextFile, stray_quote
 
 Numbered = tuple[int, Row]
 
@@ -26,6 +36,7 @@ _ROWS_PER_BATCH = 1 << 15
 _PREAMBLE = re.compile(r"sep=.?$|# ")
 _BRACKETED = re.compile(r"\s*(\[[^][]*\]|\{[^{}]*\})\s*")
 _COLUMN_WORD = re.compile(r"(?i)item|product|article|sku|col|field|var|[vx]\d")
+_WIDE_CELLS = {"0", "1", "0.0", "1.0", "?", *YES_WORDS, *NO_WORDS}
 _FEWEST_IDS = 20
 _MARKS = [mark for mark in SEPARATORS if mark not in ("::", " ")]
 _ELEMENT = re.compile(
@@ -46,19 +57,45 @@ class _List(NamedTuple):
 def read_lists(loaded: Loaded, name: str, keys: KeyColumns) -> list[CountedLines]:
     """Every cell of a row is an item, except in the columns that a header gives another use."""
     if isinstance(loaded, Source):
-        return _encoded(_from_columns(loaded, keys), keys)
+        return _encoded(_from_columns(loaded, keys), keys, loaded.name)
     if isinstance(loaded, TextFile) and all(map(_BRACKETED.fullmatch, filter(str.strip, loaded.head))):
-        rows = _whole_lines(loaded)
+        header, rows = _below_header(_whole_lines(loaded), name, keys)
     elif isinstance(loaded, TextFile):
-        rows = loaded.ragged_rows(_separator(loaded))
+        separator = _separator(loaded)
+        header, rows = _below_header(loaded.ragged_rows(separator), name, keys)
+        rows = _checked_for_stray_quotes(header, rows, keys, separator)
     else:
-        rows = ((number, row) for number, row in enumerate(loaded, 1) if filled_width(row))
-    return _encoded(_checked_for_ids(_unpacked(_as_lists(*_below_header(rows, name, keys), keys)), name), keys)
+        filled = ((number, row) for number, row in enumerate(loaded, 1) if filled_width(row))
+        header, rows = _below_header(filled, name, keys)
+    return _encoded(_checked_for_ids(_unpacked(_as_lists(header, rows, keys)), name), keys, name)
+
+
+def _checked_for_stray_quotes(
+    header: Header, rows: Iterator[Numbered], keys: KeyColumns, separator: str
+) -> Iterator[Numbered]:
+    """Any line could be a list, so a line break in an item is always refused. NumPy wraps a list in its brackets."""
+    others = _other_positions(header, keys)
+    breaks = LineBreaks(separator, filled_width(header.header), keys.positions)
+    LineBreaks(separator, 2, range(len(header.header))).check(header.header, lambda: f"{header.name}, the header")
+    for number, row in rows:
+        if LINE_BREAK.search("".join(row)):
+            place = partial("{}, line {}".format, header.name, number)
+            items = (cell for at, cell in enumerate(row) if at not in others)
+            if any(LINE_BREAK.search(cell.strip()) and not _is_bracketed(cell) for cell in items):
+                raise stray_quote(place())
+            breaks.check([cell if at in others else "" for at, cell in enumerate(row)], place)
+        yield number, row
+    breaks.warn()
+
+
+def _other_positions(header: Header, keys: KeyColumns) -> set[int]:
+    """The columns that hold no items."""
+    keys.locate(header)
+    return set(range(len(header.header))).difference(_item_positions(header, keys))
 
 
 def _as_lists(header: Header, rows: Iterator[Numbered], keys: KeyColumns) -> Iterator[_List]:
-    keys.locate(header)
-    others = set(range(len(header.header))).difference(_item_positions(header, keys))
+    others = _other_positions(header, keys)
     return (
         _List(
             number,
@@ -76,8 +113,10 @@ def read_python_lists(baskets: Sequence[Any], keys: KeyColumns) -> list[CountedL
             raise InputError(f"Each basket must be a list of items, but one is {basket!r}.")
     rows = enumerate(([] if basket is None else list(map(object_text, basket)) for basket in baskets), 1)
     if _required_columns(keys) or keys.options.names:
-        return _encoded(_as_lists(*_below_header((row for row in rows if row[1]), "The list", keys), keys), keys)
-    return _encoded(_as_lists(Header("The list", []), rows, keys), keys)
+        lists = _as_lists(*_below_header((row for row in rows if row[1]), "The list", keys), keys)
+    else:
+        lists = _as_lists(Header("The list", []), rows, keys)
+    return _encoded(lists, keys, "The list")
 
 
 def _whole_lines(file: TextFile) -> Iterator[Numbered]:
@@ -97,9 +136,22 @@ def _checked_for_ids(lists: Iterator[_List], name: str) -> Iterator[_List]:
     return chain(head, lists)
 
 
-def _encoded(lists: Iterator[_List], keys: KeyColumns) -> list[CountedLines]:
-    batches = []
+def _warn_if_wide(lists: Sequence[_List], name: str) -> None:
+    cells = [item.strip().lower() for row in lists for item in row.items]
+    marks = Counter(cell for cell in cells if cell in _WIDE_CELLS)
+    # A list holds an item once, so the items 0 and 1 can't be more frequent than the rows.
+    if 2 * marks.total() > len(cells) and max(marks.values()) > len(lists):
+        warn(
+            f"{name} is mostly {listing(sorted(marks), 4)}, which were read as items. "
+            "If it has a column for each item, use `layout='wide'`."
+        )
+
+
+def _encoded(lists: Iterator[_List], keys: KeyColumns, name: str) -> list[CountedLines]:
+    batches: list[CountedLines] = []
     while batch := list(islice(lists, _ROWS_PER_BATCH)):
+        if not batches:
+            _warn_if_wide(batch[:HEADER_SEARCH_ROWS], name)
         numbers, key_cells, items = zip(*batch, strict=True)
         columns = [text_array(column) for column in zip(*key_cells, strict=True)]
         item = encode(text_array(list(chain.from_iterable(items))))
@@ -133,7 +185,10 @@ def _below_header(rows: Iterator[Numbered], name: str, keys: KeyColumns) -> tupl
     for at, (_, row) in enumerate(head):
         header = Header(name, row)
         if all(map(header.has, required)) if required else _is_header(header, head[at + 1 :]):
-            return header, chain(head[at + 1 :], rows)
+            first = (
+                header_below_titles([row for _, row in head], at, set(map(folded, required)), name) if required else at
+            )
+            return Header(name, head[first][1]), chain(head[first + 1 :], rows)
         if not required and filled_width(row) > 1:
             break  # only titles stand above a header: further down, "basket" is an item
     return Header(name, head[0][1] if required and head else []), chain(head, rows)

@@ -12,21 +12,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stablegraph.data.arrays import Array, offsets
+from stablegraph.data.arrays import Array
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError, listing, warn
 from stablegraph.io.baskets.building import DistinctValues, Numbering, build_baskets, group_lines
-from stablegraph.io.baskets.layouts import named_files, read_lines, sparse_lines
+from stablegraph.io.baskets.layouts import read_lines, sparse_lines
 from stablegraph.io.baskets.lines import CountedLines, LineCounts, Lines, merge_batches
+from stablegraph.io.baskets.lookups import Files, joined, sort_files, supplied_keywords
 from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.baskets.summary import BasketCounts, captioned_counts, summary, warn_about_ids
-from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, from_codes, select
+from stablegraph.io.cells.dictionary import DictionaryArray, among, codes
 from stablegraph.io.cells.numbers import MISSING_TEXT
-from stablegraph.io.cells.text import text_array
 from stablegraph.io.formats.inputs import is_path, source_name
 from stablegraph.runtime import progress
-
-_PLACEHOLDER = " "  # no id is a space, since cells are trimmed
 
 
 def read_baskets(
@@ -52,7 +50,8 @@ def read_baskets(
     Parameters
     ----------
     source : path, list of paths, data frame, list of lists or SciPy sparse matrix
-        A path may be a glob or a folder. A matrix has a row per basket.
+        A path may be a glob or a folder. Tables of orders or products among the files are joined to the lines.
+        A matrix has a row per basket.
     basket : str or list of str
         The column of basket ids. Several columns form one key.
     item : str
@@ -99,7 +98,7 @@ def read_baskets(
         **({keyword: keyword for keyword in details} if sparse else {"item": item, **details}),
     )
     batches = [sparse_lines(source, item, details, options)] if sparse else _read(source, options)
-    keys, lines, numbering, read = _numbered(batches, options)
+    keys, lines, numbering, read = _numbered(*_merged(batches, options), options)
     baskets, built = build_baskets(keys, lines, numbering, options)
     del keys, lines
     sizes = BasketCounts.of(baskets, numbering)
@@ -120,11 +119,13 @@ def read_queries(source: Any, **columns: Any) -> Baskets:
     if isinstance(source, Baskets):
         return as_baskets(source, **columns)
     options = BasketOptions.of(**columns)
-    batches = _read(source, options)
+    merged, read = _merged(_read(source, options), options)
+    empty_carts = None
     if options.customer is not None:
-        batches = [_hold_empty_carts(*merge_batches(batches, options))]
-    keys, lines, numbering, read = _numbered(batches, options)
-    baskets, built, basket_of = group_lines(keys, lines, numbering, options)
+        empty_carts = _empty_carts(merged)
+        read = replace(read, set_aside=read.set_aside - Counter({"no item": int(empty_carts.sum())}))
+    keys, lines, numbering, read = _numbered(merged, read, options, empty_carts)
+    baskets, built, basket_of = group_lines(keys, lines, numbering, options, empty_carts)
     counts = LineCounts.total([read, built])
     captioned_counts(counts, options)
     warn_about_ids(counts, options)
@@ -133,52 +134,39 @@ def read_queries(source: Any, **columns: Any) -> Baskets:
             warn(f"Lines with {reason} were set aside: {count:,}.")
     sizes = BasketCounts.of(baskets, numbering)
     baskets = replace(baskets, **sizes.renumbered(baskets), **sizes.names(numbering, options))
-    return _without_placeholder(baskets.pick(np.argsort(np.unique(basket_of, return_index=True)[1])))
+    return baskets.pick(np.argsort(np.unique(basket_of, return_index=True)[1]))
 
 
-def _hold_empty_carts(lines: Lines, counts: LineCounts) -> CountedLines:
-    """Put a placeholder in each cart that has a customer and no item, as building keeps only baskets with items."""
-    item, key = lines["item"], codes(lines["basket"])
-    held = ~np.isin(key, key[~among(item, [""])]) & ~among(lines["customer"], MISSING_TEXT)
-    values = pa.concat_arrays([item.dictionary, text_array([_PLACEHOLDER])])
-    item = select(from_codes(np.where(held, len(values) - 1, codes(item)), values))
-    set_aside = counts.set_aside - Counter({"no item": int(held.sum())})
-    return lines | {"item": item}, replace(counts, set_aside=set_aside)
-
-
-def _without_placeholder(baskets: Baskets) -> Baskets:
-    if _PLACEHOLDER not in baskets.item_ids:
-        return baskets
-    at = baskets.item_ids.index(_PLACEHOLDER)
-    real = baskets.indices != at
-    return replace(
-        baskets,
-        items=baskets.items.take(np.delete(np.arange(len(baskets.items)), at)),
-        indptr=offsets(real)[baskets.indptr],
-        indices=(baskets.indices - (baskets.indices > at))[real],
-    )
+def _empty_carts(lines: Lines) -> Array:
+    """A mask of the lines that name a customer, in baskets with no item."""
+    key = codes(lines["basket"])
+    return ~np.isin(key, key[~among(lines["item"], [""])]) & ~among(lines["customer"], MISSING_TEXT)
 
 
 def _read(source: Any, options: BasketOptions) -> list[CountedLines]:
     are_files = is_path(source) or (
         isinstance(source, list | tuple) and (options.layout != "list" or any(map(is_path, source)))
     )
-    parts = named_files(source, options) if are_files else [(source, "")]
+    parts, lookups = sort_files(source, options) if are_files else Files([(source, "")], [])
     batches = []
     with progress.step("Reading baskets", len(parts) if len(parts) > 1 else None) as step:
         for part, name in parts:
-            batches += read_lines(part, options, name)
+            batches += read_lines(part, options, name, supplied_keywords(lookups))
             step.advance()
-    return batches
+    return joined(batches, lookups)
+
+
+def _merged(batches: list[CountedLines], options: BasketOptions) -> CountedLines:
+    """Empties `batches`, so that their memory is free for building."""
+    merged = merge_batches(batches, options)
+    batches.clear()
+    pa.default_memory_pool().release_unused()
+    return merged
 
 
 def _numbered(
-    batches: list[CountedLines], options: BasketOptions
+    lines: Lines, counts: LineCounts, options: BasketOptions, empty_carts: Array | None = None
 ) -> tuple[DictionaryArray, dict[str, Array], Numbering, LineCounts]:
-    """Empties `batches`, so that their memory is free for building."""
-    lines, counts = merge_batches(batches, options)
-    batches.clear()
-    pa.default_memory_pool().release_unused()
     captioned_counts(counts, options)
-    numbering = Numbering.of(DistinctValues.of(lines), options)
+    numbering = Numbering.of(DistinctValues.of(lines, empty_carts), options)
     return lines["basket"], numbering.numbered(lines), numbering, counts

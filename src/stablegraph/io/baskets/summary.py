@@ -1,6 +1,8 @@
 """What holds for the baskets as a whole: the names that are in use, the account, and the warnings."""
 
 import os
+import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any, NamedTuple
@@ -16,10 +18,16 @@ from stablegraph.data.vocabulary import Vocabulary
 from stablegraph.io.baskets.building import Numbering
 from stablegraph.io.baskets.lines import LineCounts
 from stablegraph.io.baskets.options import BasketOptions
+from stablegraph.io.cells.numbers import PLACEHOLDERS
 from stablegraph.io.environments import check_sides
 from stablegraph.io.formats.source import spelled_alike
 
 _FEWEST_CUSTOMERS = 50  # among which one with a tenth of the baskets is hardly a person
+_TIMES = re.compile(
+    r"^\d{1,3}\s*(?:[×*]\s*|x\s+)|(?:\s*[×*]|\s+x)\s*\d{1,3}$|\s*\((?:[×x]\s*\d{1,3}|\d{1,3}\s*[×x])\)$", re.I
+)
+_COUNT = re.compile(r"^\d{1,3}\s+|\s*[(\[](?:qty:? ?)?\d{1,3}[)\]]$|\s*[:=]\s*\d{1,3}$", re.I)
+_LIST = re.compile(r"[,;|]|^\[.*\]$")
 
 
 class BasketCounts(NamedTuple):
@@ -92,6 +100,12 @@ def summary(counts: LineCounts, sizes: BasketCounts, numbering: Numbering, optio
             if unknown == total:
                 warn(f"No basket has a value in the column '{options.details[keyword]}' of `{keyword}`.")
     _warn_about_lines(counts, options)
+    if options.layout == "list":
+        _warn_about_quantities(items.ids)
+    elif options.layout == "lines" and sizes.items.sum() <= 1.1 * total:
+        _warn_about_lists(items.ids, options)
+    if options.customer and (placeholders := sorted(set(PLACEHOLDERS).intersection(fields["customers"].ids))):
+        warn(f"{listing(placeholders)} was read as one customer's id. If it means unknown, empty those cells.")
     if numbering.customers and len(numbering.customers) >= _FEWEST_CUSTOMERS and 10 * sizes.customers.max() > total:
         warn(
             f"The customer '{numbering.customers.ids[sizes.customers.argmax()]}' has "
@@ -120,10 +134,13 @@ def captioned_counts(counts: LineCounts, options: BasketOptions) -> dict[str, in
     if sum(reasons.values()) + counts.merged == counts.read:
         steps = "; ".join(f"{reason}: {count:,}" for reason, count in reasons.items())
         raise InputError(f"No basket is left: all {unit} were set aside ({steps}). Check the columns and options.")
+    for name in counts.unmatched.keys() - counts.matched.keys():
+        raise InputError(f"No line has an id that occurs in {name}. Ids must match as typed, so 7 is not 7.0 or 007.")
     merged = {f"repeated {unit} merged": counts.merged} if counts.merged else {}
     return {
         f"{unit} read": counts.read,
         **merged,
+        **{f"lines with no row in {name}": count for name, count in sorted(counts.unmatched.items())},
         **{f"set aside: {why}": count for why, count in reasons.items()},
     }
 
@@ -141,11 +158,13 @@ def _notes(counts: LineCounts, items: Vocabulary, environments: int, options: Ba
 
 
 def warn_about_ids(counts: LineCounts, options: BasketOptions) -> None:
-    for keyword, count in sorted((+counts.placeholders).items()):
+    for (keyword, word), count in sorted(counts.placeholders.items()):
         warn(
-            f"The {keyword} of {counted(int(count), 'line')} is a word such as NA or NULL, which was read as one "
+            f"The {keyword} of {counted(count, 'line')} is '{word}', a word such as NA or NULL, which was read as one "
             f"{keyword}'s id. If it means missing, empty those cells."
         )
+    for name, count in sorted(counts.unmatched.items()):
+        warn(f"{name} has no row for {counted(count, 'line')}, so the columns that it supplies are empty there.")
     for keyword, count in sorted((+counts.conflicts).items()):
         warn(
             f"The lines of {counted(count, 'basket')} differ in '{options.details[keyword]}', so such a basket has no "
@@ -160,9 +179,33 @@ def _warn_about_lines(counts: LineCounts, options: BasketOptions) -> None:
         warn(f"Set aside {oversized} of over {limits.ITEMS_PER_BASKET:,} items: {listing(sorted(counts.oversized))}.")
     if unmet := [item for item in options.exclude if item not in counts.excluded]:
         remedy = " It takes ids, not a file: to offer only some items, give `catalogue` to recommend or export."
-        warn(f"`exclude` matches no item id for {listing(unmet)}.{remedy * any(map(os.path.isfile, unmet))}")
+        warn(f"`exclude` matches no item id for {listing(unmet)}.{remedy if any(map(os.path.isfile, unmet)) else ''}")
     if counts.counted_columns:
         warn(
             f"Read as items, though they hold numbers other than 0 and 1: {listing(sorted(counts.counted_columns))}. "
             "If one is no item, name it with `basket`, `env` or `exclude`."
+        )
+
+
+def _warn_about_quantities(items: Sequence[str]) -> None:
+    """A bare number is often part of a name, as in "12 pencils", so that takes a tenth of the items to count."""
+    for pattern, fewest in ((_TIMES, 1), (_COUNT, len(items) / 10)):
+        bare = [pattern.sub("", item, count=1) for item in items]
+        uses = Counter(bare)
+        split = [item for item, name in zip(items, bare, strict=True) if name and name != item and uses[name] > 1]
+        if len(split) >= fewest:
+            warn(
+                f"Some items seem to hold a quantity, which makes each amount an item of its own: {listing(split, 4)}. "
+                "If so, take the quantities out of the lists."
+            )
+            return
+
+
+def _warn_about_lists(items: Sequence[str], options: BasketOptions) -> None:
+    """For baskets of which nearly all have a single item."""
+    lists = list(filter(_LIST.search, items))
+    if 2 * len(lists) > len(items):
+        warn(
+            f"Each basket was read as a single item, such as '{max(lists[:20], key=len)[:80]}'. If these cells are "
+            f"lists, add `layout='list'` and `item='{options.item}'`."
         )

@@ -20,6 +20,10 @@ def _spellings(*texts: str) -> tuple[str, ...]:
 MISSING_TEXT = _spellings("", "NA", "N/A", "#N/A", "#NA", "<NA>", "N.A.", "NaN", "NaT", "NULL", "\\N", ".", "?")
 # Among words, these may be answers: no medication, a negative test.
 MISSING_NUMBER = MISSING_TEXT + _spellings("None", "-", "--", "–", "—", "-NaN", "missing", "#NULL!")
+# As ids these are read as typed, with a warning, since tills and databases write them for no value.
+PLACEHOLDERS = MISSING_NUMBER + _spellings("nil", "undefined", "unknown", "(blank)", "(none)", "(null)", "(not set)")
+YES_WORDS = ("true", "t", "yes", "y", "x", "✓", "wahr", "vrai")
+NO_WORDS = ("false", "f", "no", "n", "falsch", "faux")
 # Text that stands for a number: a detection limit, an overflow, a spreadsheet's error, an accountant's minus.
 FAILED_MEASUREMENT = re.compile(
     r"[<>≤≥#].*|[-+]?inf(inity)?|n\.?[dq]\.?|b?[lu]?lo[dq]|bdl|[\d.,]+-|\([\d.,]+\)", re.IGNORECASE

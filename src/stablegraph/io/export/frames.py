@@ -29,7 +29,7 @@ def check_frame_output(path: PathLike | None) -> None:
 
 def write_frame(frame: Frame, path: PathLike | None, verbatim: bool = False) -> None:
     """Write CSV, Parquet or a workbook, whole or not at all. Without a path, CSV goes to standard output."""
-    from stablegraph.io.export.tables import write_csv, write_workbook
+    from stablegraph.io.export.tables import note_accents, write_csv, write_workbook
 
     suffix, table = checked_suffix(path, TABLE_SUFFIXES), frame.to_arrow()
     if path is None:
@@ -39,6 +39,7 @@ def write_frame(frame: Frame, path: PathLike | None, verbatim: bool = False) -> 
             sys.stdout.buffer.write(_CONTROL_CHARACTERS.sub("�", text.getvalue().decode()).encode())
         else:
             write_csv(table, sys.stdout.buffer, verbatim)
+            note_accents(table)
         sys.stdout.buffer.flush()
         return
     with replacing(path) as draft:
@@ -48,6 +49,7 @@ def write_frame(frame: Frame, path: PathLike | None, verbatim: bool = False) -> 
         with draft.open("wb") as file:
             if suffix == ".csv":
                 write_csv(table, file, verbatim)
+                note_accents(table)
             else:
                 from pyarrow.parquet import write_table
 

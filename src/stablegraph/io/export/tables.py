@@ -69,6 +69,16 @@ def write_csv(table: Any, file: IO[bytes], verbatim: bool) -> None:
     pyarrow.csv.write_csv(body, file, options)
 
 
+def note_accents(table: Any) -> None:
+    """A byte-order mark would tell Excel the encoding, but programs would read it as part of the first title."""
+    accented = (_matching(texts, r"[^\x00-\x7f]") for _, texts in _distinct_texts(table))
+    if example := next((texts[0].as_py() for texts in accented if len(texts)), None):
+        progress.logger.warning(
+            f"This CSV is UTF-8, and Excel garbles text such as '{example[:40]}' when it opens one. "
+            "For Excel, write .xlsx."
+        )
+
+
 def _check_fits_sheet(table: Any) -> None:
     if len(table) >= SHEET_ROWS:
         raise InputError(

@@ -7,6 +7,7 @@ a block are checked first, which also shows where its last row ends.
 import re
 from collections import Counter
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, pairwise
 from typing import Any
 
@@ -20,7 +21,7 @@ from stablegraph.data.arrays import offsets
 from stablegraph.data.errors import InputError, counted
 from stablegraph.io.cells.text import to_arrow
 from stablegraph.io.formats.source import Piece, Row, Source, filled_width, find_header, folded
-from stablegraph.io.formats.text import DOUBLE_COLON, OPEN_QUOTE, SEPARATORS, TextFile, delimiter, swallows_lines
+from stablegraph.io.formats.text import DOUBLE_COLON, OPEN_QUOTE, SEPARATORS, LineBreaks, TextFile, delimiter
 from stablegraph.runtime.threads import map_ahead
 
 _BLOCK_BYTES = 1 << 23
@@ -30,7 +31,7 @@ _GUESS_BYTES = 1 << 16
 
 
 class DelimitedSource(Source):
-    def __init__(self, file: TextFile, wanted: Collection[str], names: Sequence[str] = ()) -> None:
+    def __init__(self, file: TextFile, wanted: Collection[str], names: Sequence[str], ids: Collection[str]) -> None:
         self._file = file
         if names:
             super().__init__(file.name, names)
@@ -41,6 +42,9 @@ class DelimitedSource(Source):
             map(len, file.first_rows("::" if self._separator == delimiter("::") else self._separator).values())
         )
         self._usual_width = max(widths, key=widths.__getitem__, default=0)
+        titles = set(map(folded, ids))
+        self._ids = {at for at, title in enumerate(self.header) if folded(title) in titles or (at, title) == (0, "")}
+        self._has_warned = False  # a table is read several times
 
     def _start_without_header(self) -> None:
         """The separator is the one that gives as many cells as there are names."""
@@ -55,7 +59,7 @@ class DelimitedSource(Source):
             )
         stop, first = next(iter(by_mark[separator].items()))
         has_them = list(map(folded, first)) == list(map(folded, self.header))
-        self._separator, self._start = delimiter(separator), len("".join(file.head[: stop * has_them]).encode())
+        self._separator, self._start = delimiter(separator), len("".join(file.head[:stop]).encode()) if has_them else 0
 
     def _find_header(self, wanted: Collection[str]) -> None:
         file = self._file
@@ -63,7 +67,7 @@ class DelimitedSource(Source):
         readings = [list(rows.values()) for rows in by_line]
         if any(2 * sum(len(row) > 1 for row in rows) > sum(map(any, rows)) for rows in readings[:-1]):
             readings.pop()  # spaces separate cells only where nothing else does
-        reading, at = find_header(readings, wanted)
+        reading, at = find_header(readings, wanted, file.name)
         self._separator = delimiter(SEPARATORS[reading])
         header, *below = readings[reading][at:] or [[]]
         if self._separator == " ":
@@ -73,7 +77,9 @@ class DelimitedSource(Source):
         super().__init__(file.name, header)
         if stop - first > 1 or not header:
             lines = "".join(file.head[first:stop]).encode()
-            list(self._blocks([lines], self._start - len(lines)))  # refuses an open quote
+            # A title may be wrapped. But an open quote is refused, and so are records enclosed in the header.
+            breaks = LineBreaks(self._separator, filled_width(header), range(len(header)))
+            list(self._blocks([lines], self._start - len(lines), breaks))
         body = [row for row in below if filled_width(row)]
         if _omits_row_names(header, body):
             if self._separator == "," and not file.head[-1].startswith('"') and _splits_numbers(body):
@@ -88,50 +94,58 @@ class DelimitedSource(Source):
         stops = [*starts[1:], None]
         return [Piece(start, stops[at], exact=at == 0) for at, start in enumerate(starts) if len(starts) > 1]
 
-    def _blocks_of_piece(self, size: int) -> Iterator[tuple[int, bytes]]:
+    def _blocks_of_piece(self, size: int, breaks: LineBreaks) -> Iterator[tuple[int, bytes]]:
         start, stop, exact = self.piece
         if not exact:
-            self._file.numbers_lines = False  # a wrong guess is the likelier cause of a fault
+            self._file.numbers_lines = False  # after a fault, the piece is read again from its true start
             before = b"".join(self._file.stretch(max(start - _GUESS_BYTES, self._start), start, size))
             start -= len(before) - _after_last_line(before)
-        end = yield from self._blocks(self._file.stretch(start, stop, size), start, stop is None)
+        end = yield from self._blocks(self._file.stretch(start, stop, size), start, breaks, stop is None)
         self.piece = Piece(start, end, exact)
 
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
         wide = len(self.header) > _MANY_COLUMNS
-        size, whole = _WIDE_BLOCK_BYTES if wide else _BLOCK_BYTES, self.piece is Source.piece
-        blocks = (
-            self._blocks(self._file.chunks(self._start, size), self._start) if whole else self._blocks_of_piece(size)
-        )
+        size = _WIDE_BLOCK_BYTES if wide else _BLOCK_BYTES
+        breaks = LineBreaks(self._separator, filled_width(self.header), self._ids)
+        if self.piece is Source.piece:
+            blocks: Iterator[tuple[int, bytes]] = self._blocks(
+                self._file.chunks(self._start, size), self._start, breaks
+            )
+        else:
+            blocks = self._blocks_of_piece(size, breaks)
         apply: Any = map if wide else map_ahead
         yield from apply(lambda block: self._columns(positions, *block), blocks)
+        if not self._has_warned:
+            self._has_warned = True
+            breaks.warn()
 
     def _blocks(
-        self, chunks: Iterable[bytes], start: int, last: bool = True
+        self, chunks: Iterable[bytes], start: int, breaks: LineBreaks, last: bool = True
     ) -> Generator[tuple[int, bytes], None, int]:
         """Runs of whole rows, each with the byte that it starts at. Returns the byte after them.
 
         Unless the chunks are the file's `last`, an unfinished row is left for those that follow.
         """
         rest = b""
-        for chunk in chain(chunks, [b"\n"] * last):
+        for chunk in chain(chunks, [b"\n"]) if last else chunks:
             text = rest + chunk
             if self._separator == delimiter("::"):
                 text = text.replace(b"::", DOUBLE_COLON.encode())
             end = _after_last_line(text)
-            block, end = self._quoted_rows(text[:end], start) if b'"' in text else (text[:end], end)
+            block, end = self._quoted_rows(text[:end], start, breaks) if b'"' in text else (text[:end], end)
             if block:
                 yield start, block
             start, rest = start + end, text[end:]
             if len(rest) > limits.LINE_BYTES:
                 cause = f"too long. The limit for a line is {limits.LINE_BYTES >> 20} MiB."
                 several = re.search(rb"[\r\n]", rest[: limits.LINE_BYTES])
-                raise self._file.fault(start, b"", f"{OPEN_QUOTE} Or it is {cause}" if several else cause)
+                cause = f"{OPEN_QUOTE} Or it is {cause}" if several else cause
+                raise InputError(f"{self._file.place(start)}: {cause}")
         if rest and last:
-            raise self._file.fault(start, b"", OPEN_QUOTE)
+            raise InputError(f"{self._file.place(start)}: {OPEN_QUOTE}")
         return start
 
-    def _quoted_rows(self, text: bytes, start: int) -> tuple[bytes, int]:
+    def _quoted_rows(self, text: bytes, start: int, breaks: LineBreaks) -> tuple[bytes, int]:
         """The leading rows whose quotes are in order, less any spaces before a quote, and the byte where they end."""
         mark = rf"\x{ord(self._separator):02x}"
         space = "" if self._separator == " " else " *+"
@@ -144,12 +158,13 @@ class DelimitedSource(Source):
             return text, len(text)
         pieces, end = list[bytes](), 0
         for rows in re.finditer(rf"({plain_rows})({cell}(?:{mark}{cell})*+[\r\n])?".encode(), text):
-            odd, end = rows[2] or b"", rows.end()
-            width = re.sub(quoted.encode(), b"", odd).count(self._separator.encode()) + 1
-            if swallows_lines(odd.decode("latin-1"), self._separator, width):
-                raise self._file.fault(start, text[: rows.start(2)], OPEN_QUOTE)
-            pieces += rows[1], re.sub(rf"{space}({quoted})|([^{mark}]+)".encode(), rb"\1\2", odd)
-            if not odd:
+            other_row, end = rows[2] or b"", rows.end()
+            cells = re.findall(rf"({cell})[{mark}\r\n]", other_row.decode("latin-1"))
+            if self._separator == " ":
+                cells = list(filter(None, cells))  # a run of spaces is one separator
+            breaks.check(cells, partial(self._file.place, start, text, rows.start(2)))
+            pieces += rows[1], re.sub(rf"{space}({quoted})|([^{mark}]+)".encode(), rb"\1\2", other_row)
+            if not other_row:
                 break
         return b"".join(pieces), end
 
@@ -214,11 +229,10 @@ class DelimitedSource(Source):
             else:
                 place = re.search(rb"(?<![^\r\n])%b[\r\n]" % re.escape(row.text.encode()), block)
                 mark, text = mark.replace(delimiter("::"), "::"), text.replace(DOUBLE_COLON, "::")
-                raise self._file.fault(
-                    start,
-                    block[: place.start() if place else 0],
+                raise InputError(
+                    f"{self._file.place(start, block, place.start() if place else 0)}: "
                     f"{counted(count, 'cell')} where the header has {width}: {text[:80]!r}. Mend or delete the line; "
-                    f"a cell that holds {mark!r} needs quotes around it.",
+                    f"a cell that holds {mark!r} needs quotes around it."
                 )
 
 

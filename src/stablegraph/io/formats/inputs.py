@@ -1,11 +1,12 @@
 """From what the user names (files, folders and globs, on a disk or in a store, and data frames) to sources."""
 
 import glob
+import io
 import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import unquote
 
@@ -14,18 +15,22 @@ import numpy as np
 from stablegraph.data.errors import InputError, listing, unusable, warn
 from stablegraph.io.formats.delimited import DelimitedSource
 from stablegraph.io.formats.frames import ArraySource, ArrowSource, PandasSource, PolarsSource
+from stablegraph.io.formats.lakes import refuse_deleted_rows
 from stablegraph.io.formats.parquet import ParquetSource
 from stablegraph.io.formats.source import Row, Source
+from stablegraph.io.formats.statistical import SPSS, STATA, StatisticalSource
 from stablegraph.io.formats.store import Stored
 from stablegraph.io.formats.streams import (
     PACKED_SUFFIXES,
     STANDARD_INPUT,
     File,
+    Opener,
     first_bytes,
     has_data_suffix,
     is_hidden,
     is_pipe,
     open_path,
+    refuse_other_formats,
     seekable,
     unpacked,
 )
@@ -35,6 +40,7 @@ from stablegraph.runtime.files import PathLike
 Loaded = Source | TextFile | list[Row]
 
 _PARQUET = b"PAR1"
+_SERIES_MATRIX = rb'(\xef\xbb\xbf)?[\s"]*!Series_'
 
 
 def is_path(source: object) -> bool:
@@ -47,7 +53,10 @@ def list_files(source: PathLike | Iterable[PathLike]) -> list[File]:
     if not names or not all(is_path(name) and os.fspath(name) for name in names):
         raise InputError("Give a path, a list of paths or one data frame. Lists of items need `layout='list'`.")
     try:
-        files = [file for name in names for file in _expand(Stored.named(name) or Path(name).expanduser())]
+        paths = [Stored.named(name) or Path(name).expanduser() for name in names]
+        files = [file for path in paths for file in _expand(path)]
+        if not all(isinstance(path, Stored) and path.size for path in paths):  # those were checked when listed
+            refuse_deleted_rows(files, paths)
         return list({file.resolve() if isinstance(file, Path) else file: file for file in files}.values())
     except OSError as fault:
         raise unusable("read", Path(fault.filename or names[0]), fault) from fault
@@ -115,8 +124,14 @@ def source_name(source: Any) -> str:
     stems = list(dict.fromkeys(stem(file) for file in files if not is_pipe(file) or Path(file).is_dir()))
     if len(stems) <= 3:
         return ", ".join(stems)
-    folder = Path(os.path.commonpath([Path(file).resolve() for file in files]))
-    return f"{len(files):,} files in {folder.name or os.sep}"
+    folder = _common_folder([Path(file).resolve() for file in files])
+    return f"{len(files):,} files in {folder.name}" if folder.name else f"{len(files):,} files"
+
+
+def _common_folder(paths: Sequence[PurePath]) -> PurePath:
+    """It is empty for paths on different drives, for which `os.path.commonpath` fails."""
+    shared = (folder for folder in paths[0].parents if all(path.is_relative_to(folder) for path in paths))
+    return next(shared, PurePath())
 
 
 def _titled(name: PathLike) -> Sequence[File]:
@@ -139,8 +154,8 @@ def file_names(files: Sequence[File]) -> list[str]:
     if max(Counter(stems).values()) == 1:
         return stems
     paths = list(map(_from_root, files))
-    root = os.path.commonpath([path.parent for path in paths])
-    return [path.relative_to(root).as_posix() for path in paths]
+    depth = len(_common_folder(paths).parts)
+    return [PurePath(*path.parts[depth:]).as_posix() for path in paths]
 
 
 def _from_root(file: PathLike) -> Path:
@@ -182,17 +197,41 @@ def load(
         from stablegraph.io.formats.workbook import sheet_rows
 
         return sheet_rows(name, seekable(opener), sheet, companion)
+    for program, signature in (("SPSS", SPSS), ("Stata", STATA)):
+        if re.match(signature, start):
+            return StatisticalSource(name, seekable(opener), program, encoding)
+    if re.match(_SERIES_MATRIX, start):
+        return TextFile(f"The table in {name}", _table_of_series_matrix(opener, name), encoding)
+    refuse_other_formats(start, name)
     return TextFile(name, opener, encoding)
 
 
-def with_header(loaded: Loaded, name: str, wanted: Collection[str], names: Sequence[str] = ()) -> Source:
-    """What `load` returned, under the header that holds the wanted names, or else under `names`."""
+def _table_of_series_matrix(opener: Opener, name: str) -> Opener:
+    """GEO puts its table between two marks, below notes of any length that need not be UTF-8."""
+    with opener() as stream:
+        content = stream.read()
+    found = re.search(rb"(?s)!series_matrix_table_begin[^\r\n]*\s(.*[\r\n])\W*!series_matrix_table_end", content)
+    if found is None:
+        raise InputError(f"{name} starts as a series matrix of GEO, but its table is cut short. Fetch it again.")
+    table = found[1].strip(b"\r\n")
+    if not re.search(rb"[\r\n]", table):
+        raise InputError(f"The series matrix {name} holds no values. GEO has them in the series' supplementary files.")
+    return lambda: io.BytesIO(table)
+
+
+def with_header(
+    loaded: Loaded, name: str, wanted: Collection[str], names: Sequence[str] = (), ids: Collection[str] = ()
+) -> Source:
+    """What `load` returned, under the header that holds the wanted names, or else under `names`.
+
+    `ids` are the columns in which a line break points to a stray quote.
+    """
     if isinstance(loaded, Source):
         if not loaded.header:
             raise InputError(f"{loaded.name} has no column.")
         return loaded.renamed(names) if names else loaded
     if isinstance(loaded, TextFile):
-        return DelimitedSource(loaded, wanted, names)
+        return DelimitedSource(loaded, wanted, names, ids)
     from stablegraph.io.formats.workbook import SheetSource
 
     return SheetSource(name, loaded, wanted, names)

@@ -1,6 +1,7 @@
 """What every kind of input looks like to the readers: a header, and batches of Arrow columns."""
 
 import csv
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -12,12 +13,14 @@ import numpy as np
 
 from stablegraph.data.errors import InputError, listing, near_misses
 from stablegraph.data.vocabulary import id_texts
+from stablegraph.io.cells.dictionary import DictionaryArray, encode, unify
 from stablegraph.runtime.threads import map_ahead
 
 Result = TypeVar("Result")
 Row = list[str]
 
 HEADER_SEARCH_ROWS = 200
+_NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
 _CELLS_PER_BATCH = 1 << 21
 _FEWEST_ROWS_PER_BATCH = 1024  # each column of a batch has a fixed cost
 
@@ -90,12 +93,13 @@ class Header:
         return InputError(
             f"{self.name} has no column '{name}'. Its columns are {columns}. "
             + (f"Did you mean {option} '{close[0]}'?" if close else f"Name one of them with {option}.")
-            + " If it has no header, name its columns with `names`." * any(map(str.isdigit, self.header))
+            + (" If it has no header, name its columns with `names`." if any(map(str.isdigit, self.header)) else "")
         )
 
 
 class Source(Header, ABC):
-    piece = Piece(0, None)  # the part that `batches` gives, if it is one of `pieces`. Reading sets its true ends
+    # The part that `batches` gives: the whole, or one of `pieces`. Reading a piece replaces its ends by the true ones.
+    piece = Piece(0, None)
 
     def pieces(self, rows: int, size: int) -> list[Piece]:
         """Stretches of about so many rows or, in text, bytes. There are none if it can only be read whole."""
@@ -124,12 +128,17 @@ class Source(Header, ABC):
         return list(map_ahead(lambda batch: convert(*batch), numbered()))
 
 
+def read_text(source: Source, positions: Sequence[int]) -> list[DictionaryArray]:
+    batches = source.scan(positions, lambda columns, _: [encode(column) for column in columns]) if positions else []
+    return [unify([batch[at] for batch in batches]) for at in range(len(positions))]
+
+
 def filled_width(row: Row) -> int:
     """The number of cells up to the last that holds something."""
     return next((at for at in range(len(row), 0, -1) if row[at - 1].strip()), 0)
 
 
-def find_header(readings: Sequence[Sequence[Row]], wanted: Collection[str]) -> tuple[int, int]:
+def find_header(readings: Sequence[Sequence[Row]], wanted: Collection[str], name: str) -> tuple[int, int]:
     """Among several readings of a file's first rows, one per separator: the right reading, and its header row.
 
     The header is the first row that holds the most wanted names. Where no row holds enough of them, it is the first
@@ -137,7 +146,7 @@ def find_header(readings: Sequence[Sequence[Row]], wanted: Collection[str]) -> t
     """
     names = set(map(folded, wanted))
     held = [
-        [len(names.intersection(map(folded, row))) * (filled_width(row) > 1) for row in rows] if names else []
+        [len(names.intersection(map(folded, row))) if names and filled_width(row) > 1 else 0 for row in rows]
         for rows in readings
     ]
     most = max((count for counts in held for count in counts), default=0)
@@ -145,11 +154,51 @@ def find_header(readings: Sequence[Sequence[Row]], wanted: Collection[str]) -> t
         row, _, reading = min(
             (counts.index(most), -_regularity(readings[at]), at) for at, counts in enumerate(held) if most in counts
         )
-        return reading, row
+        return reading, header_below_titles(readings[reading], row, names, name)
     reading = max(range(len(readings)), key=lambda at: _regularity(readings[at]))
     filled = [sum(bool(cell.strip()) for cell in row) for row in readings[reading]]
     usual = np.median([count for count in filled if count] or [0])
-    return reading, next((at for at, count in enumerate(filled) if 2 * count > usual), 0)
+    row = next((at for at, count in enumerate(filled) if 2 * count > usual), 0)
+    if row and usual == 2 and _names_only_variable(readings[reading][row - 1 :]):
+        return reading, row - 1
+    return reading, row
+
+
+def header_below_titles(rows: Sequence[Row], first: int, names: Collection[str], name: str) -> int:
+    """The header, given the first row that holds the folded names. That may be a title: `Group by,basket,item`."""
+
+    def places(row: Row) -> dict[str, int]:
+        return {folded(cell): at for at, cell in enumerate(row) if folded(cell) in names}
+
+    header = first
+    for at in range(first + 1, len(rows)):
+        title, row = rows[header], rows[at]
+        held, again = places(title), places(row)
+        if again.keys() != held.keys() or (again == held and filled_width(row) <= filled_width(title)):
+            continue
+        # A single name may as well be a value, such as the kind "sample" beside the kind "control".
+        if len(held) == 1 and (
+            any(map(_NUMBER.fullmatch, row)) or any(places(other) == again for other in rows[at + 1 :])
+        ):
+            continue
+        if not any(filled_width(between) > max(held.values()) for between in rows[header + 1 : at]):
+            header = at
+        elif len(held) > 1 and again != held:
+            raise InputError(
+                f"{name} has two rows that could be its header: {listing(filter(None, title))}, and further down "
+                f"{listing(filter(None, row))}. Delete the titles, or save each table as a file of its own."
+            )
+    return header
+
+
+def _names_only_variable(rows: Sequence[Row]) -> bool:
+    """Whether the first row is a header such as `,bmi`, which looks like a title. The second is then one of data."""
+    header, first, *others = rows
+    last = filled_width(first) - 1
+    value = first[last]
+    is_data = _NUMBER.fullmatch(value) or folded(value) in ("na", "nan") or any(value in row[last:] for row in others)
+    # R leaves out even the empty cell above the row names.
+    return bool(is_data) and (filled_width(header) == last + 1 or len(header) == filled_width(header) == last)
 
 
 def _regularity(rows: Sequence[Row]) -> int:

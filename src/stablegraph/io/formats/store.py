@@ -1,21 +1,27 @@
 """Files in an object store that speaks S3, read through Arrow."""
 
+import configparser
 import io
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import lru_cache
-from pathlib import PurePosixPath
+from functools import cache, lru_cache
+from importlib.util import find_spec
+from pathlib import Path, PurePosixPath
 from typing import IO, Any
+from urllib.parse import urlsplit
 
 from stablegraph.data.errors import InputError
 
 # An address that went through `Path` has lost a slash.
 _ADDRESS = re.compile(r"s3:[/\\]/?(.*)", re.IGNORECASE | re.DOTALL)
 _BUFFER_BYTES = 1 << 20  # each read is a request
+_HEAD_BYTES = 1 << 18  # enough to tell a file's format and find its header
+_CONNECT_SECONDS = 10  # Arrow's own limits are 1 s to connect and 3 s of silence, too short for a laptop far away
+_SILENT_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -42,9 +48,17 @@ class Stored:
     def below(self, prefix: "Stored") -> PurePosixPath:
         return PurePosixPath(self.key).relative_to(prefix.key)
 
-    def open(self) -> IO[bytes]:
+    def opener(self) -> Callable[[], IO[bytes]]:
+        """The readers go back to a file's start several times, so its streams share one opening and its first bytes."""
         with _store(self) as store:
-            return io.BufferedReader(_Object(self, store.open_input_file(self.key)), _BUFFER_BYTES)
+            file = store.open_input_file(self.key)
+            head = file.read_at(min(_HEAD_BYTES, file.size()), 0)
+        return lambda: io.BufferedReader(_Object(self, file, head), _BUFFER_BYTES)
+
+    def objects(self) -> "list[Stored]":
+        """Every object under this prefix."""
+        with _store(self) as store:
+            return _objects_under(store, self.key)
 
     def matches(self) -> "dict[Stored, list[Stored] | None]":
         """What it names or, as a glob, matches: an object with None, or a prefix with every object under it."""
@@ -86,20 +100,79 @@ def _objects_under(store: Any, prefix: str) -> list[Stored]:
 
 
 @lru_cache
-def _connect(bucket: str, endpoint: str | None, region: str | None) -> Any:
+def _connect(bucket: str, endpoint: str | None, region: str | None, proxy: str | None, keys: tuple[str, ...]) -> Any:
     try:
         from pyarrow.fs import S3FileSystem, resolve_s3_region
     except ImportError as fault:
         raise InputError("This build of pyarrow can't read s3://. Install PyPI's: pip install pyarrow") from fault
-    return S3FileSystem(endpoint_override=endpoint, region=region if endpoint else resolve_s3_region(bucket))
+    return S3FileSystem(
+        **dict(zip(("access_key", "secret_key", "session_token"), keys, strict=False)),
+        endpoint_override=endpoint,
+        region=region if endpoint or proxy else resolve_s3_region(bucket),  # that request would go round the proxy
+        proxy_options=proxy,
+        connect_timeout=_CONNECT_SECONDS,
+        request_timeout=_SILENT_SECONDS,
+    )
 
 
 @contextmanager
 def _store(file: Stored) -> Iterator[Any]:
     setting = os.environ.get
     endpoint = setting("AWS_ENDPOINT_URL_S3") or setting("AWS_ENDPOINT_URL") or None
+    region = setting("AWS_REGION") or setting("AWS_DEFAULT_REGION")
     with _as_input_error(file):
-        yield _connect(file.key.partition("/")[0], endpoint, setting("AWS_REGION") or setting("AWS_DEFAULT_REGION"))
+        yield _connect(file.key.partition("/")[0], endpoint, region, _proxy(endpoint), _keys_of_role())
+
+
+def _proxy(endpoint: str | None) -> str | None:
+    """By HTTPS_PROXY, HTTP_PROXY and NO_PROXY, which Arrow ignores."""
+    from urllib.request import getproxies, proxy_bypass
+
+    address = urlsplit(_with_scheme(endpoint or "s3.amazonaws.com", "https"))
+    proxy = getproxies().get(address.scheme)
+    return _with_scheme(proxy, "http") if proxy and not proxy_bypass(address.netloc) else None
+
+
+def _with_scheme(address: str, scheme: str) -> str:
+    return address if "://" in address else f"{scheme}://{address}"
+
+
+def _keys_of_role() -> tuple[str, ...]:
+    """Temporary keys of the role that the profile names, if any. Arrow would ignore the role and use other keys."""
+    setting = os.environ.get
+    profile = setting("AWS_PROFILE") or setting("AWS_DEFAULT_PROFILE") or "default"
+    files = setting("AWS_CONFIG_FILE", "~/.aws/config"), setting("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials")
+    if setting("AWS_ACCESS_KEY_ID") or not _names_role(profile, files):
+        return ()
+    if find_spec("botocore") is None:
+        raise InputError(
+            f"The AWS profile '{profile}' has a role_arn, which needs botocore. Run: pip install botocore. Or put the "
+            "role's keys in the environment, as printed by: aws configure export-credentials --format env"
+        )
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        return tuple(_credentials(profile).get_frozen_credentials()[:3])  # botocore renews them before they expire
+    except (BotoCoreError, ClientError) as fault:
+        raise InputError(f"Can't take the role of the AWS profile '{profile}': {fault}") from fault
+
+
+def _names_role(profile: str, files: Sequence[str]) -> bool:
+    settings = configparser.RawConfigParser(strict=False)
+    with suppress(configparser.Error, UnicodeError):  # Arrow is more lenient, and may still find keys there
+        settings.read([Path(file).expanduser() for file in files])
+    roles = [section for section in (profile, f"profile {profile}") if settings.has_option(section, "role_arn")]
+    return any(not settings.has_option(section, "web_identity_token_file") for section in roles)  # Arrow takes those
+
+
+@cache
+def _credentials(profile: str) -> Any:
+    from botocore.session import Session
+
+    session = Session(profile=profile)
+    if region := os.environ.get("AWS_REGION"):  # botocore itself reads only AWS_DEFAULT_REGION
+        session.set_config_variable("region", region)
+    return session.get_credentials()
 
 
 @contextmanager
@@ -118,8 +191,11 @@ def _as_input_error(file: Stored) -> Iterator[None]:
 class _Object(io.RawIOBase):
     """Words the store's faults at once, or a lost connection would pass for a damaged file further up."""
 
-    def __init__(self, file: Stored, stream: Any) -> None:
-        self._file, self._stream = file, stream
+    def __init__(self, name: Stored, file: Any, head: bytes) -> None:
+        self._name = name
+        self._file = file
+        self._head = head
+        self._position = 0
 
     def readable(self) -> bool:
         return True
@@ -128,12 +204,26 @@ class _Object(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        return int(self._stream.seek(offset, whence))
+        origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: int(self._file.size())}
+        self._position = origins[whence] + offset
+        if self._position < 0:
+            raise OSError("a position before the start")
+        return self._position
 
     def readinto(self, buffer: Any) -> int:
-        with _as_input_error(self._file):
-            return int(self._stream.readinto(buffer))
+        content = self._head[self._position : self._position + len(buffer)] or self._fetch(len(buffer))
+        buffer[: len(content)] = content
+        self._position += len(content)
+        return len(content)
 
     def readall(self) -> bytes:
-        with _as_input_error(self._file):
-            return bytes(self._stream.read())
+        start = self._head[self._position :]
+        self._position += len(start)
+        rest = self._fetch(self._file.size())
+        self._position += len(rest)
+        return start + rest
+
+    def _fetch(self, most: int) -> bytes:
+        size = min(most, self._file.size() - self._position)
+        with _as_input_error(self._name):
+            return bytes(self._file.read_at(size, self._position)) if size > 0 else b""

@@ -23,7 +23,7 @@ Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 STANDARD_INPUT = Path("-")
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
-_TABLE_SUFFIX = re.compile(r"\.(csv|tsv|txt|tab|dat|parquet|pq|xls[xmb]?|ods)", re.IGNORECASE)
+_TABLE_SUFFIX = re.compile(r"\.(csv|tsv|txt|tab|dat|parquet|pq|xls[xmb]?|ods|z?sav|dta)", re.IGNORECASE)
 _NOTES = re.compile(r"read.?me|licen[cs]e", re.IGNORECASE)
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\x1f\x8b": gzip.open,
@@ -32,6 +32,25 @@ _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\(\xb5/\xfd|P\*M\x18": lambda packed: pa.CompressedInputStream(packed, "zstd"),
 }
 _OTHER_ARCHIVES = {rb"7z\xbc\xaf": "7-Zip", rb"Rar!\x1a": "RAR", rb"(?s).{257}ustar(\0|  \0)": "tar"}
+_OTHER_FORMATS = {
+    rb"\x89HDF": "an HDF5 file, as BIOM, AnnData and Loom files are",
+    rb"ARROW1|FEA1": "an Arrow or Feather file",
+    rb"(?s)ORC.{0,8}\0": "an ORC file",
+    rb"Obj\x01": "an Avro file",
+    rb"SQLite format 3\0": "an SQLite database",
+    rb"(?s).{8}DUCK.\0\0": "a DuckDB database",
+    rb"(?s).{4}Standard (Jet|ACE) DB": "an Access database",
+    rb"RD[XAB][23]\n|X\n\0\0\0[\2\3]": "an R data file",
+    rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB": "a SAS file",
+    rb"MATLAB \d\.\d MAT-file": "a MATLAB file",
+    rb"\x93NUMPY": "a NumPy file",
+    rb"\x80[\2-\5]": "a Python pickle",
+    rb"%PDF-": "a PDF document",
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "a picture",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype html|html|table)": "XML or a web page",
+    rb'(\xef\xbb\xbf)?\s*\[?\s*\{\s*"[^"]*"\s*:': "made of JSON objects",
+}
+CONVERT = "Save its table as CSV or Parquet. In Python, you can load it yourself and pass the data frame."
 _MOST_LAYERS = 2  # such as a gzipped file in a zip
 
 
@@ -53,7 +72,7 @@ def is_pipe(path: File) -> bool:
 def open_path(path: File, name: str) -> Opener:
     """A pipe can be read only once, so its bytes are held in memory."""
     if isinstance(path, Stored):
-        return path.open
+        return path.opener()
     if not is_pipe(path):
         return lambda: _checked(name, lambda: path.open("rb"))
     with _checked(
@@ -95,6 +114,12 @@ def unpacked(opener: Opener, name: str) -> Opener:
     return opener
 
 
+def refuse_other_formats(start: bytes, name: str) -> None:
+    for signature, kind in _OTHER_FORMATS.items():
+        if re.match(signature, start):
+            raise InputError(f"{name} is {kind}, which can't be read. {CONVERT}")
+
+
 def seekable(opener: Opener) -> Opener:
     """For the formats that are read from their end. What is being unpacked goes into memory."""
     with opener() as stream:
@@ -119,6 +144,8 @@ def _table_in_zip(opener: Opener, name: str) -> Callable[[IO[bytes]], Any] | Non
         members = {PurePosixPath(info.filename): info for info in cast(zipfile.ZipFile, archive).infolist()}
     if any(str(path) in ("[Content_Types].xml", "mimetype") for path in members):
         return None
+    if PurePosixPath("manifest.json") in members and any(path.suffix == ".npy" for path in members):
+        raise InputError(f"{name} is a model, where data are needed. export writes a model's links as a table.")
     files = [path for path, info in members.items() if not info.is_dir() and not is_hidden(path)]
     tables = [path for path in files if has_data_suffix(path) and not _NOTES.match(path.name)] or files
     if len(tables) != 1:

@@ -5,15 +5,15 @@ import csv
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import IO, Any
 
 from stablegraph.data import limits
-from stablegraph.data.errors import InputError
+from stablegraph.data.errors import EncodingError, InputError, warn
 from stablegraph.io.formats.source import HEADER_SEARCH_ROWS, Row
-from stablegraph.io.formats.streams import Opener
+from stablegraph.io.formats.streams import CONVERT, Opener, first_bytes
 
 # In order of preference where several fit: commas also occur inside numbers, and spaces inside names.
 SEPARATORS = ("\t", ";", ",", "|", "::", " ")
@@ -23,12 +23,15 @@ OPEN_QUOTE = (
     "a quote opens a cell and does not close at its end. Close it, or put the whole cell in quotes and double those "
     'inside: "12"" tray".'
 )
+LINE_BREAK = re.compile(r"[\r\n]+")
+_NO_TEXT = re.compile(r"[\x00-\x08\x0e-\x19\ufffd]")
+_WIDE_ENCODINGS = ("utf-32", "utf-16", "utf-16-le", "utf-16-be")
 _FEWEST_HEAD_LINES = 20
 _HEAD_CHARACTERS = 1 << 17
 
 
 class TextFile:
-    numbers_lines = True  # in errors, for which it reads all that comes before
+    numbers_lines = True  # whether a message names its line, which takes reading all that comes before it
 
     def __init__(self, name: str, opener: Opener, encoding: str) -> None:
         try:
@@ -46,7 +49,7 @@ class TextFile:
                 if size > (_HEAD_CHARACTERS if len(self.head) >= _FEWEST_HEAD_LINES else limits.LINE_BYTES):
                     break
         if any("\0" in line for line in self.head[:2]):
-            raise InputError(f"{name} is not {encoding} text. If it is text, try `encoding='utf-16-le'`.")
+            raise self.undecodable()
         if not any(line.strip() for line in self.head):
             raise InputError(f"{name} is empty.")
 
@@ -59,10 +62,12 @@ class TextFile:
             raise self.undecodable() from fault
 
     def undecodable(self) -> InputError:
-        return InputError(
-            f"{self.name} is not {self._encoding} text. Name its encoding with `encoding`: Excel on Windows "
-            "saves CSV as cp1252, and Unicode text as utf-16."
-        )
+        start = first_bytes(self._opener)
+        wide = next((encoding for encoding in _WIDE_ENCODINGS if _is_wide_text(start, encoding)), None)
+        if wide is None and _NO_TEXT.search(start.decode("latin-1")):
+            return InputError(f"{self.name} is a binary file of a kind that can't be read, or damaged. {CONVERT}")
+        hint = f"It looks like {wide}." if wide else "Excel on Windows saves CSV as cp1252."
+        return EncodingError(f"{self.name} is not {self._encoding} text. Name its encoding with `encoding`. {hint}")
 
     def chunks(self, start: int, size: int) -> Iterator[bytes]:
         """The UTF-8 from a byte on, not counting a byte-order mark. If the file is UTF-8, it is not yet checked."""
@@ -87,15 +92,16 @@ class TextFile:
                 yield chunk
                 start += len(chunk)
 
-    def fault(self, start: int, before: bytes, complaint: str) -> InputError:
-        """An error for the line that follows `before`, which lies at the byte `start`."""
+    def place(self, start: int, block: bytes = b"", offset: int = 0) -> str:
+        """The file and the line at an offset in a block, which lies at the byte `start`."""
         if not self.numbers_lines:
-            return InputError(f"{self.name}: {complaint}")
-        line = 1 + len(re.findall(rb"\r\n?|\n", before))
+            return self.name
+        line = 1 + len(re.findall(rb"\r\n?|\n", block[:offset]))
         with self.opened() as text:
             while start > 0:
-                line, start = line + 1, start - (len(text.readline().encode()) or start)
-        return InputError(f"{self.name}, line {line}: {complaint}")
+                line += 1
+                start -= len(text.readline().encode()) or start
+        return f"{self.name}, line {line}"
 
     def first_rows(self, separator: str) -> dict[int, Row]:
         """The rows of the head, by the number of lines up to their end."""
@@ -111,8 +117,6 @@ class TextFile:
             reader, line = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True), 1
             try:
                 for row in reader:
-                    if reader.line_num > line and swallows_lines(separator.join(row), separator, len(row)):
-                        raise csv.Error
                     if any(map(str.strip, row)):
                         yield line, row
                     line = reader.line_num + 1
@@ -132,7 +136,52 @@ def delimiter(separator: str) -> str:
     return DOUBLE_COLON[0] if separator == "::" else separator
 
 
-def swallows_lines(row: str, separator: str, width: int) -> bool:
-    """Whether a row with line breaks in its cells is really several whole lines between two stray quotes."""
-    lines = re.findall("[^\r\n]+", row)
-    return len(lines) > 1 and all(line.count(separator) >= width - 1 for line in lines)
+def _is_wide_text(start: bytes, encoding: str) -> bool:
+    """Whether the bytes begin a table in UTF-16 or UTF-32, in which zero bytes are normal."""
+    try:
+        text = codecs.getincrementaldecoder(encoding)().decode(start)
+    except UnicodeError:
+        return False
+    return not _NO_TEXT.search(text) and bool(re.search(r"[\r\n\t,;|]", text))
+
+
+class LineBreaks:
+    """Judges rows with a line break inside quotes. That is valid CSV, but so are whole lines between two stray quotes.
+
+    Where the enclosed lines could be records, a break is refused in an id and warned of in any other cell.
+    Where they could not, it is warned of in an id, and passes in any other cell.
+    """
+
+    def __init__(self, separator: str, width: int, ids: Collection[int]) -> None:
+        self._separator = separator
+        self._width = width
+        self._ids = ids
+        self._longest: tuple[int, Callable[[], str]] | None = None  # the suspect row's lines, and its place
+
+    def check(self, cells: Sequence[str], place: Callable[[], str]) -> None:
+        lines = LINE_BREAK.split(self._separator.join(cells))
+        counts = [line.count(self._separator) for line in lines]
+        per_record = min(self._width, len(cells)) - 1
+        like_records = len(lines) > 1 and sum(counts) >= 2 * per_record and sum(counts[1:]) >= per_record
+        in_id = any(LINE_BREAK.search(cell) for at, cell in enumerate(cells) if at in self._ids)
+        if like_records and in_id:
+            raise stray_quote(place())
+        if (like_records or in_id) and (self._longest is None or len(lines) > self._longest[0]):
+            self._longest = len(lines), place
+
+    def warn(self) -> None:
+        """Once for a whole file, naming the row that would have lost the most lines."""
+        if self._longest is not None:
+            count, place = self._longest
+            warn(
+                f"{place()}: {count:,} lines were read as one row, since quotes enclose their line breaks. No other "
+                "such row is longer. If they are separate records, mend the stray quotes."
+            )
+
+
+def stray_quote(place: str) -> InputError:
+    return InputError(
+        f"{place}: a quote opens an id here and closes it only on a later line, so the lines between would be lost. "
+        'Delete the stray quote, or put the whole cell in quotes and double those inside: "12"" tray". '
+        "An id that does hold a line break needs Parquet or a workbook."
+    )

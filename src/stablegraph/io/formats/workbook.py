@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import IO, Any
 from xml.etree import ElementTree
 
-from python_calamine import CalamineError, CalamineWorkbook, PasswordError
+from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetVisibleEnum
 from xlsxwriter.utility import xl_cell_to_rowcol
 
 from stablegraph.data.errors import InputError, listing
@@ -40,11 +40,22 @@ def sheet_rows(name: str, opener: Opener, sheet: str | None, companion: str | No
     if cells.start is None:
         raise InputError(f"The sheet in {name} is empty.")
     margin = [""] * cells.start[1]
-    rows = [[] if row.count("") == len(row) else [*margin, *map(object_text, row)] for row in cells.iter_rows()]
+    rows: list[Row] = []
+    try:
+        for values in cells.iter_rows():
+            rows.append([] if values.count("") == len(values) else [*margin, *map(object_text, values)])
+    except BaseException as fault:
+        # A panic in calamine is no Exception, and its class can't be imported.
+        if not isinstance(fault, OverflowError) and type(fault).__module__ != "pyo3_runtime":
+            raise
+        raise InputError(
+            f"{name}, row {len(rows) + 1}: a cell has the format of a date or time, but its number is far too large "
+            "for one. Mend the cell, or format it as a number."
+        ) from fault
     for (row, column), text in errors.items():
         rows[row] = rows[row] or [""] * (len(margin) + cells.width)
         rows[row][column] = text
-    _fill_merged(rows, cells.merged_cell_ranges or [])
+    _fill_merged(rows, cells.merged_cell_ranges or [], name)
     return rows
 
 
@@ -64,9 +75,9 @@ def _error_cells(file: IO[bytes], sheet: str) -> dict[tuple[int, int], str]:
     return {xl_cell_to_rowcol(place.decode()): text[1].decode() for place, text in texts.items() if text}
 
 
-def _fill_merged(rows: list[Row], ranges: Sequence[tuple[tuple[int, int], tuple[int, int]]]) -> None:
+def _fill_merged(rows: list[Row], ranges: Sequence[tuple[tuple[int, int], tuple[int, int]]], name: str) -> None:
     """A merged range's value holds for all its cells. A heading, or a note that is alone in its row, stays one cell."""
-    first = find_header([rows[:HEADER_SEARCH_ROWS]], ())[1] if ranges else 0
+    first = find_header([rows[:HEADER_SEARCH_ROWS]], (), name)[1] if ranges else 0
     for (top, left), (bottom, right) in ranges:
         heading = top < first or (top == first and left < right)
         if not heading and top < len(rows) and left < len(rows[top]) and rows[top].count("") < len(rows[top]) - 1:
@@ -82,10 +93,13 @@ def _chosen_sheet(book: CalamineWorkbook, path: str, sheet: str | None, companio
         if wanted is not None and folded(wanted) in by_folded:
             return by_folded[folded(wanted)]
     used = names if len(names) == 1 else [name for name in names if _has_cells(book, name)]
+    hidden = [about.name for about in book.sheets_metadata if about.visible != SheetVisibleEnum.Visible]
     if sheet is not None and (companion is None or len(used) > 1):
         raise InputError(f"{path} has no sheet '{sheet}'. Give `sheet` one of {listing(names, 20)}.")
     if len(used) > 1:
         raise InputError(f"{path} has several sheets: {listing(used, 20)}. Choose one with `sheet`.")
+    if used and used[0] in hidden:
+        raise InputError(f"The only sheet of {path} with any cells, '{used[0]}', is hidden. To read it, give `sheet`.")
     return (used or names)[0]
 
 
@@ -98,7 +112,7 @@ def _has_cells(book: CalamineWorkbook, sheet: str) -> bool:
 
 class SheetSource(Source):
     def __init__(self, name: str, rows: list[Row], wanted: Collection[str], names: Sequence[str] = ()) -> None:
-        at = -1 if names else find_header([rows[:HEADER_SEARCH_ROWS]], wanted)[1]
+        at = -1 if names else find_header([rows[:HEADER_SEARCH_ROWS]], wanted, name)[1]
         self._rows = [row for row in rows[at + 1 :] if any(row)]
         if names:
             used = [at for at, column in enumerate(zip(*self._rows, strict=True)) if any(column)] or [0]

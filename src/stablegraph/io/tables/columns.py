@@ -10,19 +10,14 @@ import numpy as np
 from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError
 from stablegraph.data.table import Column
-from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, encode, select, unify
+from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, select
 from stablegraph.io.cells.numbers import FAILED_MEASUREMENT, MISSING_TEXT, Kind, parse_columns
-from stablegraph.io.formats.source import Source
+from stablegraph.io.formats.source import Source, read_text
 from stablegraph.io.tables.answers import ranks
 
 _DECORATED_NUMBER = re.compile(r"([A-Z]{3} |\W{0,2})\d[\d.,]*\s?\D{0,8}")
 _MOST_NUMBERED_LEVELS = 15  # 1st, 2nd or 5 mg, 10 mg may be categories, but not this many
 _COMMAS = Kind.COMMA | Kind.COMMA_OR_THOUSANDS
-
-
-def read_text(source: Source, positions: Sequence[int]) -> list[DictionaryArray]:
-    batches = source.scan(positions, lambda columns, _: [encode(column) for column in columns]) if positions else []
-    return [unify([batch[at] for batch in batches]) for at in range(len(positions))]
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from stablegraph.data.errors import InputError, listing
+from stablegraph.data.errors import EncodingError, InputError, listing
 from stablegraph.io.cells.numbers import MISSING_TEXT
 from stablegraph.io.formats.inputs import is_path, load, single_file, with_header
-from stablegraph.io.tables.columns import read_text
+from stablegraph.io.formats.source import read_text
 
 _FORMULA_GUARD = re.compile(r"^'(?=[\t\r]|\s*[=+@-])")
 
@@ -34,17 +34,17 @@ def read_companion(
     table, titles = single_file(table) if is_path(table) else table, (*required, *optional)
     try:
         loaded = load(table, encoding or "utf-8", sheet, name, keyword)
-        source = with_header(loaded, str(table) if is_path(table) else name, titles)
+        source = with_header(loaded, str(table) if is_path(table) else name, titles, ids=set(required) - {"label"})
         if not all(map(source.has, required)):
-            further = f", and may have {listing(optional)}" * bool(optional)
+            further = f", and may have {listing(optional)}" if optional else ""
             raise InputError(
                 f"{source.name} needs the header {','.join(required)}{further}, but starts with "
                 f"{listing(filter(None, source.header))}. Add that header, or rename the columns."
             )
         places = {title: source.position(title, f"`{keyword}`") for title in titles if source.has(title)}
         cells = read_text(source, list(places.values()))
-    except InputError as fault:
-        if encoding is None and "with `encoding`" in str(fault):
+    except EncodingError as fault:
+        if encoding is None:
             raise InputError(f"{table} is not UTF-8 text. Save it as CSV UTF-8, or as a workbook.") from fault
         raise
     unused = [title for at, title in enumerate(source.header) if title and at not in places.values()]

@@ -8,12 +8,49 @@ import numpy as np
 
 from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError, counted, warn
+from stablegraph.data.table import Column
 from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, constant, select
-from stablegraph.io.cells.numbers import MISSING_TEXT
+from stablegraph.io.cells.numbers import MISSING_TEXT, Kind
 from stablegraph.io.environments import ONLY_ENVIRONMENT, ContrastColumn, EnvironmentColumn, check_sides
 from stablegraph.io.tables.columns import Rows
 from stablegraph.io.tables.groups import Place
 from stablegraph.io.tables.orientation import Keyed
+
+_CATEGORY = ":category"
+_MOST_CODES = 20  # more whole numbers than this are a measure such as age, unless they count up from 0 or 1
+_ROWS_PER_CODE = 4
+
+
+def split_adjust(tables: Sequence[Keyed], text: str) -> tuple[str, bool]:
+    """The column that a value of `adjust` names, and whether to take it as categories."""
+    if text.lower().endswith(_CATEGORY) and not any(table.source.has(text) for table in tables):
+        return text[: -len(_CATEGORY)].strip(), True
+    return text, False
+
+
+def read_categories(rows: Rows, position: int) -> Column:
+    """A column whose cells are names, even those that are numbers."""
+    [text], [kinds] = rows.text([position]), rows.numbers([position])[1]
+    # As in any column, "None" or "-" is missing among numbers, and a category among words.
+    stated = ~among(text, [*MISSING_TEXT, *rows.missing]) if (kinds == Kind.TEXT).any() else kinds > 0
+    categories = select(text, stated)
+    values = np.full(len(text), np.nan)
+    values[stated] = codes(categories)
+    return Column(rows.source.header[position], values, tuple(categories.dictionary.to_pylist()))
+
+
+def warn_if_codes(covariate: Column) -> None:
+    """A slope over the numbers of plates or sites leaves most of their effects in, which then pass for links."""
+    numbers = covariate.values[~np.isnan(covariate.values)]
+    distinct = np.unique(numbers)
+    if covariate.levels is not None or (distinct % 1).any() or not 2 < len(distinct) <= len(numbers) / _ROWS_PER_CODE:
+        return
+    if len(distinct) <= _MOST_CODES or (distinct[0] in (0, 1) and np.ptp(distinct) < len(distinct)):
+        warn(
+            f"'{covariate.name}' has {len(distinct)} whole numbers, from {distinct[0]:.0f} to {distinct[-1]:.0f}, and "
+            f"was adjusted for as one slope. If they are codes, as of plates, give "
+            f"`adjust='{covariate.name}{_CATEGORY}'`."
+        )
 
 
 def places_of(tables: Sequence[Keyed], name: str, keyword: str) -> list[Place]:

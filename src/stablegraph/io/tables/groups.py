@@ -13,6 +13,7 @@ from stablegraph.io.formats.source import spelled_alike
 from stablegraph.io.tables.companions import stated
 from stablegraph.io.tables.orientation import Keyed
 from stablegraph.io.tables.pairs import is_mapping, read_two_columns
+from stablegraph.io.tables.reshaping import Transposed
 
 Place = tuple[int, int]  # a table, and a position in its header
 
@@ -82,13 +83,20 @@ def group_by_pairs(tables: Mapping[str, Keyed], pairs: list[tuple[str, str]], ta
             )
     if not group_of:
         name, columns = sources[0][2].name, listing(filter(None, sources[0][2].header))
-        raise InputError(f"The groups name {listing(absent + reserved)}, but {name} has {columns}. Name its columns.")
+        raise InputError(
+            f"The groups name {listing(absent + reserved)}, but {name} has {columns}. Name its columns. "
+            "If it has a line for each sample and variable, give `long`."
+        )
     if absent:
         warn(f"The groups name {counted(len(absent), 'variable')} that no table has: {listing(absent, 20)}.")
     if reserved:
         warn(
             f"Not used as variables, since another option, such as `env` or `adjust`, names them: {listing(reserved)}."
         )
+    for at, _, source in sources:
+        for new, first in source.repeats.items() if isinstance(source, Transposed) else ():
+            if (place := (at, source.position(first, "`groups`"))) in group_of:
+                group_of.setdefault((at, source.position(new, "`groups`")), group_of[place])
     return dict(sorted(group_of.items()))
 
 

@@ -15,10 +15,12 @@ from stablegraph.data.errors import InputError, counted, listing, warn
 from stablegraph.io.cells.text import to_numpy
 from stablegraph.io.tables.answers import header_rows
 from stablegraph.io.tables.columns import Rows
-from stablegraph.io.tables.orientation import Keyed, Transposed, cell_text
+from stablegraph.io.tables.orientation import Keyed
+from stablegraph.io.tables.reshaping import cell_text, fitting_patterns
 
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 _EXAMINED = 200
+_MOST_PATTERNS = 12
 _RESPELLINGS: dict[str, Callable[[str], str]] = {
     "letter case": str.casefold,
     "leading zeros": lambda name: re.sub(r"(?<!\d)0+(?=\d)", "", name),
@@ -27,22 +29,29 @@ _RESPELLINGS: dict[str, Callable[[str], str]] = {
 }
 
 
-def join(tables: Sequence[Keyed], id: str | None, frames: bool) -> tuple[list[Rows], dict[str, int]]:
-    """The rows to take from each table, and the account's counts. Only `frames` may be joined without ids."""
+def join(tables: Sequence[Keyed], id: str | None, frames: bool, measured: int) -> tuple[list[Rows], dict[str, int]]:
+    """The rows to take from each table, and the account's counts. Only `frames` may be joined without ids.
+
+    The first `measured` tables hold variables, and any other holds covariates.
+    """
     without_ids = [table.source for table in tables if table.position is None]
     if id is None and (len(tables) == 1 or (frames and len(without_ids) == len(tables))):
         return _in_order(tables)
     if without_ids and id is None:
         raise InputError(
             "Several tables need `id`, the column that names each row. "
-            f"{without_ids[0].name} has the columns {listing(without_ids[0].header)}."
+            f"{without_ids[0].name} has the columns {listing(without_ids[0].header)}.{_sample_patterns(tables)}"
         )
     if without_ids:
-        having = [table.source.name for table in tables if table.has_id_column]
-        also = f" Nor has {listing(source.name for source in without_ids[1:])}." * (len(without_ids) > 1)
-        only = f" {having[0]} has it, and every table needs it under that name." if having else ""
-        raise InputError(f"{without_ids[0].lacks(str(id), '`id`')}{also}{only}")
-    return _by_id(tables)
+        if patterns := _sample_patterns(tables):
+            raise InputError(f"{without_ids[0].name} has no column '{id}'.{patterns}")
+        message = str(without_ids[0].lacks(str(id), "`id`"))
+        if len(without_ids) > 1:
+            message += f" Nor has {listing(source.name for source in without_ids[1:])}."
+        if having := [table for table in tables if table.has_id_column]:
+            message += f" {having[0].source.name} has '{having[0].id}'. Where the names differ, give `id` each of them."
+        raise InputError(message)
+    return _by_id(tables, measured)
 
 
 def _in_order(tables: Sequence[Keyed]) -> tuple[list[Rows], dict[str, int]]:
@@ -56,7 +65,7 @@ def _in_order(tables: Sequence[Keyed]) -> tuple[list[Rows], dict[str, int]]:
     return rows, {"rows read": len(chosen)}
 
 
-def _by_id(tables: Sequence[Keyed]) -> tuple[list[Rows], dict[str, int]]:
+def _by_id(tables: Sequence[Keyed], measured: int) -> tuple[list[Rows], dict[str, int]]:
     """The rows that every table has, sorted by id, so that no file's order shows in the result."""
     found = [_rows_by_id(table) for table in tables]
     nameless = sum(count for _, count in found)
@@ -68,7 +77,7 @@ def _by_id(tables: Sequence[Keyed]) -> tuple[list[Rows], dict[str, int]]:
             raise InputError(f"{source.name} has no row with an id below its header.")
     if not shared:
         examples = "; ".join(f"{source.name} has {listing(rows, 3)}" for source, rows in rows_of.items())
-        cause = _why_ids_differ(ids) or " Ids must match as typed; check `id`."
+        cause = _sample_patterns(tables) or _why_ids_differ(ids) or " Ids must match as typed; check `id`."
         raise InputError(f"No id occurs in every table: {examples}.{cause}")
     cause, in_any = (
         _why_ids_differ({name: own.difference(shared) for name, own in ids.items()}),
@@ -78,6 +87,8 @@ def _by_id(tables: Sequence[Keyed]) -> tuple[list[Rows], dict[str, int]]:
         if lacking := sorted(in_any - own):
             warn(f"Set aside {counted(len(lacking), 'id')} that {name} lacks: {listing(lacking, 20)}.{cause}")
             cause = ""
+    if measured > 2:
+        _warn_about_small_table(dict(list(ids.items())[:measured]))
     every = len(in_any)
     counts = {
         "rows read": every + nameless,
@@ -90,6 +101,19 @@ def _by_id(tables: Sequence[Keyed]) -> tuple[list[Rows], dict[str, int]]:
     ], counts
 
 
+def _warn_about_small_table(ids: Mapping[str, set[str]]) -> None:
+    """Two tables can only be compared where both have a row, but a third need not cost them any."""
+    shared = len(set.intersection(*ids.values()))
+    without = {name: len(set.intersection(*(own for other, own in ids.items() if other != name))) for name in ids}
+    name = max(without, key=without.__getitem__)
+    if shared < 0.9 * without[name]:  # a smaller loss hardly weakens a test
+        warn(
+            f"The other tables share {without[name]:,} samples, and {name} has {shared:,} of them, so their links are "
+            f"tested on those {shared:,} alone. To keep them all, run the other tables without it, or add empty rows "
+            "to it for the ids that it lacks."
+        )
+
+
 def _rows_by_id(table: Keyed) -> tuple[dict[str, int], int]:
     """The row of each id, and the number of rows that have none."""
     rows = np.flatnonzero(_observations(table)).tolist()
@@ -97,7 +121,9 @@ def _rows_by_id(table: Keyed) -> tuple[dict[str, int], int]:
     if repeated := [name for name, count in uses.items() if name and count > 1]:
         raise InputError(
             f"{table.source.name} has the same id more than once: {listing(repeated)}. "
-            "Each sample needs one row: merge or rename them, or name another column with `id`."
+            "Each sample needs one row: merge or rename them, or name another column with `id`. "
+            f"If it has a line for each sample and variable, give `long='VARIABLE,VALUE'` with two of its columns: "
+            f"{listing(filter(None, table.source.header))}."
         )
     if uses[""]:
         warn(f"Set aside {counted(uses[''], 'row')} of {table.source.name} with no id.")
@@ -109,7 +135,7 @@ def _observations(table: Keyed) -> Array:
     mask = np.ones(len(table.first_cells), bool)
     if "" in table.first_cells:
         mask = np.concatenate(table.source.scan(range(len(table.source.header)), _any_cell))
-    if extra := 0 if isinstance(table.source, Transposed) else header_rows(table.source):
+    if extra := 0 if table.is_reshaped else header_rows(table.source):
         warn(
             f"Set aside {counted(int(mask[:extra].sum()), 'row')} below the header of {table.source.name}, holding "
             f"wording or codes rather than answers: {listing(filter(None, table.first_cells[:extra])) or 'no id'}."
@@ -130,6 +156,18 @@ def _any_cell(columns: list[Any], _: int) -> Array:
         elif not pa.types.is_nested(column.type):
             filled |= to_numpy(pc.binary_length(cell_text(column))) > 0
     return filled
+
+
+def _sample_patterns(tables: Sequence[Keyed]) -> str:
+    """A sentence on the patterns that find one table's ids in the header of another, or nothing."""
+    for table, other in permutations(tables, 2):
+        if table.is_reshaped or table.row_ids & other.row_ids or table.column_ids & other.row_ids:
+            continue
+        for ids in (other.row_ids or set(other.first_cells) - {""}, other.column_ids - table.column_ids):
+            if patterns := fitting_patterns(table.source.header, ids):
+                options = " or ".join(f"`samples='{pattern}'`" for pattern in patterns[:_MOST_PATTERNS])
+                return f" {table.source.name} has the ids of {other.source.name} in its column names. Add {options}."
+    return ""
 
 
 def _why_ids_differ(ids: Mapping[str, set[str]]) -> str:

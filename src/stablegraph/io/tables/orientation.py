@@ -1,51 +1,23 @@
-"""Where a table's ids are: down a column, or across its header."""
+"""Where a table's samples are: down a column, across its header, or nowhere, as in a correlation matrix."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from stablegraph.data.errors import listing, warn
-from stablegraph.io.cells.text import as_text, text_array, to_arrow
+from stablegraph.data.errors import InputError, listing, warn
+from stablegraph.io.cells.text import as_text
 from stablegraph.io.formats.source import Source, folded
+from stablegraph.io.tables.columns import Rows
+from stablegraph.io.tables.reshaping import Pivoted, Transposed, cell_text
 
 _VARIABLES_TITLE = re.compile(r"gene(?!r)|symbol|protein|transcript|probe|id_ref|feature|metabolite|tax|otu|asv", re.I)
 _SAMPLES_TITLE = re.compile(r"sample|subject|patient|person|participant|respon|mouse|id$", re.I)
 _FEWEST_SAMPLES = 6
-_COLUMNS_AT_ONCE = 500
-
-
-class Transposed(Source):
-    """A table with a column per sample, turned so that it has a row per sample. Its ids come first, with no name."""
-
-    def __init__(self, source: Source, variables: list[str]) -> None:
-        super().__init__(source.name, ["", *variables])
-        self._source = source
-
-    @cached_property
-    def _cells(self) -> Any:
-        """The source's cells below its header and right of its first column, column after column."""
-        samples = range(1, len(self._source.header))
-        batches = self._source.scan(samples, lambda columns, _: [cell_text(column) for column in columns])
-        return pa.concat_arrays([batch[at] for at in range(len(samples)) for batch in batches])
-
-    def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
-        ids = self._source.header[1:]
-        starts, columns = np.arange(len(ids)) * (len(self.header) - 1), []
-        for some in np.array_split(positions, 1 + len(positions) // _COLUMNS_AT_ONCE):
-            places = to_arrow(np.add.outer(np.maximum(some - 1, 0), starts).ravel())
-            cells: Any = self._cells.take(places) if some.any() else None
-            columns += [cells.slice(n * len(ids), len(ids)) if at else text_array(ids) for n, at in enumerate(some)]
-        yield columns
-
-
-def cell_text(column: Any) -> Any:
-    """Like `as_text`, but quick for measurements, whose spelling does not matter."""
-    return as_text(column.cast(pa.string()) if pa.types.is_floating(column.type) else column)
+_SMALLEST_MATRIX = 4  # a smaller table may be symmetric by chance
+_LARGEST_CORNER = 200  # of a larger one, so many rows and columns are enough to tell
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,16 +45,23 @@ class Keyed:
         return [text for batch in batches for text in batch]
 
     @property
+    def is_reshaped(self) -> bool:
+        """Then its samples are known to be in its rows."""
+        return isinstance(self.source, Transposed | Pivoted)
+
+    @property
     def row_ids(self) -> set[str]:
         return set() if self.position is None else set(self.first_cells) - {""}
 
     @property
     def column_ids(self) -> set[str]:
         numbered = all(title == str(at) for at, title in enumerate(self.source.header))  # as an array's columns are
-        return set() if self.position or numbered else set(self.source.header[1:]) - {""}
+        return set() if self.position or numbered or self.is_reshaped else set(self.source.header[1:]) - {""}
 
     def turned(self) -> "Keyed":
-        return Keyed(Transposed(self.source, self.first_cells), None)
+        samples = dict(enumerate(self.source.header[1:], 1))
+        note = f"{self.source.name} has a column per sample, so it was transposed."
+        return Keyed(Transposed(self.source, self.first_cells, samples, note), None)
 
 
 def with_samples_in_rows(tables: Sequence[Keyed], variables: Collection[str]) -> list[Keyed]:
@@ -94,15 +73,14 @@ def with_samples_in_rows(tables: Sequence[Keyed], variables: Collection[str]) ->
         return (
             2 * in_header < len(known)
             and not table.position
+            and not table.is_reshaped
             and len(known.intersection(map(folded, table.first_cells))) > in_header
         )
 
     tables = [table.turned() if lists_variables(table) else table for table in tables]
     if len(tables) == 1:
         return tables
-    anchor = max(
-        tables, key=lambda table: (isinstance(table.source, Transposed), table.has_id_column, bool(table.row_ids))
-    )
+    anchor = max(tables, key=lambda table: (table.is_reshaped, table.has_id_column, bool(table.row_ids)))
     others = [table for table in tables if table is not anchor]
     ids, turn = anchor.row_ids, set()
     if not any(ids & table.row_ids or ids & table.column_ids for table in others) and any(
@@ -116,7 +94,7 @@ def with_samples_in_rows(tables: Sequence[Keyed], variables: Collection[str]) ->
 
 def warn_if_samples_in_columns(tables: Sequence[Keyed], rows: int) -> None:
     """Tables with a column per sample join on their genes just as well, and then link samples to samples."""
-    if len(tables) < 2 or any(isinstance(table.source, Transposed) or table.position != 0 for table in tables):
+    if len(tables) < 2 or any(table.is_reshaped or table.position != 0 for table in tables):
         return
     shared = set.intersection(*(table.column_ids for table in tables))
     title = tables[0].source.header[0]
@@ -127,4 +105,28 @@ def warn_if_samples_in_columns(tables: Sequence[Keyed], rows: int) -> None:
             f"The tables were read with a sample in each row ({listing(tables[0].first_cells[:3])}) and a variable "
             f"in each column, yet they share {len(shared):,} columns ({listing(sorted(shared)[:3])}). "
             f"If those are the samples, {remedy} and the tables will be turned."
+        )
+
+
+def refuse_correlation_matrix(table: Keyed) -> None:
+    """Such a table has the same names down and across, or is square, and is symmetric or has only one triangle."""
+    if table.is_reshaped:
+        return
+    header, height = table.source.header, len(table.first_cells)
+    row_of = {name: row for row, name in enumerate(table.first_cells)}
+    pairs = [(row_of[title], at) for at, title in enumerate(header) if at and title in row_of]
+    if 2 * len(pairs) < len(header) and len(header) - height in (0, 1):
+        pairs = list(enumerate(range(len(header) - height, len(header))))
+    if len(pairs) < _SMALLEST_MATRIX or 2 * len(pairs) < len(header):
+        return
+    rows, positions = zip(*pairs[:_LARGEST_CORNER], strict=True)
+    cells, _ = Rows(table.source, np.array(rows), str).numbers(positions)
+    lower = np.tril_indices(len(cells), -1)
+    one, other = sorted((cells[lower], cells.T[lower]), key=lambda triangle: np.isnan(triangle).sum())
+    numbers = one[~np.isnan(one)]
+    is_filled = 4 * len(numbers) > 3 * len(one) and len(np.unique(numbers)) > 2
+    if is_filled and (np.isnan(other).all() or np.allclose(one, other, 1e-3, 0, equal_nan=True)):
+        raise InputError(
+            f"{table.source.name} is a correlation matrix, or one of covariances or distances. "
+            "Links are tested on the observations themselves, so give the table with a row for each sample."
         )

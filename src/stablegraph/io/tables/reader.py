@@ -1,24 +1,48 @@
 """Reading tables of variables, with their groups, environments and covariates."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from stablegraph.data import limits
 from stablegraph.data.account import Account
-from stablegraph.data.errors import InputError, counted, warn
+from stablegraph.data.errors import InputError, counted, listing, warn
 from stablegraph.data.table import Column, Table
 from stablegraph.data.vocabulary import id_texts
 from stablegraph.io.environments import ContrastColumn, EnvironmentColumn, check_date_format
-from stablegraph.io.formats.inputs import file_names, is_path, list_files, load, single_file, source_name, with_header
-from stablegraph.io.formats.source import split_list
+from stablegraph.io.formats.inputs import (
+    Loaded,
+    file_names,
+    is_path,
+    list_files,
+    load,
+    single_file,
+    source_name,
+    with_header,
+)
+from stablegraph.io.formats.source import Source, split_list
+from stablegraph.io.formats.statistical import StatisticalSource
 from stablegraph.io.tables.answers import parse_levels, warn_about_codes, warn_about_unordered
 from stablegraph.io.tables.columns import Rows, read_columns
-from stablegraph.io.tables.context import Context, agreeing_column, places_of
+from stablegraph.io.tables.context import (
+    Context,
+    agreeing_column,
+    places_of,
+    read_categories,
+    split_adjust,
+    warn_if_codes,
+)
 from stablegraph.io.tables.groups import Place, gather, group_by_pairs, group_by_table, read_groups
 from stablegraph.io.tables.joining import join
-from stablegraph.io.tables.orientation import Keyed, Transposed, warn_if_samples_in_columns, with_samples_in_rows
+from stablegraph.io.tables.orientation import (
+    Keyed,
+    refuse_correlation_matrix,
+    warn_if_samples_in_columns,
+    with_samples_in_rows,
+)
 from stablegraph.io.tables.pairs import read_labels
+from stablegraph.io.tables.reshaping import Pivoted, Transposed, by_sample_pattern
+from stablegraph.io.tables.totals import without_totals
 from stablegraph.runtime import progress
 
 
@@ -47,38 +71,50 @@ def read_table(
     `groups` is a `variable,group` file or frame, or a mapping in either direction; without it, each table is a group.
     The other keywords are those of `bridge`. Nothing is transformed or filled in.
     """
-    if long or samples or len(id_texts(id or ())) > 1:
-        raise InputError("`long`, `samples` and more than one `id` can't be read yet.")
-    id = None if id is None else next(iter(id_texts(id)), None)
     named = _named(tables)
     if not named:
         raise InputError("No table was given. Give a path or a data frame.")
     if groups is None and len(named) < 2:
         raise InputError("One table needs `groups`, a file of variable,group. Or give several tables, one per group.")
-    adjusted, orders, names = dict.fromkeys(id_texts(adjust)), parse_levels(levels), split_list(names)
+    orders = parse_levels(levels)
     context = Context(
         EnvironmentColumn(env, date_format), ContrastColumn(contrast, date_format), subject, id_texts(missing)
     )
     check_date_format(date_format, context.environments.period, context.contrast.date)
-    described = [*adjusted, *context.columns.values()]
+    described = [*(split_adjust((), text)[0] for text in id_texts(adjust)), *context.columns.values()]
+    opening = _Opening(
+        id_texts(id),
+        split_list(long),
+        id_texts(samples),
+        split_list(names),
+        encoding,
+        sheet,
+        described,
+        context.missing,
+    )
     with progress.step("Reading tables"):
-        pairs = None if groups is None else read_groups(groups, names, encoding, sheet)
-        variables = [variable for variable, _ in pairs or ()]
-        keyed = _open(named, id, variables, names, encoding, sheet)
-        if covariates is not None:
-            part = single_file(covariates) if is_path(covariates) else covariates
-            loaded = load(part, encoding, sheet, "The frame of covariates", "covariates")
-            keyed.append(Keyed(with_header(loaded, str(part), described if id is None else [id]), id))
-        keyed = with_samples_in_rows(keyed, variables)
+        pairs = None if groups is None else read_groups(groups, opening.names, encoding, sheet)
+        keyed = opening.tables(named, covariates, [variable for variable, _ in pairs or ()])
+        adjusted = dict(split_adjust(keyed, text) for text in id_texts(adjust))
         adjust_places = [places_of(keyed, name, "adjust") for name in adjusted]
         places = {keyword: places_of(keyed, name, keyword) for keyword, name in context.columns.items()}
         group_of = _variables(keyed, list(named), pairs, set[Place]().union(*places.values(), *adjust_places))
-        rows, counts = join(keyed, id, frames=not any(map(is_path, [*named.values(), covariates])))
+        are_frames = not any(map(is_path, [*named.values(), covariates]))
+        rows, counts = join(keyed, next(iter(opening.ids), None), are_frames, len(named))
         kept, fields, set_aside = context.read(rows, places)
         rows = [replace(part.take(kept), missing=context.missing) for part in rows]
-        adjusting = [agreeing_column(rows, found) for found in adjust_places]
-        columns, notes = _read(rows, [*group_of, *adjusting], orders)
-    grouped = gather(group_of, columns, keyed)
+        as_categories = dict(zip((agreeing_column(rows, at) for at in adjust_places), adjusted.values(), strict=True))
+        _check_reshaped(rows, [*group_of, *as_categories])
+        columns, notes = _read(rows, [*group_of, *(at for at in as_categories if not as_categories[at])], orders)
+        columns |= {at: read_categories(rows[at[0]], at[1]) for at in as_categories if as_categories[at]}
+        grouped = gather(group_of, columns, keyed)
+        label_of = _own_labels(keyed, group_of, grouped)
+        if labels is not None:
+            label_of |= read_labels(labels, grouped, encoding, sheet)
+        grouped, totals = without_totals(grouped)
+    for place in as_categories:
+        warn_if_codes(columns[place])
+    set_aside["variables set aside: a total of others"] = len(totals)
     counts = {caption: count for caption, count in (counts | set_aside).items() if count}
     counts |= {"rows": len(kept), "variables": sum(map(len, grouped.values())), "groups": len(grouped)}
     if env is not None:
@@ -89,11 +125,13 @@ def read_table(
         warn_if_samples_in_columns(keyed, len(kept))
     elif not described:
         warn("`covariates` supplies columns for `env`, `adjust`, `subject` and `contrast`, and none was given.")
+    if totals:
+        notes.append(f"Set aside as a sum or mean of other columns: {listing(totals, 20)}.")
     return Table(
         grouped,
-        covariates=tuple(columns[place] for place in adjusting),
-        account=Account(counts, (*notes, *_notes(keyed, id))),
-        labels={} if labels is None else read_labels(labels, grouped, encoding, sheet),
+        covariates=tuple(columns[place] for place in as_categories),
+        account=Account(counts, (*notes, *_notes(keyed, bool(opening.ids), group_of))),
+        labels={name: label for name, label in label_of.items() if name not in totals},
         source_name=source_name(tables),
         **fields,
     )
@@ -110,17 +148,70 @@ def _named(tables: Any) -> dict[str, Any]:
     return {"": tables}
 
 
-def _open(
-    named: dict[str, Any], id: str | None, variables: list[str], names: Sequence[str], encoding: str, sheet: str | None
-) -> list[Keyed]:
-    """Among several tables, `names` are for those that have no header with the id."""
-    keyed = []
-    for name, part in named.items():
-        loaded = load(part, encoding, sheet, f"The frame '{name}'" if name else "The data frame")
-        wanted = variables if id is None else [id]
-        headless = names and (len(named) == 1 or id is None or not with_header(loaded, str(part), wanted).has(id))
-        keyed.append(Keyed(with_header(loaded, str(part), wanted, names if headless else ()), id))
-    return keyed
+@dataclass(frozen=True)
+class _Opening:
+    """The options that say how to get a row for each sample out of a file or frame."""
+
+    ids: Sequence[str]
+    long: Sequence[str]
+    samples: Sequence[str]
+    names: Sequence[str]
+    encoding: str
+    sheet: str | None
+    described: Sequence[str]  # the columns of `adjust`, `env` and the like
+    missing: Sequence[str]
+
+    def __post_init__(self) -> None:
+        if self.long and (len(self.long) != 2 or not all(self.long)):
+            raise InputError(f"`long` takes two columns, as in `long='assay,level'`, not {listing(self.long)}.")
+        if self.long and not self.ids:
+            raise InputError("`long` needs `id`, the column that names each line's sample.")
+
+    def tables(self, named: Mapping[str, Any], covariates: Any, variables: list[str]) -> list[Keyed]:
+        """Those of variables, and then any of covariates."""
+        sources = []
+        for name, part in named.items():
+            loaded = load(part, self.encoding, self.sheet, f"The frame '{name}'" if name else "The data frame")
+            sources.append(self._with_names(loaded, str(part), variables, alone=len(named) == 1))
+        if covariates is not None:
+            part = single_file(covariates) if is_path(covariates) else covariates
+            loaded = load(part, self.encoding, self.sheet, "The frame of covariates", "covariates")
+            sources.append(self._with_header(loaded, str(part), self.described))
+        tables = list(map(self._keyed, sources))
+        for keyword, given, kind in (("long", self.long, Pivoted), ("samples", self.samples, Transposed)):
+            if given and not any(isinstance(table.source, kind) for table in tables):
+                headers = "; ".join(f"{source.name} has {listing(filter(None, source.header))}" for source in sources)
+                raise InputError(f"No table has the columns of `{keyword}`, {listing(given)}: {headers}.")
+        for table in tables[: len(named)]:
+            refuse_correlation_matrix(table)
+        return with_samples_in_rows(tables, variables)
+
+    def _with_names(self, loaded: Loaded, name: str, variables: list[str], alone: bool) -> Source:
+        """Among several tables, `names` are for those that have no header with an id."""
+        if not self.names or (self.ids and not alone):
+            source = self._with_header(loaded, name, variables)
+            if not self.names or any(map(source.has, self.ids)):
+                return source
+        return with_header(loaded, name, (), self.names, self.ids)
+
+    def _with_header(self, loaded: Loaded, name: str, otherwise: Sequence[str]) -> Source:
+        """Under the row that holds the columns of `long` or an id, or with no id given, those of `otherwise`."""
+        choices = [self.long, *([id] for id in self.ids)] if self.ids else [otherwise]
+        for wanted in filter(None, choices[:-1]):
+            source = with_header(loaded, name, wanted, ids=[*self.ids, *self.long[:1]])
+            if all(map(source.has, wanted)):
+                return source
+        return with_header(loaded, name, choices[-1], ids=self.ids)
+
+    def _keyed(self, source: Source) -> Keyed:
+        id = next(filter(source.has, self.ids), next(iter(self.ids), None))
+        has_id = id is not None and source.has(id)
+        if id is not None and self.long and all(map(source.has, self.long)):
+            return Keyed(Pivoted(source, id, *self.long), id)
+        if isinstance(source, StatisticalSource):
+            source = source.as_variables(self.ids, self.described, self.missing)
+        turned = by_sample_pattern(source, self.samples, has_id)
+        return Keyed(source, id) if turned is None else Keyed(turned, None)
 
 
 def _variables(
@@ -139,6 +230,29 @@ def _variables(
     return group_of
 
 
+def _check_reshaped(rows: Sequence[Rows], places: Sequence[Place]) -> None:
+    for at, part in enumerate(rows):
+        positions = [position for table, position in places if table == at]
+        if isinstance(part.source, Pivoted):
+            part.source.refuse_second_values(part.chosen, positions)
+        elif isinstance(part.source, Transposed):
+            part.source.warn_about_repeats({part.source.header[position] for position in positions})
+
+
+def _own_labels(
+    tables: Sequence[Keyed], group_of: dict[Place, str], grouped: Mapping[str, Sequence[Column]]
+) -> dict[str, str]:
+    """The labels that SPSS and Stata files have for their variables."""
+    names = {column.name for columns in grouped.values() for column in columns}
+    labels = {}
+    for (at, position), group in group_of.items():
+        source = tables[at].source
+        if isinstance(source, StatisticalSource) and (label := source.variable_labels[position]):
+            title = source.header[position]
+            labels[title if title in names else f"{group}:{title}"] = label
+    return labels
+
+
 def _read(
     rows: Sequence[Rows], places: Sequence[Place], orders: Sequence[Sequence[str]]
 ) -> tuple[dict[Place, Column], list[str]]:
@@ -151,15 +265,19 @@ def _read(
         notes, ordered = notes + noted, ordered + count
     warn_about_unordered(list(columns.values()), orders, ordered)
     warn_about_codes(list(columns.values()))
-    return columns, notes + [f"{counted(ordered, 'column')} of words took the order of `levels`."] * bool(ordered)
+    if ordered:
+        notes.append(f"{counted(ordered, 'column')} of words took the order of `levels`.")
+    return columns, notes
 
 
-def _notes(tables: Sequence[Keyed], id: str | None) -> list[str]:
+def _notes(tables: Sequence[Keyed], has_id: bool, variables: Iterable[Place]) -> list[str]:
     notes = []
-    for table in tables:
-        if isinstance(table.source, Transposed):
-            notes.append(f"{table.source.name} has a column per sample, so it was transposed.")
-        elif table.position is not None and not table.has_id_column and (id is not None or len(tables) > 1):
+    for at, table in enumerate(tables):
+        if isinstance(table.source, StatisticalSource):
+            notes += table.source.notes([position for place, position in variables if place == at])
+        if isinstance(table.source, Transposed | Pivoted):
+            notes.append(table.source.note)
+        elif table.position is not None and not table.has_id_column and (has_id or len(tables) > 1):
             notes.append(f"The ids of {table.source.name} are its row names.")
             if len(tables) > 1 and table.first_cells == [str(row + 1) for row in range(len(table.first_cells))]:
                 warn(f"{table.source.name} was joined on its row names, 1, 2, 3 and so on. Check that these are ids.")

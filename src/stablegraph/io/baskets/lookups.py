@@ -1,0 +1,195 @@
+"""Orders split over tables, as databases keep them: the lines, and look-up tables of orders and of products."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stablegraph.data.arrays import Array, offsets
+from stablegraph.data.errors import InputError, holding_warnings, listing
+from stablegraph.io.baskets.lines import CountedLines, composite_key, count_labels
+from stablegraph.io.baskets.options import BasketOptions
+from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, constant, from_codes, select, unify
+from stablegraph.io.cells.text import text_array, to_arrow, to_numpy
+from stablegraph.io.environments import PER_FILE
+from stablegraph.io.formats.inputs import file_names, input_name, list_files, load, partition_values, with_header
+from stablegraph.io.formats.source import Header, Source, read_text
+from stablegraph.io.formats.streams import File, is_pipe
+
+
+class Lookup(NamedTuple):
+    name: str
+    on: str  # "basket" or "item"
+    keys: Any  # Arrow text, distinct
+    columns: dict[str, DictionaryArray]  # by keyword: a value for each key, and then an empty one
+
+
+class Files(NamedTuple):
+    lines: list[tuple[File, str]]  # each with the name that tells it from the others
+    lookups: list[Lookup]
+
+
+class _Table(NamedTuple):
+    """A file, and the columns that its folders stand for."""
+
+    file: File
+    source: Source
+    folders: dict[str, str]
+
+    def has(self, column: str) -> bool:
+        return self.source.has(column) or Header("", self.folders).has(column)
+
+    def read(self, columns: Sequence[str]) -> list[DictionaryArray]:
+        own = [column for column in columns if self.source.has(column)]
+        positions = [self.source.position(column, "an option") for column in own]
+        distinct = list(dict.fromkeys(positions))
+        cells = read_text(self.source, distinct)
+        read = {column: cells[distinct.index(position)] for column, position in zip(own, positions, strict=True)}
+        for column in set(columns).difference(own):
+            text = list(self.folders.values())[Header("", self.folders).position(column, "an option")]
+            read[column] = constant(text, len(cells[0]))
+        return [read[column] for column in columns]
+
+
+def sort_files(source: Any, options: BasketOptions) -> Files:
+    """The files of lines, and the look-up tables among the others."""
+    files = list_files(source)
+    lookups: list[Lookup] = []
+    if len(files) > 1 and options.layout == "lines" and not options.names and not any(map(is_pipe, files)):
+        first = _open(files[0], options)
+        if not all(map(first.has, [*options.basket, options.item, *_suppliable(options).values()])):
+            files, lookups = _split([first, *(_open(file, options) for file in files[1:])], options)
+    names = file_names(files) if len(files) > 1 or PER_FILE in options.details.values() else [""]
+    return Files(list(zip(files, names, strict=True)), lookups)
+
+
+def _suppliable(options: BasketOptions) -> dict[str, str]:
+    """The columns that a look-up table may have, by keyword."""
+    named = options.details | {"label": options.label}
+    return {keyword: column for keyword, column in named.items() if column is not None and column != PER_FILE}
+
+
+def _open(file: File, options: BasketOptions) -> _Table:
+    keys = [*options.basket, options.item]
+    with holding_warnings():  # reading gives them again
+        loaded = load(file, options.encoding, options.sheet)
+        source = with_header(loaded, str(file), [*keys, *_suppliable(options).values()], ids=keys)
+    return _Table(file, source, partition_values(file))
+
+
+def _split(tables: Sequence[_Table], options: BasketOptions) -> tuple[list[File], list[Lookup]]:
+    keys = {"basket": options.basket, "item": (options.item,)}
+    held = {table.file: [on for on, columns in keys.items() if all(map(table.has, columns))] for table in tables}
+    lines = [table for table in tables if len(held[table.file]) == 2]
+    if not lines:
+        return [table.file for table in tables], []  # reading the first says what it lacks
+    needed = {
+        keyword: column
+        for keyword, column in _suppliable(options).items()
+        if not all(table.has(column) for table in lines)
+    }
+    alike: dict[tuple[str, tuple[str, ...]], list[_Table]] = {}
+    for table in tables:
+        if len(held[table.file]) == 2:
+            continue
+        supplied = tuple(keyword for keyword, column in needed.items() if table.has(column))
+        if not supplied or not held[table.file]:
+            raise _neither(
+                table,
+                options,
+                "To be joined as a look-up table, it needs the basket or the item column, and a column that an option "
+                "names and the lines lack.",
+            )
+        alike.setdefault((held[table.file][0], supplied), []).append(table)
+    lookups = [
+        _lookup(parts, on, keys[on], {keyword: needed[keyword] for keyword in supplied}, options)
+        for (on, supplied), parts in alike.items()
+    ]
+    for keyword, column in needed.items():
+        if len(suppliers := [lookup.name for lookup in lookups if keyword in lookup.columns]) > 1:
+            raise InputError(f"The column '{column}' of `{keyword}` is in {listing(suppliers)}. Keep it in one.")
+    return [table.file for table in lines], lookups
+
+
+def _neither(table: _Table, options: BasketOptions, cause: str) -> InputError:
+    lacking = next(column for column in (*options.basket, options.item) if not table.has(column))
+    columns = listing(filter(None, table.source.header), 20)
+    return InputError(f"{table.source.name} has no column '{lacking}'. Its columns are {columns}. {cause}")
+
+
+def _lookup(
+    parts: Sequence[_Table], on: str, key_columns: Sequence[str], supplied: dict[str, str], options: BasketOptions
+) -> Lookup:
+    """One table from files that supply the same columns, such as the orders of each month."""
+    read = [part.read([*key_columns, *supplied.values()]) for part in parts]
+    columns = [unify(column) for column in zip(*read, strict=True)]
+    keys = unify([composite_key(columns[: len(key_columns)])])
+    rows = np.flatnonzero(~among(keys, [""]))
+    uses = np.bincount(codes(keys)[rows], minlength=1)
+    if uses.max() > 1:
+        last = np.flatnonzero(codes(keys) == uses.argmax())[-1]
+        part = parts[np.searchsorted(np.cumsum([len(cells[0]) for cells in read]), last, "right")]
+        repeated = keys.dictionary[int(uses.argmax())].as_py()
+        raise _neither(
+            part,
+            options,
+            f"It is no look-up table either, since '{repeated}' recurs in {listing(key_columns)}. "
+            "Give each one row, or rename the columns if these are lines.",
+        )
+    values = [unify([select(column, rows), constant("", 1)]) for column in columns[len(key_columns) :]]
+    name = input_name(parts[0].file) + (f" and {len(parts) - 1:,} more" if len(parts) > 1 else "")
+    return Lookup(name, on, select(keys, rows).dictionary_decode(), dict(zip(supplied, values, strict=True)))
+
+
+def supplied_keywords(lookups: Sequence[Lookup]) -> set[str]:
+    return {keyword for lookup in lookups for keyword in lookup.columns}
+
+
+def joined(batches: list[CountedLines], lookups: Sequence[Lookup]) -> list[CountedLines]:
+    """The lines with the columns that they lacked. Where a table has no row for a line, the cells are empty."""
+    for lookup in lookups:
+        values = [lines[lookup.on].dictionary for lines, _ in batches]
+        rows = _rows_of(pa.concat_arrays([text_array([]), *values]), lookup.keys)
+        starts = offsets(np.array(list(map(len, values)), int))
+        batches = [
+            _join(batch, lookup, rows[start:][codes(batch[0][lookup.on])])
+            for batch, start in zip(batches, starts, strict=False)
+        ]
+    return batches
+
+
+def _rows_of(values: Any, keys: Any) -> Array:
+    """Each value's place among the keys, or one past the last. Only the values are hashed: a worker has few of them."""
+    encoded = values.dictionary_encode()
+    absent = len(encoded.dictionary)
+    value_of_key = pc.index_in(keys, encoded.dictionary).fill_null(to_arrow(np.array([absent], np.int32))[0])
+    rows = np.full(absent + 1, len(keys), np.int32)
+    rows[to_numpy(value_of_key)] = np.arange(len(keys))
+    return rows[codes(encoded)]
+
+
+def _join(batch: CountedLines, lookup: Lookup, rows: Array) -> CountedLines:
+    lines, counts = batch
+    lacking = [
+        keyword for keyword in lookup.columns if keyword not in lines and not (keyword == "label" and counts.labels)
+    ]
+    if not lacking:
+        return batch
+    bought = ~among(lines["item"], [""])
+    columns = {keyword: _taken(lookup.columns[keyword], rows) for keyword in lacking}
+    if "label" in columns:
+        counts = replace(counts, labels=count_labels(lines["item"], columns.pop("label"), bought))
+    found = int(np.count_nonzero(bought & (rows < len(lookup.keys))))
+    return lines | columns, replace(
+        counts,
+        matched=counts.matched + Counter({lookup.name: found}),
+        unmatched=counts.unmatched + Counter({lookup.name: int(bought.sum()) - found}),
+    )
+
+
+def _taken(column: DictionaryArray, rows: Array) -> DictionaryArray:
+    return select(from_codes(codes(column)[rows], column.dictionary))

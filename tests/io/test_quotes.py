@@ -1,0 +1,152 @@
+"""Line breaks inside quotes: a wrapped cell is read whole, and no line is lost to stray quotes in silence."""
+
+import random
+import warnings
+from unittest.mock import patch
+
+import pytest
+
+from stablegraph.data.errors import InputError, InputWarning
+from stablegraph.io.baskets.reader import read_baskets, read_queries
+from stablegraph.io.formats import delimited
+from stablegraph.io.tables.companions import read_companion
+from stablegraph.io.tables.reader import read_table
+from tests.io.reading import contents, csv_text
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "line"),
+    [
+        ('tea,"big mug\njam\nmilk,tray 12"\ntea,jam\n', {"layout": "list"}, 1),
+        ('tea,jam\n"big mug\ntray 12"\n', {"layout": "list"}, 2),
+        ('basket,items\n"1,tea\n2",jam\n', {"layout": "list"}, 2),
+        ('basket,item\n1,"big mug\n2\n3,tray 12"\n4,jam\n4,tea\n', {}, 2),
+        ('basket,item\n"1,tea\n2",jam\n', {}, 2),
+        ('basket,tea,jam\n"1,1,0\n2",0,1\n', {"layout": "wide"}, 2),
+    ],
+)
+def test_records_enclosed_in_an_id_are_refused(saved, text, options, line):
+    with pytest.raises(InputError, match=f"line {line}: a quote opens an id"):
+        read_baskets(saved(text), **options)
+
+
+def test_a_line_break_in_an_id_is_read_with_a_warning(saved):
+    with pytest.warns(InputWarning, match="line 2: 2 lines were read as one row"):
+        assert read_baskets(saved('basket,item\n1,"green\ntea"\n')).item_ids == ("green\ntea",)
+
+
+def test_a_note_that_looks_like_records_is_read_with_one_warning(saved):
+    path = saved('basket,item,note\n1,tea,"Leave at door\n12 High St, Leeds, UK"\n2,jam,"a\nb,c,d\ne"\n')
+    with pytest.warns(InputWarning, match="line 4: 3 lines were read as one row") as caught:
+        assert contents(read_baskets(path)) == [("all", ["tea"]), ("all", ["jam"])]
+    assert len(caught) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_wrapped_notes_and_printed_lists_need_no_warning(saved):
+    assert len(read_baskets(saved('basket,note,item\n1,"Ring\ntwice",tea\n2,"Flat 2, Hill St\nLeeds",jam\n'))) == 2
+    path = saved("basket,note,items\n1,\"Ring\ntwice\",\"['tea'\n 'jam']\"\n")
+    assert contents(read_baskets(path, layout="list", item="items")) == [("all", ["jam", "tea"])]
+
+
+def test_a_zero_byte_joins_no_lines(saved):
+    """Before release 26, Arrow missed a line's end just after one, once a file's long cells made it skip ahead."""
+    line = "{},an item with a long name,a note that is long too{}\n"
+    lines = [line.format(at, "\0" + "x" * (at % 7) if at > 33_000 else "") for at in range(34_000)]
+    assert len(read_baskets(saved("basket,item,note\n" + "".join(lines)))) == 34_000
+
+
+def ids_of_lines(path):
+    return read_queries(path).ids.to_pylist()
+
+
+def ids_of_lists(path):
+    return [item for _, items in contents(read_queries(path, layout="list")) for item in items]
+
+
+def ids_of_wide(path):
+    return read_queries(path, layout="wide").ids.to_pylist()
+
+
+def ids_of_table(path):
+    return list(read_table(path, {"a": "left", "b": "right"}, id="id", env="id").environments)
+
+
+def ids_of_long_table(path):
+    groups = {"a": "left", "b": "right"}
+    return list(read_table(path, groups, id="id", long="assay,level", env="id").environments)
+
+
+def ids_of_companion(path):
+    return read_companion(path, "labels", "", ["variable", "label"]).columns["variable"]
+
+
+# For each reader: its header, the rows of one id, given some free text, and the ids that it reads from a file.
+READERS = {
+    "lines": (["basket", "item", "note"], lambda id, text: [[id, "tea", text]], ids_of_lines),
+    "list": (None, lambda id, text: [[id, "tea", "jam"][: 2 + len(text) % 2]], ids_of_lists),
+    "wide": (["basket", "tea", "jam"], lambda id, text: [[id, 1, len(text) % 2]], ids_of_wide),
+    "table": (["id", "a", "note", "b"], lambda id, text: [[id, 1, text, 2]], ids_of_table),
+    "long": (
+        ["id", "assay", "level", "note"],
+        lambda id, text: [[id, "a", 1, text], [id, "b", 2, ""]],
+        ids_of_long_table,
+    ),
+    "companion": (["variable", "label"], lambda id, text: [[id, text]], ids_of_companion),
+}
+
+
+def written(draw, reader, marks_in_ids, marks_in_text):
+    """A well-formed file, its separator and its ids."""
+    header, rows_of, _ = READERS[reader]
+    separator = draw.choice(",;\t|")
+
+    def text(marks):
+        return "".join(
+            draw.choices(["a", "é", " ", *(mark.replace(",", separator) for mark in marks)], k=draw.randrange(5))
+        )
+
+    ids = [f"n{text(marks_in_ids)}{number:02}" for number in range(draw.randrange(4, 12))]
+    rows = [row for id in ids for row in rows_of(id, text(marks_in_text))]
+    dialect = {"delimiter": separator, "lineterminator": draw.choice(["\n", "\r\n"]), "quoting": draw.choice([0, 0, 1])}
+    return csv_text([header, *rows] if header else rows, **dialect), separator, ids
+
+
+def read(reader, path, block_bytes):
+    """The ids, and the warnings other than those on the small environments that stand in for a table's ids."""
+    with warnings.catch_warnings(record=True) as caught, patch.object(delimited, "_BLOCK_BYTES", block_bytes):
+        warnings.simplefilter("always")
+        ids = READERS[reader][2](path)
+    return ids, [str(each.message) for each in caught if "environments" not in str(each.message).lower()]
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_a_well_formed_file_is_read_exactly(saved, reader):
+    for seed in range(25):
+        draw = random.Random(seed)
+        text, _, ids = written(draw, reader, ',"', [",", '"', "\n", "\r\n"])
+        found, _ = read(reader, saved(text), draw.randrange(20, 400))
+        assert sorted(set(found) - {"tea", "jam"}) == sorted(ids), text
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_with_stray_marks_no_line_goes_without_a_word(saved, reader):
+    outcomes = set()
+    for seed in range(120):
+        draw = random.Random(seed)
+        text, separator, ids = written(draw, reader, "", "")
+        # Quotes do harm in pairs, at the edges of cells, and so do the other marks.
+        edges = [at for at in range(1, len(text)) if {text[at - 1], text[at]} & {separator, "\n", "\r"}]
+        marks = ['"', '"', *draw.choices(['"', separator, "\n", "\r"], k=draw.randrange(3))][draw.choice([0, 0, 2]) :]
+        for at, mark in zip(sorted(draw.sample(edges, len(marks)), reverse=True), marks, strict=True):
+            text = text[:at] + mark + text[at:]
+        try:
+            found, said = read(reader, saved(text), draw.randrange(20, 400))
+        except InputError:
+            outcomes.add("refused")
+            continue
+        lost = [id for id in ids if not any(id in name and "\n" not in name for name in found)]
+        numbered = found == [str(row + 1) for row in range(len(ids))]  # as the rows are if a mark splits the header
+        assert said or numbered or not lost, repr(text)
+        outcomes.add("read")
+    assert outcomes == {"refused", "read"}
