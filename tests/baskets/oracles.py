@@ -53,7 +53,7 @@ def stable(matrix, environment_of, ridge=0.4, neighbours=100, shortlists=False):
         listed.append(met[:length] if shortlists else met)
     among = s.copy()
     if shortlists:  # S_NN has a pair from its rarer item's shortlist: the material ones, or else the strongest
-        among, order = np.diag(np.diag(s)), np.argsort(np.lexsort((-np.arange(size), baskets)))
+        among, order = np.diag(np.diag(s)), np.argsort(np.lexsort((d.sum(axis=0), baskets)))
         for i in range(size):
             commoner = sorted((j for j in listed[i] if order[j] > order[i]), key=lambda j: -abs(s[i, j]) * norms[j])
             kept = commoner[: max(widths[i], sum(abs(s[i, j]) * norms[i] * norms[j] >= 0.02 for j in commoner))]

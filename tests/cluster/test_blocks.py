@@ -4,8 +4,7 @@ import pytest
 
 import stablegraph as sg
 from stablegraph.cluster import executor
-from stablegraph.cluster.blocks import Layout, deal_baskets, item_load
-from stablegraph.cluster.packing import Packed
+from stablegraph.cluster.blocks import Layout, Packed, deal_baskets, item_load
 from stablegraph.cluster.shards import Shard
 from stablegraph.simulate.shop import simulate_shop
 

@@ -5,17 +5,16 @@ from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 
-from stablegraph.baskets.counting.excess import frequent_and_vetoed
+from stablegraph.baskets.counting.excess import Moments, frequent_and_vetoed
 from stablegraph.baskets.counting.margins import Margins
-from stablegraph.baskets.counting.moments import Moments
 from stablegraph.baskets.counting.rows import transposed
-from stablegraph.baskets.evidence.gather import Chosen, gather_evidence, plan_tests
-from stablegraph.baskets.evidence.scan import Tested, test_rows
-from stablegraph.baskets.evidence.warming import compiling_the_test
+from stablegraph.baskets.evidence.plan import Chosen, plan_tests
+from stablegraph.baskets.evidence.scan import Scanned, compiling_ahead, scan_pairs
+from stablegraph.baskets.evidence.verdicts import gather_evidence
 from stablegraph.baskets.executor import Executor, ThreadExecutor
 from stablegraph.data.arrays import Array, SparseRows
 from stablegraph.data.baskets import Baskets
@@ -56,15 +55,19 @@ class PipelineLearner(ABC):
     @abstractmethod
     def weigh(self, executor: Executor, margins: Margins) -> Weighed: ...
 
-    def fit(self, baskets: Baskets) -> Graph:
+    def fit(self, baskets: Any, **columns: Any) -> Graph:
         """Learn an item graph.
 
         Parameters
         ----------
-        baskets : Baskets
-            From `read_baskets`.
+        baskets : Baskets, path or data frame
+            What `read_baskets` returned, or anything that it reads.
+        **columns
+            The keywords of `read_baskets`.
         """
-        return run_pipeline(self, ThreadExecutor(baskets))
+        from stablegraph.io.baskets.reader import as_baskets
+
+        return run_pipeline(self, ThreadExecutor(as_baskets(baskets, **columns)))
 
     def _check_at_least(self, **bounds: float) -> None:
         for setting in (field for field in fields(self) if field.name in bounds):
@@ -99,9 +102,9 @@ def run_pipeline(learner: PipelineLearner, executor: Executor, weighed: Weighed 
 
 def _run_tests(
     learner: PipelineLearner, executor: Executor, weighed: Weighed | None
-) -> tuple[Margins, SparseRows, tuple[str, ...], Chosen, list[Tested]]:
+) -> tuple[Margins, SparseRows, tuple[str, ...], Chosen, list[Scanned]]:
     """What only the tests need is freed when this returns."""
-    with compiling_the_test():
+    with compiling_ahead():
         margins = executor.total(Margins.of, Margins.total, len(executor.environments))
         weights, notes, frequent, vetoes, incoming = weighed or learner.weigh(executor, margins)
         if frequent is None or vetoes is None:
@@ -110,7 +113,7 @@ def _run_tests(
             )
             frequent, vetoes = SparseRows.stack(rows), np.concatenate(found)
         chosen, shared = plan_tests(executor, margins, weights, incoming or transposed(weights), frequent, vetoes)
-    return margins, weights, notes, chosen, executor.scan("Testing the links", test_rows, *shared)
+    return margins, weights, notes, chosen, executor.scan("Testing the links", scan_pairs, *shared)
 
 
 def graph_alone(learner: PipelineLearner, executor: Executor, weighed: Weighed | None = None) -> Graph:
@@ -119,7 +122,7 @@ def graph_alone(learner: PipelineLearner, executor: Executor, weighed: Weighed |
         pairs, pair_counts, vetoed, tests = gather_evidence(blocks, chosen, margins, executor.customers is not None)
     changes = None
     if executor.sides:
-        from stablegraph.baskets.changes.judging import find_changes
+        from stablegraph.baskets.changes.scan import find_changes
 
         changes = find_changes(executor, margins, tests.pairs)
     why_empty = "" if weights.data.any() else _why_empty(learner, margins, vetoed)

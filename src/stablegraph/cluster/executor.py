@@ -11,17 +11,27 @@ import numpy as np
 
 from stablegraph.baskets.counting.incidence import Incidence, Span
 from stablegraph.baskets.counting.margins import Margins
+from stablegraph.baskets.evidence.plan import Plan
 from stablegraph.baskets.executor import Executor, even_spans, sampled
 from stablegraph.baskets.learners.protocol import Learner, check_learner, name_of
 from stablegraph.baskets.pipeline import PipelineLearner
-from stablegraph.cluster.blocks import Block, Layout, deal_baskets, item_load, join_block
-from stablegraph.cluster.common import READ_COMMONER, READ_SUMS, partner_sums, summed_incidence
+from stablegraph.cluster.blocks import (
+    READ_COMMONER,
+    READ_SUMS,
+    Block,
+    Layout,
+    deal_baskets,
+    item_load,
+    join_block,
+    partner_sums,
+    summed_incidence,
+)
 from stablegraph.cluster.connect import tasks_on
 from stablegraph.cluster.exchange import exchange
 from stablegraph.cluster.reading import Shards, read_shards
-from stablegraph.cluster.rows import Rows, put_back_rows, rows_within, take_out_rows
 from stablegraph.cluster.shards import Shard
 from stablegraph.cluster.tasks import Future, Tasks
+from stablegraph.data.arrays import SparseRows
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError
 from stablegraph.io.baskets.options import BasketOptions
@@ -32,10 +42,41 @@ _MEMORY_PER_LINE = 50  # bytes: a line takes 4, but the shuffle copies it, and t
 _BASKET_AS_LINES = 3  # indexed by item, a line takes 8 bytes and a basket 22
 _SPANS_PER_THREAD = 16  # so that the threads finish together, and results travel while they work
 _LEAST_LINES_PER_SPAN = 100_000
+# Of these matrices, a block's task reads only its own items' rows. So it is sent only those.
+_READ_BY_ROW: dict[type, tuple[str, ...]] = {Plan: ("outgoing", "incoming", "recorded")}
+Rows = dict[tuple[int, str], SparseRows]  # by the argument's place and the field's name
+
+
+def _take_out_rows(shared: tuple[Any, ...]) -> tuple[tuple[Any, ...], Rows]:
+    """What every block needs of a kernel's arguments, and the matrices of which each needs some rows."""
+    rest, rows = list(shared), {}
+    for at, argument in enumerate(shared):
+        for name in _READ_BY_ROW.get(type(argument), ()):
+            rest[at], rows[at, name] = rest[at]._replace(**{name: None}), getattr(argument, name)
+    return tuple(rest), rows
+
+
+def _rows_within(rows: Rows, span: Span) -> Rows:
+    def within(matrix: SparseRows) -> SparseRows:
+        indptr = matrix.indptr[span[0] : span[1] + 1]
+        entries = slice(indptr[0], indptr[-1])
+        return SparseRows(indptr - indptr[0], matrix.indices[entries], matrix.data[entries])
+
+    return {place: within(matrix) for place, matrix in rows.items()}
+
+
+def _put_back_rows(rest: tuple[Any, ...], rows: Rows, span: Span, item_total: int) -> list[Any]:
+    """The kernel's arguments, in which the rows outside the span are empty."""
+    shared = list(rest)
+    for (at, name), (indptr, *entries) in rows.items():
+        indptr = np.pad(indptr, (span[0], item_total - span[1]), "edge")
+        matrix = SparseRows(indptr, *(np.require(array, None, "W") for array in entries))
+        shared[at] = shared[at]._replace(**{name: matrix})
+    return shared
 
 
 def _scan(shared: Any, function: Callable[..., Any], incidence: Incidence, span: Span, rows: Rows) -> Any:
-    return function(incidence, span, *put_back_rows(shared, rows, span, incidence.item_total))
+    return function(incidence, span, *_put_back_rows(shared, rows, span, incidence.item_total))
 
 
 def _scan_block(
@@ -107,12 +148,12 @@ class CopyingExecutor(_OnShards):
         return cast(Result, self._tasks.submit(kernel, self._incidence, *shared).result())
 
     def scan(self, title: str, kernel: Callable[..., Result], *shared: Any) -> list[Result]:
-        tasks, (shared, rows) = self._tasks, take_out_rows(shared)
+        tasks, (shared, rows) = self._tasks, _take_out_rows(shared)
         per_thread = min(math.ceil(self._item_baskets.sum() / tasks.threads / _LEAST_LINES_PER_SPAN), _SPANS_PER_THREAD)
         submit, spans = tasks.given(shared), even_spans(self._item_baskets + 8, per_thread * tasks.threads)
 
         def start(at: int, worker: str) -> Future:
-            return submit(_scan, kernel, self._incidence, spans[at], rows_within(rows, spans[at]), near=worker)
+            return submit(_scan, kernel, self._incidence, spans[at], _rows_within(rows, spans[at]), near=worker)
 
         return tasks.each(title, start, [None] * len(spans))
 
@@ -145,7 +186,7 @@ class DealingExecutor(_OnShards):
 
     def scan(self, title: str, kernel: Callable[..., Result], *shared: Any) -> list[Result]:
         tasks, blocks, item_total = self._tasks, self._blocks, len(self.items)
-        shared, rows = take_out_rows(shared)
+        shared, rows = _take_out_rows(shared)
         submit = tasks.given(shared)
 
         def start(at: int, worker: str) -> Future:
@@ -155,7 +196,7 @@ class DealingExecutor(_OnShards):
                 return submit(_scan_sums, kernel, sums, span, near=worker)
             if span in self._layout.common and kernel not in READ_COMMONER:
                 block = self._over_shards(_holding, Shard.joined, span[0])
-            return submit(_scan_block, kernel, block, item_total, span, rows_within(rows, span), near=worker)
+            return submit(_scan_block, kernel, block, item_total, span, _rows_within(rows, span), near=worker)
 
         return tasks.each(title, start, tasks.holders(blocks))
 

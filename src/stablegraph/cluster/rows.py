@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from stablegraph.baskets.counting.incidence import Span
-from stablegraph.baskets.evidence.scan import Plan
+from stablegraph.baskets.evidence.plan import Plan
 from stablegraph.data.arrays import SparseRows
 
 _READ_BY_ROW: dict[type, tuple[str, ...]] = {Plan: ("outgoing", "incoming", "recorded")}

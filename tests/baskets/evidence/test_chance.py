@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import stablegraph as sg
-from stablegraph.baskets.evidence import chance, gather
-from stablegraph.baskets.evidence.strata import CLASS_OF, CLASS_WEIGHTS
+from stablegraph.baskets.evidence import chance, verdicts
+from stablegraph.baskets.evidence.pair_test import CLASS_OF, CLASS_WEIGHTS
 from tests.sample_baskets import baskets_of
 
 
@@ -25,10 +25,10 @@ def permuted(matrix, strata, draws, random):
 
 
 def small_shop(random, baskets, sizes):
-    liking = np.geomspace(1, 8, 16)
+    popularity = np.geomspace(1, 8, 16)
     matrix = np.zeros((baskets, 16), bool)
     for row, size in zip(matrix, random.choice(sizes, baskets), strict=True):
-        row[random.choice(16, size, replace=False, p=liking / liking.sum())] = True
+        row[random.choice(16, size, replace=False, p=popularity / popularity.sum())] = True
     return matrix
 
 
@@ -62,25 +62,25 @@ def test_the_p_value_is_no_smaller_than_the_permutation_tail(planted, monkeypatc
     random = np.random.default_rng(planted)
     matrix = small_shop(random, 90, [2, 4])
     matrix[:planted] = np.arange(16) < 2
-    seen, judge = [], gather.judge
-    monkeypatch.setattr(gather, "judge", lambda results, *rest: seen.append(results) or judge(results, *rest))
+    seen, judge = [], verdicts.judge
+    monkeypatch.setattr(verdicts, "judge", lambda results, *rest: seen.append(results) or judge(results, *rest))
     sg.learn(baskets_of(matrix), sg.Cosine())
     tables, weights = permuted(matrix, matrix.sum(axis=1), 1500, random), CLASS_WEIGHTS[CLASS_OF[matrix.sum(axis=1)]]
     checked = 0
-    for result in seen[0][seen[0]["p"] < 1]:
+    for result in seen[0][seen[0]["p_value"] < 1]:
         pair = list(divmod(result["pair"], 16))
         statistics, own = tables[:, :, pair].all(axis=2) @ weights, matrix[:, pair].all(axis=1) @ weights
-        tail = np.mean(result["sign"] * (statistics - own) >= -1e-9)
-        assert result["p"] >= 2 * tail - 0.003
+        tail = np.mean(result["direction"] * (statistics - own) >= -1e-9)
+        assert result["p_value"] >= 2 * tail - 0.003
         checked += 1
     assert checked
-    assert seen[0]["p"][seen[0]["pair"] == 1] < 0.02
+    assert seen[0]["p_value"][seen[0]["pair"] == 1] < 0.02
 
 
-def test_chance_is_the_same_whether_or_not_the_pools_are_spelled_out(monkeypatch):
+def test_chance_is_the_same_whether_or_not_the_pools_are_expanded(monkeypatch):
     matrix = small_shop(np.random.default_rng(1), 300, [2, 3, 3, 3, 3, 5, 8])
     baskets = baskets_of(matrix, np.arange(300) % 4)
-    spelled_out = expected_counts(sg.learn(baskets, sg.Cosine()))
-    monkeypatch.setattr(chance, "_MOST_SPELLED_OUT", 0)
-    assert np.count_nonzero(spelled_out) > 100
-    assert expected_counts(sg.learn(baskets, sg.Cosine())) == pytest.approx(spelled_out, rel=1e-5)
+    expanded = expected_counts(sg.learn(baskets, sg.Cosine()))
+    monkeypatch.setattr(chance, "_MOST_EXPANDED", 0)
+    assert np.count_nonzero(expanded) > 100
+    assert expected_counts(sg.learn(baskets, sg.Cosine())) == pytest.approx(expanded, rel=1e-5)

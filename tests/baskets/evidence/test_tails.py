@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from stablegraph.baskets.evidence.tails import poisson_sum_tail
+from stablegraph.baskets.evidence.pair_test import poisson_sum_tail
 from stablegraph.data.false_discoveries import benjamini_hochberg
 
 

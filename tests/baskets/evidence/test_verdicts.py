@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import stablegraph as sg
-from stablegraph.baskets.evidence import recording
+from stablegraph.baskets.evidence import plan
 from stablegraph.simulate.shop import ERRANDS, simulate_shop
 from tests.sample_baskets import baskets_of, lines_of
 from tests.support import shared
@@ -90,7 +90,7 @@ def test_a_link_that_passes_has_its_counts_whatever_the_budget(monkeypatch):
     matrix[:, :12] = chance(0.2)[:, None] & (np.random.default_rng(1).random((BASKETS, 12)) < 0.2)
     expected = sg.learn(baskets_of(matrix, STORE)).links(fdr=0.05).to_pandas()
     for budget in ("_LINK_COUNTS", "_FREQUENT_COUNTS"):
-        monkeypatch.setattr(recording, budget, 1)
+        monkeypatch.setattr(plan, budget, 1)
     graph = sg.learn(baskets_of(matrix, STORE))
     assert (graph.model.locate(*graph.model.strongest(None, 0.05)[:2]) < 0).any()
     assert len(expected) > 15

@@ -1,30 +1,70 @@
 """Steps 1 and 2 of `stable`: each pair's excess over chance inside the environments, less what the others veto."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from stablegraph.baskets.counting.incidence import Incidence, Span, count_by_environment, count_partners
-from stablegraph.baskets.counting.moments import Moments
-from stablegraph.baskets.counting.rows import FREQUENT_PARTNERS, append_frequent, append_strongest, empty_rows, trimmed
-from stablegraph.baskets.counting.veto import LEAST_OUTLYING_COUNT, Room, apply_vetoes
-from stablegraph.data.arrays import Array, SparseRows
-from stablegraph.runtime.compiled import (
-    bare_kernel,
-    inner,
-    move_largest_first,
-    prefetch,
-    rank_key,
-    ranked_index,
-)
+from stablegraph.baskets.counting.margins import Margins
+from stablegraph.baskets.counting.rows import TieOrder, append_strongest, empty_rows, item_key, keyed_item, trimmed
+from stablegraph.baskets.counting.veto import LEAST_OUTLYING_COUNT, veto
+from stablegraph.data.arrays import Array, SparseRows, row_indices
+from stablegraph.runtime.compiled import bare_kernel, inner, move_largest_first, prefetch
 
+DAMPING = 10.0  # added to every variance, so that a handful of baskets can't make a strong link
+# An item in at least this share of the environments gets a dense row, so those rows take at most twice the sparse ones.
+_WIDESPREAD = 0.25
 NEIGHBOURS = 100
 _NEGLIGIBLE = 1e-5  # an excess under this share of the count is rounding error
 # Weaker correlations may be left out of S_NN. Leaving out stronger ones makes it indefinite on data with long baskets.
 _MATERIAL = 0.02
 _SHORTLIST_AT_LEAST, _SHORTLIST_AT_MOST = 3, 10  # as multiples of the neighbours
-_DEFICIT_SIGMAS = 3  # how far under chance a pair must fall to count as substitutes
-_ROOM_FOR_VETOES = 100_000
+_DEFICIT_SIGMAS = 3  # how far under chance a pair must fall to get a negative weight
+_FREQUENT_PARTNERS, _LEAST_FREQUENT_COUNT = 20, 3  # the partners whose counts are kept so that `explain` has them
+_USUAL_VETOES = 100_000  # a block with more is scanned again
+
+
+class Moments(NamedTuple):
+    """What `stable` needs to know of single items. All weights are scaled so that the mean basket weighs 1."""
+
+    scale: float
+    environment_weights: Array  # W_m
+    indptr: Array  # with the next two, d_mi as sparse rows of items
+    environments: Array
+    weights: Array
+    dense_row_of: Array  # -1 for an item with no dense row
+    dense_rows: Array
+    baskets: Array  # per item, unweighted
+    pooled: Array  # Σ_m d_mi / √(Σ_m W_m), so that a product of two is the count by chance in the pooled data
+    variance: Array  # S_ii
+    norms: Array  # 1 / √(S_ii + DAMPING)
+    order: TieOrder
+
+    @classmethod
+    def of(cls, margins: Margins) -> Self:
+        indptr, environments, _ = margins.item_counts
+        scale = float(margins.environment_sizes.sum() / margins.environment_weights.sum())
+        totals, weights = margins.environment_weights * scale, margins.item_weights * scale
+        widespread = np.diff(indptr) >= _WIDESPREAD * len(totals)
+        dense_row_of = np.where(widespread, np.cumsum(widespread) - 1, -1).astype(np.int32)
+        dense_rows = np.zeros((widespread.sum(), len(totals)), np.float32)
+        rows = dense_row_of[row_indices(indptr)]
+        dense_rows[rows[rows >= 0], environments[rows >= 0]] = weights[rows >= 0]
+        variance = np.maximum(margins.item_counts.row_sums(weights * (1 - weights / totals[environments])), 0)
+        return cls(
+            scale,
+            totals,
+            indptr.astype(np.uint64),
+            environments.astype(np.uint32),
+            weights.astype(np.float32),
+            dense_row_of,
+            dense_rows,
+            margins.item_baskets().astype(np.float32),
+            (margins.item_counts.row_sums(weights) / np.sqrt(totals.sum())).astype(np.float32),
+            variance.astype(np.float32),
+            ((variance + DAMPING) ** -0.5).astype(np.float32),
+            margins.tie_order(),
+        )
 
 
 class Excess(NamedTuple):
@@ -36,6 +76,26 @@ class Excess(NamedTuple):
     vetoes: Array  # rows of item, partner, environment
 
 
+class VetoWorkspace(NamedTuple):
+    """For the vetoes of a block of items. All but the first and the last have an entry for each environment."""
+
+    table: Array  # the partners' counts in each of an item's environments
+    counts: Array
+    chance: Array
+    scarcer: Array
+    z_scores: Array
+    shared: Array  # the environments that have both items
+    outlying: Array
+    vetoes: Array  # rows of item, partner and environment
+
+    @classmethod
+    def allocate(cls, partners: int, environments: int, vetoes: int) -> Self:
+        counts, chance, scarcer, z_scores = np.empty((4, environments + 1))
+        shared, outlying = np.empty((2, environments + 1), np.int64)
+        table, found = np.empty(partners * environments, np.float32), np.empty((vetoes, 3), np.int64)
+        return cls(table, counts, chance, scarcer, z_scores, shared, outlying, found)
+
+
 @inner
 def _shortlist(moments: Moments, item: int, partners: Array, totals: Array, least: int, most: int, keys: Array) -> int:
     """Lead `keys` with the partners worth an exact treatment, by their excess in the pooled data. Return how many."""
@@ -44,7 +104,7 @@ def _shortlist(moments: Moments, item: int, partners: Array, totals: Array, leas
     for at in range(len(partners)):
         partner = partners[at]
         size = abs(totals[partner] * scale - pooled[item] * pooled[partner]) * norms[partner]
-        keys[at] = rank_key(size, partner)
+        keys[at] = item_key(moments.order, size, partner)
         material += size >= floor
     return move_largest_first(keys, len(partners), min(max(material, least), most))
 
@@ -73,24 +133,74 @@ def _centre(moments: Moments, own: Array, own_shares: Array, listed: Array, tota
 
 
 @inner
+def _apply_vetoes(
+    moments: Moments, item: int, partners: Array, own_shares: Array, excess: Array, workspace: VetoWorkspace, found: int
+) -> int:
+    """Lower each partner's `excess` by what is vetoed. `own_shares` has the item's d_mi / W_m in every environment.
+
+    Vetoes are listed after the `found` ones while they fit, and the new number of them all is returned.
+    """
+    scale, totals, indptr, environments, weights = moments[:5]
+    own = environments[indptr[item] : indptr[item + 1]]
+    table, counts, chance, scarcer, z_scores, shared, outlying, vetoes = workspace
+    for slot in range(len(partners)):
+        partner, high = partners[slot], 0
+        for place in range(len(own)):
+            high += table[place * len(partners) + slot] * scale > LEAST_OUTLYING_COUNT
+        if not high:
+            continue
+        both, place = 0, 0
+        for at in range(indptr[partner], indptr[partner + 1]):
+            environment = environments[at]
+            share = own_shares[environment]
+            if share > 0:
+                while own[place] != environment:
+                    place += 1
+                shared[both] = environment
+                counts[both] = table[place * len(partners) + slot] * scale
+                chance[both] = share * weights[at]
+                scarcer[both] = min(share * totals[environment], weights[at])
+                both += 1
+        vetoed, lost = veto(counts, chance, scarcer, both, outlying, z_scores)
+        excess[partner] -= lost
+        for at in range(vetoed):
+            if found < len(vetoes):
+                vetoes[found, 0], vetoes[found, 1], vetoes[found, 2] = item, partner, shared[outlying[at]]
+            found += 1
+    return found
+
+
+@inner
+def _append_frequent(moments: Moments, partners: Array, totals: Array, keys: Array, row: int, rows: SparseRows) -> None:
+    count = 0
+    for partner in partners:
+        if totals[partner] * moments.scale >= _LEAST_FREQUENT_COUNT:
+            keys[count] = item_key(moments.order, totals[partner], partner)
+            count += 1
+    append_strongest(rows, row, keys, count, _FREQUENT_PARTNERS, totals, moments.order)
+
+
+@inner
 def _append_rows(
     moments: Moments, item: int, listed: Array, excess: Array, width: int, keys: Array, row: int, rows: Excess
 ) -> None:
-    norms, baskets, pooled = moments.norms, moments.baskets, moments.pooled
+    """Append the item's neighbours, and its covariances with the commoner items."""
+    norms, pooled, order = moments.norms, moments.pooled, moments.order
     count = 0
     for partner in listed:
-        keys[count] = rank_key(abs(excess[partner]) * norms[partner], partner)
+        keys[count] = item_key(order, abs(excess[partner]) * norms[partner], partner)
         clear_deficit = excess[partner] ** 2 > _DEFICIT_SIGMAS**2 * pooled[item] * pooled[partner]
         count += (excess[partner] > 0) | clear_deficit
-    append_strongest(rows.neighbours, row, keys, count, width, excess)
-    floor, own_rank = _MATERIAL / norms[item], rank_key(baskets[item], item)
+    append_strongest(rows.neighbours, row, keys, count, width, excess, order)
+    floor = _MATERIAL / norms[item]
     count, material = 0, 0
     for partner in listed:
-        size, commoner = abs(excess[partner]) * norms[partner], rank_key(baskets[partner], partner) > own_rank
-        keys[count] = rank_key(size, partner)
+        size = abs(excess[partner]) * norms[partner]
+        commoner = order.place[partner] < order.place[item]
+        keys[count] = item_key(order, size, partner)
         count += commoner
         material += commoner & (size >= floor)
-    append_strongest(rows.covariances, row, keys, count, max(material, width), excess)
+    append_strongest(rows.covariances, row, keys, count, max(material, width), excess, order)
 
 
 @bare_kernel
@@ -102,7 +212,7 @@ def _excess_rows(
     first: int,
     rows: Excess,
     scratch: tuple[Array, ...],
-    room: Room,
+    workspace: VetoWorkspace,
 ) -> int:
     """Returns the number of vetoes."""
     totals, running, own_shares, keys, partners, shortlist, candidates = scratch
@@ -115,14 +225,14 @@ def _excess_rows(
             own_shares[environment] = moments.weights[at] / moments.environment_weights[environment]
 
         met = partners[: count_partners(incidence, weights, item, totals, partners)]
-        append_frequent(rows.frequent, row, met, totals, moments.scale, keys)
+        _append_frequent(moments, met, totals, keys, row, rows.frequent)
         listed = shortlist[: _shortlist(moments, item, met, totals, _SHORTLIST_AT_LEAST * width, most, keys)]
         for at in range(len(listed)):
-            listed[at] = ranked_index(keys[at])
+            listed[at] = keyed_item(moments.order, keys[at])
         tested = candidates[: _centre(moments, own, own_shares, listed, totals, candidates)]
         if len(tested) and len(own) > 1:
-            count_by_environment(incidence, weights, item, tested, running, room.table)
-            vetoes = apply_vetoes(moments, item, tested, own_shares, totals, room, vetoes)
+            count_by_environment(incidence, weights, item, tested, running, workspace.table)
+            vetoes = _apply_vetoes(moments, item, tested, own_shares, totals, workspace, vetoes)
         _append_rows(moments, item, listed, totals, width, keys, row, rows)
 
         for partner in met:
@@ -136,17 +246,18 @@ def excess_rows(incidence: Incidence, span: Span, moments: Moments, neighbours: 
     # A rare item's weaker partners are noise, so it keeps one per basket, and at least a third of the full number.
     widths = np.clip(moments.baskets[slice(*span)], (neighbours + 2) // 3, neighbours).astype(np.int64)
     most = min(_SHORTLIST_AT_MOST * neighbours, incidence.item_total)
-    rooms = widths, np.full_like(widths, most), np.full_like(widths, FREQUENT_PARTNERS)
-    kept, covariances, frequent = map(empty_rows, rooms)
+    kept = empty_rows(widths)
+    covariances = empty_rows(np.full_like(widths, most))
+    frequent = empty_rows(np.full_like(widths, _FREQUENT_PARTNERS))
     rows = Excess(kept, covariances, frequent, np.zeros((0, 3), np.int64))
     size, environments = incidence.item_total + 1, len(moments.environment_weights)
     scratch = *np.zeros((2, size)), np.zeros(environments), np.empty(size, np.int64), *np.empty((3, size), np.uint32)
-    found = _ROOM_FOR_VETOES
+    found = _USUAL_VETOES
     while True:  # at most twice
-        room = Room.of(most, environments, found)
-        found = _excess_rows(incidence, moments, widths, most, span[0], rows, scratch, room)
-        if found <= len(room.vetoes):
-            return Excess(trimmed(kept), trimmed(covariances), trimmed(frequent), room.vetoes[:found].copy())
+        workspace = VetoWorkspace.allocate(most, environments, found)
+        found = _excess_rows(incidence, moments, widths, most, span[0], rows, scratch, workspace)
+        if found <= len(workspace.vetoes):
+            return Excess(trimmed(kept), trimmed(covariances), trimmed(frequent), workspace.vetoes[:found].copy())
 
 
 def frequent_and_vetoed(incidence: Incidence, span: Span, moments: Moments) -> tuple[SparseRows, Array]:

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from stablegraph.baskets.counting.incidence import Incidence
+from stablegraph.baskets.counting.rows import TieOrder
 from stablegraph.data.arrays import Array, SparseRows
 from stablegraph.runtime.compiled import bare_kernel, prefetch
 
@@ -63,6 +64,17 @@ class Margins(NamedTuple):
 
     def item_baskets(self) -> Array:
         return self.item_counts.row_sums()
+
+    def tie_order(self) -> TieOrder:
+        """The commonest items first. So that ids decide nothing, equals go by the sizes and places of their baskets."""
+        counts = self.item_counts
+        by_environment = counts.row_sums(self.item_weights * self.environment_weights[counts.indices])
+        item_at = np.lexsort((-by_environment, -counts.row_sums(self.item_weights), -self.item_baskets()))
+        return TieOrder(np.argsort(item_at).astype(np.uint32), item_at.astype(np.uint32))
+
+    def rarest_first(self) -> Array:
+        """Each item's rank."""
+        return np.argsort(self.tie_order().item_at[::-1]).astype(np.int32)
 
     def item_shares(self) -> Array:
         """For each entry of item_counts, the item's share of the environment's weight."""

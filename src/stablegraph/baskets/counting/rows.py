@@ -1,42 +1,56 @@
-"""Building sparse rows inside kernels, one after another."""
+"""The arrays that kernels fill: records, and sparse rows that are built one after another."""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stablegraph.data.arrays import Array, SparseRows, offsets
 from stablegraph.runtime.compiled import bare_kernel, inner, move_largest_first, rank_key, ranked_index
 
-FREQUENT_PARTNERS = 20
-_LEAST_FREQUENT_COUNT = 3
+
+def record_type(**fields: Any) -> np.dtype[Any]:
+    """A type of array whose entries have these attributes, in a kernel and in plain Python alike."""
+    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
 
 
 def empty_rows(widths: Array, spare: int = 0) -> SparseRows:
-    """Room for rows of at most these lengths, and for `spare` more entries."""
-    room = int(widths.sum() + spare)
-    return SparseRows(np.zeros(len(widths) + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
+    """Space for rows of at most these lengths, and for `spare` more entries."""
+    entries = int(widths.sum() + spare)
+    return SparseRows(np.zeros(len(widths) + 1, np.int64), np.empty(entries, np.int32), np.empty(entries, np.float32))
 
 
 def trimmed(rows: SparseRows) -> SparseRows:
     return SparseRows(rows.indptr, rows.indices[: rows.indptr[-1]].copy(), rows.data[: rows.indptr[-1]].copy())
 
 
+class TieOrder(NamedTuple):
+    """Which of two equally strong partners a row keeps: the one with the lower place."""
+
+    place: Array  # by item
+    item_at: Array  # by place
+
+
 @inner
-def append_strongest(rows: SparseRows, row: int, keys: Array, count: int, width: int, values: Array) -> None:
-    """Fill the row with the columns of the largest `keys[:count]`, each with its entry of `values`."""
+def item_key(order: TieOrder, strength: float, item: int) -> int:
+    """An integer that orders items by a non-negative strength, and that `keyed_item` turns back into the item."""
+    return rank_key(strength, order.place[item])
+
+
+@inner
+def keyed_item(order: TieOrder, key: int) -> int:
+    return int(order.item_at[ranked_index(key)])
+
+
+@inner
+def append_strongest(
+    rows: SparseRows, row: int, keys: Array, count: int, width: int, values: Array, order: TieOrder
+) -> None:
+    """Fill the row with the items of the `width` largest `keys[:count]`, each with its entry of `values`."""
     start, kept = rows.indptr[row], move_largest_first(keys, count, width)
     for at in range(kept):
-        column = ranked_index(keys[at])
+        column = keyed_item(order, keys[at])
         rows.indices[start + at], rows.data[start + at] = column, values[column]
     rows.indptr[row + 1] = start + kept
-
-
-@inner
-def append_frequent(rows: SparseRows, row: int, partners: Array, totals: Array, scale: float, keys: Array) -> None:
-    count = 0
-    for partner in partners:
-        if totals[partner] * scale >= _LEAST_FREQUENT_COUNT:
-            keys[count] = rank_key(totals[partner], partner)
-            count += 1
-    append_strongest(rows, row, keys, count, min(FREQUENT_PARTNERS, count), totals)
 
 
 @bare_kernel

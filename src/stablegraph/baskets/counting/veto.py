@@ -1,22 +1,26 @@
-"""The test by which the other environments veto a pair's surplus in a few of them."""
+"""The test by which the other environments veto a pair's surplus in a few of them.
+
+Step 2 in docs/methods/basket-graph.md has the formulas. The veto corrects a weight, so it counts in the weights' own
+terms: weighted baskets, against plain chance. `pair_test.is_campaign` then checks each veto against the sizes of the
+baskets and their customers, before it is called a campaign.
+"""
 
 import math
-from typing import NamedTuple, Self
 
-import numpy as np
-
-from stablegraph.baskets.counting.moments import Moments
 from stablegraph.data.arrays import Array
 from stablegraph.runtime.compiled import inner
 
-LEAST_OUTLYING_COUNT = 4.0  # what `_stands_out` asks even when nothing is predicted
-_LEAST_REFERENCE = 10.0
+_LEAST_RATIO = 1.5  # to the predicted count, since with many baskets a slight difference is many standard deviations
+_LEAST_Z_SCORE = 4.0  # high, as every pair is looked at in every environment
+LEAST_OUTLYING_COUNT = _LEAST_Z_SCORE  # what `_stands_out` asks even when nothing is predicted
+_LEAST_REFERENCE = 10.0  # baskets of the scarcer item in the other environments, for their rate to mean something
+_ONE_IN = 3  # a surplus in more than one environment in this many counts as lasting
 
 
 @inner
 def _stands_out(count: float, predicted: float) -> bool:
-    margin = count - 1.5 * predicted
-    return margin > 0 and margin * margin > 16 * (predicted + 1)
+    margin = count - _LEAST_RATIO * predicted
+    return margin > 0 and margin * margin > _LEAST_Z_SCORE**2 * (predicted + 1)
 
 
 @inner
@@ -36,32 +40,34 @@ def _ordinary_exposure(counts: Array, scarcer: Array, outlying: Array) -> float:
 
 
 @inner
-def _veto(
-    counts: Array, chance: Array, scarcer: Array, size: int, outlying: Array, surprise: Array
+def veto(
+    counts: Array, chance: Array, scarcer: Array, size: int, outlying: Array, z_scores: Array
 ) -> tuple[int, float]:
     """Find the environments whose count the others can't account for.
 
     The first `size` entries describe the environments that have both items: the pair's count, its count by chance,
     and the count of its scarcer item. Returns how many `outlying` ones there are, and the excess that they lose.
+    `z_scores` is a workspace.
     """
     excess, exposure, possible = 0.0, 0.0, 0
     for at in range(size):
         excess += counts[at] - chance[at]
         exposure += scarcer[at]
         possible += _stands_out(counts[at], chance[at])
-    most = min(possible, max(size // 3, 1))
+    most = min(possible, max(size // _ONE_IN, 1))
     if most == 0:
         return 0, 0.0
 
+    # An insertion sort keeps the `most` environments that lie furthest above the pair's overall rate.
     rate, ranked = max(excess, 0.0) / exposure, 0
     for at in range(size):
         predicted = chance[at] + scarcer[at] * rate
         score = (counts[at] - predicted) / math.sqrt(predicted + 1)
         place = ranked
-        while place > 0 and score > surprise[place - 1]:
-            outlying[place], surprise[place] = outlying[place - 1], surprise[place - 1]
+        while place > 0 and score > z_scores[place - 1]:
+            outlying[place], z_scores[place] = outlying[place - 1], z_scores[place - 1]
             place -= 1
-        outlying[place], surprise[place] = at, score
+        outlying[place], z_scores[place] = at, score
         ranked = min(ranked + 1, most)
 
     own_excess, own_exposure = 0.0, 0.0
@@ -86,58 +92,3 @@ def _veto(
         own_excess -= counts[at] - chance[at]
         own_exposure -= scarcer[at]
     return 0, 0.0
-
-
-class Room(NamedTuple):
-    """For the vetoes of a block of items."""
-
-    table: Array  # the partners' counts in each of an item's environments
-    figures: Array  # four rows, by environment
-    places: Array  # two rows, by environment
-    vetoes: Array  # rows of item, partner and environment
-
-    @classmethod
-    def of(cls, partners: int, environments: int, vetoes: int) -> Self:
-        by_environment = np.empty((4, environments + 1)), np.empty((2, environments + 1), np.int64)
-        return cls(np.empty(partners * environments, np.float32), *by_environment, np.empty((vetoes, 3), np.int64))
-
-
-@inner
-def apply_vetoes(
-    moments: Moments, item: int, partners: Array, own_shares: Array, excess: Array, room: Room, found: int
-) -> int:
-    """Lower each partner's `excess` by what is vetoed. `own_shares` has the item's d_mi / W_m in every environment.
-
-    Vetoes are listed after the `found` ones while there is room, and the new number of them all is returned.
-    """
-    scale, totals, indptr, environments, weights = moments[:5]
-    own, table, vetoes = environments[indptr[item] : indptr[item + 1]], room.table, room.vetoes
-    counts, chance, scarcer, surprise = room.figures[0], room.figures[1], room.figures[2], room.figures[3]
-    shared, outlying = room.places[0], room.places[1]
-    for slot in range(len(partners)):
-        partner, high = partners[slot], 0
-        for place in range(len(own)):
-            high += table[place * len(partners) + slot] * scale > LEAST_OUTLYING_COUNT
-        if not high:
-            continue
-        both, place = 0, 0
-        for at in range(indptr[partner], indptr[partner + 1]):
-            environment = environments[at]
-            share = own_shares[environment]
-            if share > 0:
-                while own[place] != environment:
-                    place += 1
-                shared[both], counts[both], chance[both] = (
-                    environment,
-                    table[place * len(partners) + slot] * scale,
-                    share * weights[at],
-                )
-                scarcer[both] = min(share * totals[environment], weights[at])
-                both += 1
-        vetoed, lost = _veto(counts, chance, scarcer, both, outlying, surprise)
-        excess[partner] -= lost
-        for at in range(vetoed):
-            if found < len(vetoes):
-                vetoes[found, 0], vetoes[found, 1], vetoes[found, 2] = item, partner, shared[outlying[at]]
-            found += 1
-    return found

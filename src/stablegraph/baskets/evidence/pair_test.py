@@ -1,132 +1,373 @@
-"""The test of one pair: does it meet more, or less, than chance predicts, beyond any one environment or customer?"""
+"""The test of one pair: does it meet more, or less, than chance predicts, beyond any one environment or customer?
+
+This file is all that lies between a pair's table and its p-value. The steps are numbered as on its page,
+docs/methods/basket-test.md. Read `run_test` first, and call `pair_test` to try it on a table typed by hand.
+
+The functions marked `inner` are plain Python here. The scan compiles the same ones, and there they can make no array,
+which is why they loop and are handed the arrays that they write to.
+"""
 
 import math
-from typing import NamedTuple, Self
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from stablegraph.baskets.evidence.chance import Terms
-from stablegraph.baskets.evidence.cooccurrences import Shared, count_customers
-from stablegraph.baskets.evidence.strata import CLASS_WEIGHTS, CLASSES
-from stablegraph.baskets.evidence.tails import poisson_sum_tail
+from stablegraph.baskets.counting.rows import record_type
+from stablegraph.data import limits
 from stablegraph.data.arrays import Array
+from stablegraph.data.errors import InputError
 from stablegraph.runtime.compiled import inner
 
-LEAST_BASKETS = 3  # that a positive link needs outside its best environment
-_LEAST_CUSTOMERS = 2
-# Chance is a model, and may be slightly off. With enough baskets any such error would pass for a link.
-TOLERANCE = 0.02
-_CAMPAIGN_DEVIATIONS = 3
-_NOT_WORTH_A_TAIL = 1.9  # deviations
+# Baskets of about one size form a class, and each class is this much larger than the last.
+_SIZE_RATIO = 1.4
+# The class of each size. Class 0 is the baskets of one item, in which no pair can meet. Sizes 2, 3 and 4 to 5 follow.
+_SIZES = np.maximum(np.arange(limits.ITEMS_PER_BASKET + 1), 1)
+CLASS_OF = np.maximum(np.log(_SIZES) // np.log(_SIZE_RATIO) - 1, 0).astype(np.uint8)
+CLASSES = int(CLASS_OF[-1]) + 1
+# Meeting in a small basket says more, so a basket weighs size^-1/2, at the middle size of its class.
+CLASS_WEIGHTS = (_SIZE_RATIO ** (np.arange(CLASSES) + 1.5)) ** -0.5
 
-TOGETHER, EXPECTED, COUNTED, STATISTIC, MEAN, VARIANCE, CAMPAIGN = range(7)
+# Chance is a model, and may be this share off. With enough baskets, any such error would pass for a link.
+_CHANCE_TOLERANCE = 0.02
+# Two rare items that meet twice have a tiny p-value, but one order entered twice would do the same.
+LEAST_BASKETS = 3
+# A single clump is one customer's habit, however many baskets it has.
+_LEAST_CLUMPS = 2
+# Under this z-score the p-value is above 0.05, and is given as 1. That also covers a score on the wrong side of chance.
+_LEAST_Z_SCORE = 1.9
+_CAMPAIGN_Z_SCORE = 3  # the usual limit of a control chart
+_TINY = 1e-12  # keeps 0 / 0 at 0
 
-
-class Profile(NamedTuple):
-    """Room for one pair, by environment: a row for each in which both items are in baskets of two or more."""
-
-    environments: Array
-    figures: Array  # columns as named above. COUNTED and STATISTIC leave out the top customer's repeats
-    term_starts: Array
-    place_starts: Array
-    means: Array  # by class
-    repeats: Array  # by customer
-
-    @classmethod
-    def room_for(cls, environments: int, customers: int) -> Self:
-        listed, term_starts, place_starts = np.zeros((3, environments + 1), np.int64)
-        figures, repeats = np.empty((environments, 7)), np.zeros(customers + 1, np.int32)
-        return cls(listed, figures, term_starts, place_starts, np.zeros(CLASSES), repeats)
-
-
-@inner
-def fill_profile(terms: Terms, term_count: int, shared: Shared, places: Array, top: int, profile: Profile) -> int:
-    """Return the number of rows. Only the first basket of customer `top` is counted."""
-    rows, term, hit, top_seen = 0, 0, 0, False
-    while term < term_count or hit < len(places):
-        environment = terms.strata[term] // CLASSES if term < term_count else 1 << 30
-        if hit < len(places):
-            environment = min(environment, shared.environment[places[hit]])
-        profile.environments[rows], profile.term_starts[rows], profile.place_starts[rows] = environment, term, hit
-        expected, mean, variance, first_stratum = 0.0, 0.0, 0.0, environment * CLASSES
-        while term < term_count and terms.strata[term] < first_stratum + CLASSES:
-            weight = CLASS_WEIGHTS[np.uint32(terms.strata[term] - first_stratum)]
-            expected += terms.expected[term]
-            mean += terms.expected[term] * weight
-            variance += terms.expected[term] * weight * weight
-            term += 1
-        together, counted, statistic = 0, 0, 0.0
-        while hit < len(places) and shared.environment[places[hit]] == environment:
-            is_top = top >= 0 and shared.customer[places[hit]] == top
-            if not (is_top and top_seen):
-                counted += 1
-                statistic += CLASS_WEIGHTS[shared.size_class[places[hit]]]
-            top_seen |= is_top
-            together += 1
-            hit += 1
-        figures = profile.figures
-        figures[rows, TOGETHER], figures[rows, EXPECTED], figures[rows, COUNTED] = together, expected, counted
-        figures[rows, STATISTIC], figures[rows, MEAN], figures[rows, VARIANCE] = statistic, mean, variance
-        figures[rows, CAMPAIGN] = 0
-        rows += 1
-    profile.term_starts[rows], profile.place_starts[rows] = term, hit
-    return rows
+# The baskets of one environment that are in one class of size.
+CELL = record_type(
+    environment=np.int32,
+    size_class=np.uint32,
+    together=np.float64,  # the baskets with both items
+    repeats=np.float64,  # of those, the ones that go if the pair's most frequent buyer counts once
+    expected=np.float64,  # the baskets that chance gives both items
+)
+# The sums of one environment's cells.
+ROW = record_type(
+    environment=np.int32,
+    first_cell=np.int32,
+    stop_cell=np.int32,
+    campaign=np.bool_,  # the veto found it, and `is_campaign` agreed
+    included=np.bool_,  # the test clears this as it leaves a row out
+    together=np.float64,
+    repeats=np.float64,
+    expected=np.float64,
+    score=np.float64,  # Σ weight·together
+    repeats_score=np.float64,  # Σ weight·repeats
+    mean=np.float64,  # of the score by chance: Σ weight·expected
+    variance=np.float64,  # of the score by chance: Σ weight²·expected
+)
 
 
-@inner
-def confirm_campaign(profile: Profile, row: int, shared: Shared, places: Array) -> bool:
-    """The veto found this environment outlying. It is a campaign unless large baskets or repeats account for that."""
-    own = places[profile.place_starts[row] : profile.place_starts[row + 1]]
-    customers = count_customers(own, shared.customer, profile.repeats)[0]
-    # Among few customers, chance can't bring more of them together than it brought baskets.
-    expected = profile.figures[row, EXPECTED] * min(1.0, 2 * customers / max(len(own), 1))
-    profile.figures[row, CAMPAIGN] = customers > expected + _CAMPAIGN_DEVIATIONS * math.sqrt(expected + 1)
-    return bool(profile.figures[row, CAMPAIGN])
+class Buyers(NamedTuple):
+    """What is known of the customers. The defaults are for baskets that are all different people's."""
+
+    # Σ n·(n − 1), where n is a customer's baskets with both items, over all customers but the most frequent one.
+    same_buyer_pairs: float = 0.0
+    # The chance that two of any pair's baskets are the same customer's by accident.
+    concentration: float = 0.0
+    # For each of the two items, the share of its baskets that are repeats by its own most frequent buyer.
+    top_shares: tuple[float, float] = (0.0, 0.0)
+    # For each of the two items, its `habit`.
+    habits: tuple[float, float] = (0.0, 0.0)
 
 
-@inner
-def p_value(
-    profile: Profile, rows: int, terms: Terms, sign: int, leave_out: bool, dispersion: float, discount: float
-) -> float:
-    """Two-sided, for an excess of this sign, without campaigns and, if `leave_out`, the most favourable environment.
+class PairTable(NamedTuple):
+    """All that the test knows of a pair."""
 
-    Counts come in clumps of `dispersion`, and `discount` scales what chance predicts.
+    cells: Array  # of CELL, in order of environment
+    rows: Array  # of ROW, one for each environment in which the pair could have met
+    plain_expected: float  # the baskets that chance gives both items if the sizes of baskets are ignored
+    several_environments: bool  # in the data as a whole, though only one of them may have both items
+    buyers: Buyers
+
+
+class PairResult(NamedTuple):
+    p_value: float  # two-sided
+    direction: int  # 1 if the pair meets more than by chance, and -1 if less
+    left_out: int  # the environment that was left out as the most favourable, or -1
+    clump: float  # how many baskets counted as one
+
+
+class Sums(NamedTuple):
+    """Over the rows that are included."""
+
+    together: float
+    expected: float
+    score: float
+    mean: float
+    variance: float
+
+
+def pair_test(
+    cells: Iterable[Sequence[float]],
+    *,
+    campaigns: Collection[int] = (),
+    plain_expected: float | None = None,
+    several_environments: bool | None = None,
+    buyers: Buyers | None = None,
+) -> PairResult:
+    """Test a table typed by hand.
+
+    Each of `cells` is (environment, basket size, together, expected), and may have the repeats as a fifth.
+    Environments are numbered from 0. By default, plain chance is the sum of `expected`, and the data has only the
+    environments that are in the table.
     """
-    figures, scale = profile.figures, discount * (1 + sign * TOLERANCE)
-    statistic, mean, variance, counted = 0.0, 0.0, 0.0, 0.0
-    for row in range(rows):
-        if not figures[row, CAMPAIGN]:
-            statistic += figures[row, STATISTIC]
-            mean += figures[row, MEAN]
-            variance += figures[row, VARIANCE]
-            counted += figures[row, COUNTED]
-    excess, left_out = sign * (statistic - scale * mean), -1
-    weakest = excess * abs(excess) / (variance + 1e-12)  # the square of the z-score, with its sign
-    if leave_out:
-        weakest = np.inf
-        for row in range(rows):
-            rest = excess - sign * (figures[row, STATISTIC] - scale * figures[row, MEAN])
-            score = rest * abs(rest) / (max(variance - figures[row, VARIANCE], 0.0) + 1e-12)
-            if score < weakest and not figures[row, CAMPAIGN]:
-                weakest, left_out = score, row
-        if left_out < 0:
-            return 1.0
-        statistic -= figures[left_out, STATISTIC]
-        counted -= figures[left_out, COUNTED]
-    too_few = sign > 0 and counted < max(LEAST_BASKETS, _LEAST_CUSTOMERS * dispersion)
-    if too_few or weakest < _NOT_WORTH_A_TAIL**2 * dispersion * scale:
+    typed = np.zeros(len(lines := sorted(map(tuple, cells))), CELL)
+    for at, (environment, size, together, expected, *rest) in enumerate(lines):
+        repeats = sum(rest)
+        if not (
+            environment >= 0 and 2 <= size <= limits.ITEMS_PER_BASKET and 0 <= repeats <= together and expected > 0
+        ):
+            raise InputError(
+                f"The cell {lines[at]} needs an environment of 0 or more, a size from 2 to "
+                f"{limits.ITEMS_PER_BASKET:,}, no more repeats than baskets together, and an expected count above 0."
+            )
+        typed[at] = environment, CLASS_OF[int(size)], together, repeats, expected
+    rows = np.zeros(len(typed), ROW)
+    rows = rows[: sum_by_environment(typed, rows)]
+    rows["campaign"] = np.isin(rows["environment"], list(campaigns))
+    plain = typed["expected"].sum() if plain_expected is None else plain_expected
+    several = len(rows) > 1 if several_environments is None else several_environments
+    result = run_test(PairTable(typed, rows, plain, several, buyers or Buyers()), np.zeros(CLASSES))
+    return PairResult(float(result.p_value), result.direction, int(result.left_out), float(result.clump))
+
+
+@inner
+def run_test(table: PairTable, class_means: Array) -> PairResult:
+    """The p-value of a link. `class_means` is a workspace with an entry for each class of size."""
+    rows = table.rows
+    together, repeats = 0.0, 0.0  # in all environments
+
+    # Step 2: leave out the campaigns, and take the direction from the rest.
+    for row in rows:
+        row.included = not row.campaign
+        together += row.together
+        repeats += row.repeats
+    sums = sum_included(rows, False)
+    direction = 1 if sums.score > sums.mean else -1
+    if direction * (sums.together - sums.expected) <= 0:
+        # The weighted score and the plain count disagree, so the lift that people read would contradict the link.
+        return PairResult(1.0, direction, -1, 1.0)
+
+    # Step 3: allow for customers, and for chance being slightly off. Each of these works against the link.
+    buyers, drop_repeats = table.buyers, direction > 0
+    clump = clump_size(together - repeats, buyers.same_buyer_pairs, buyers.concentration)
+    chance_factor = 1 + direction * _CHANCE_TOLERANCE
+    if direction < 0:
+        clump = max(clump, clump_of_habits(buyers))
+        chance_factor *= share_without_top_buyers(buyers)
+
+    # Step 4: leave out the environment that favours the link most.
+    left_out = -1
+    if table.several_environments:
+        best = rows[most_favourable(rows, direction, chance_factor, drop_repeats)]
+        best.included = False
+        left_out = best.environment
+
+    # Steps 5 and 6: the pair must differ from both kinds of chance.
+    p_by_size = p_given_sizes(table, direction, chance_factor, clump, drop_repeats, class_means)
+    p_plain = p_ignoring_sizes(together, table.plain_expected, direction, clump)
+    return PairResult(max(p_by_size, p_plain), direction, left_out, clump)
+
+
+@inner
+def p_all_environments(table: PairTable, class_means: Array) -> float:
+    """Step 5 alone, with nothing left out. It makes no link, but tells chance from too little evidence in a verdict."""
+    for row in table.rows:
+        row.included = True
+    sums = sum_included(table.rows, False)
+    direction = 1 if sums.score > sums.mean else -1
+    return p_given_sizes(table, direction, 1 + direction * _CHANCE_TOLERANCE, 1.0, False, class_means)
+
+
+@inner
+def sum_by_environment(cells: Array, rows: Array) -> int:
+    """Step 1: weigh the cells, and add up each environment's. Returns the number of `rows` that this fills."""
+    count, at = 0, 0
+    while at < len(cells):
+        row = rows[count]
+        row.environment, row.first_cell, row.campaign = cells[at].environment, at, False
+        together = repeats = expected = score = repeats_score = mean = variance = 0.0
+        for cell in cells[at:]:
+            if cell.environment != row.environment:
+                break
+            weight = CLASS_WEIGHTS[cell.size_class]
+            together += cell.together
+            repeats += cell.repeats
+            expected += cell.expected
+            score += weight * cell.together
+            repeats_score += weight * cell.repeats
+            mean += weight * cell.expected
+            variance += weight * weight * cell.expected
+            at += 1
+        row.together, row.repeats, row.expected, row.stop_cell = together, repeats, expected, at
+        row.score, row.repeats_score, row.mean, row.variance = score, repeats_score, mean, variance
+        count += 1
+    return count
+
+
+@inner
+def sum_included(rows: Array, drop_repeats: bool) -> Sums:
+    together = expected = score = mean = variance = 0.0
+    for row in rows:
+        if row.included:
+            together += row.together - row.repeats if drop_repeats else row.together
+            score += row.score - row.repeats_score if drop_repeats else row.score
+            expected += row.expected
+            mean += row.mean
+            variance += row.variance
+    return Sums(together, expected, score, mean, variance)
+
+
+@inner
+def is_campaign(together: float, customers: int, expected: float) -> bool:
+    """Whether an environment that the veto found is a campaign, or only has large baskets or a few regulars.
+
+    Its customers with both items must exceed e + 3·√(e + 1), where e is the baskets that chance gives. If customers
+    average over two such baskets each, e shrinks in step, since few people can't be as many as their baskets.
+    """
+    expected *= min(1.0, 2 * customers / max(together, 1.0))
+    return customers > expected + _CAMPAIGN_Z_SCORE * math.sqrt(expected + 1)
+
+
+@inner
+def clump_size(baskets: float, same_buyer_pairs: float, concentration: float) -> float:
+    """Allows for customers who repeat the pair: 1 + Σ n·(n − 1) / N − (N − 1)·concentration, and at least 1.
+
+    The first two terms are Σ n² / N, the factor by which repeats multiply the variance of a count of N baskets.
+    The last takes off the repeats that a shop with few customers has by accident.
+    """
+    baskets = max(baskets, 1.0)
+    return 1 + max(same_buyer_pairs / baskets - (baskets - 1) * concentration, 0.0)
+
+
+def habit(baskets: Array, same_buyer_pairs: Array, basket_concentration: float, all_baskets: int) -> Array:
+    """How strongly each item's buyers repeat it: (Σ n·(n − 1) / N − N·c) / √(c·all baskets), and at least 0.
+
+    Here n is a customer's baskets with the item, N is their sum, and c is the chance that any two baskets are one
+    customer's. So the numerator is a buyer's repeats beyond accident, and under the root are a customer's visits.
+    """
+    repeats = same_buyer_pairs / np.maximum(baskets, 1) - baskets * basket_concentration
+    return np.asarray(np.maximum(repeats, 0) / math.sqrt(max(basket_concentration * all_baskets, 1)))
+
+
+@inner
+def clump_of_habits(buyers: Buyers) -> float:
+    """Allows for two items that each have regulars, and that seldom meet only because no regular likes both.
+
+    Such a pair shows no clumps of its own. A regular who bought them r and s times in v visits would have added a
+    clump of r·s / v baskets, which is the product of the two habits.
+    """
+    return 1 + buyers.habits[0] * buyers.habits[1]
+
+
+@inner
+def share_without_top_buyers(buyers: Buyers) -> float:
+    """Allows for an item that sells mostly to one customer, who happens not to want the other item."""
+    return (1 - buyers.top_shares[0]) * (1 - buyers.top_shares[1])
+
+
+@inner
+def z_score(score: float, mean: float, variance: float, direction: int, chance_factor: float) -> float:
+    """How many standard deviations the score lies beyond chance, in the link's direction."""
+    return direction * (score - chance_factor * mean) / math.sqrt(max(variance, 0.0) * chance_factor + _TINY)
+
+
+@inner
+def most_favourable(rows: Array, direction: int, chance_factor: float, drop_repeats: bool) -> int:
+    """Allows for a link that only one environment has: the included row without which the z-score is lowest.
+
+    Testing the rest asks for the link in at least two environments (Benjamini and Heller, 2008).
+    """
+    sums, best, lowest = sum_included(rows, drop_repeats), 0, math.inf
+    for at, row in enumerate(rows):
+        own_score = row.score - row.repeats_score if drop_repeats else row.score
+        z = z_score(
+            sums.score - own_score, sums.mean - row.mean, sums.variance - row.variance, direction, chance_factor
+        )
+        if row.included and z < lowest:
+            best, lowest = at, z
+    return best
+
+
+@inner
+def p_given_sizes(
+    table: PairTable, direction: int, chance_factor: float, clump: float, drop_repeats: bool, class_means: Array
+) -> float:
+    """Step 5: twice the tail of the included rows' score, if each class's count of clumps is Poisson."""
+    sums = sum_included(table.rows, drop_repeats)
+    # Repeats can be fractions, whose sum may fall a rounding error short of a whole number.
+    if direction > 0 and sums.together + 1e-6 < max(LEAST_BASKETS, _LEAST_CLUMPS * clump):
         return 1.0
-    means, largest = profile.means, 0
-    for row in range(rows):
-        if row != left_out and not figures[row, CAMPAIGN]:
-            first_stratum = profile.environments[row] * CLASSES
-            for term in range(profile.term_starts[row], profile.term_starts[row + 1]):
-                size_class = terms.strata[term] - first_stratum
-                means[np.uint32(size_class)] += terms.expected[term]
-                largest = max(largest, size_class)
-    for size_class in range(largest + 1):
-        means[size_class] *= scale / dispersion
-    tail = poisson_sum_tail(statistic / dispersion if counted else 0.0, means[: largest + 1], CLASS_WEIGHTS)
-    for size_class in range(largest + 1):
-        means[size_class] = 0
-    return min(2 * tail, 1.0) if math.isfinite(tail) else 1.0
+    if z_score(sums.score, sums.mean, sums.variance * clump, direction, chance_factor) < _LEAST_Z_SCORE:
+        return 1.0
+    for size_class in range(CLASSES):
+        class_means[size_class] = 0
+    for row in table.rows:
+        if row.included:
+            for cell in table.cells[row.first_cell : row.stop_cell]:
+                class_means[cell.size_class] += cell.expected * (chance_factor / clump)
+    return 2 * poisson_sum_tail(sums.score / clump, class_means, CLASS_WEIGHTS)
+
+
+@inner
+def p_ignoring_sizes(together: float, plain_expected: float, direction: int, clump: float) -> float:
+    """Step 6: allows for errands that crowd each other out. Among baskets of one size, those look like negative links.
+
+    This is twice the normal tail of (together − plain_expected) / √(clump·plain_expected), with half a basket of
+    continuity correction. It is 1 if the count is on the other side of plain chance.
+    """
+    z = (direction * (together - plain_expected) - 0.5) / math.sqrt(clump * plain_expected + _TINY)
+    return min(math.erfc(z / math.sqrt(2)), 1.0)
+
+
+_MOST_NEWTON_STEPS = 50
+_CLOSE_ENOUGH = 0.02  # squared standard deviations from the saddlepoint, which leave the tail 1% too large
+_LARGEST_EXPONENT = 200.0  # far from overflow, even when squared
+
+
+@inner
+def poisson_sum_tail(observed: float, means: Array, weights: Array) -> float:
+    """P(S is at least as far out as `observed`), on that side of its mean, for S = Σ weight·Poisson(mean).
+
+    This is the saddlepoint approximation in Barndorff-Nielsen's form. With K(t) = Σ mean·(exp(t·weight) − 1), it
+    solves K'(t) = observed. The tail is then that of a standard normal at r + log(u / r) / r, where
+
+        r = √(2·(t·observed − K(t)))    and    u = (1 − exp(−|t|·h)) / h · √K''(t).
+
+    The step h = K''(t) / K'(t) is a typical weight, and makes u the continuity correction for counts. The result is
+    at most Chernoff's bound, exp(−r² / 2). Within a standard deviation of the mean, it is one half.
+    """
+    total, heaviest = 0.0, 0.0
+    for at in range(len(means)):
+        if means[at] > 0:
+            total += means[at]
+            heaviest = max(heaviest, weights[at])
+    if observed <= 0:
+        return min(math.exp(-total), 0.5)
+    t = k = slope = curvature = 0.0
+    for step in range(_MOST_NEWTON_STEPS):
+        if step:
+            # Newton's step on log K'(t), which is nearly straight.
+            t = min(t + math.log(observed / slope) * slope / curvature, _LARGEST_EXPONENT / heaviest)
+        k, slope, curvature = -total, 0.0, 0.0
+        for at in range(len(means)):
+            if means[at] > 0:
+                tilted = means[at] * math.exp(t * weights[at]) if step else means[at]
+                k += tilted
+                slope += tilted * weights[at]
+                curvature += tilted * weights[at] ** 2
+        if (observed - slope) ** 2 < _CLOSE_ENOUGH * curvature:
+            break
+    exponent = t * observed - k
+    if not exponent >= 0.5:  # NaN, too, is no evidence
+        return 0.5
+    r, h = math.sqrt(2 * exponent), curvature / slope
+    u = -math.expm1(-abs(t) * h) / h * math.sqrt(curvature)
+    return min(math.erfc((r + math.log(u / r) / r) / math.sqrt(2)) / 2, math.exp(-exponent), 0.5)

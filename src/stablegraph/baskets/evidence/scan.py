@@ -1,274 +1,324 @@
-"""Testing every link, and every recorded pair, of a block of items. A pair is tested from its rarer item."""
+"""Making and testing the table of every planned pair in a block of items. A pair is tested from its rarer item.
 
-import math
-from typing import NamedTuple
+The statistics are all in `pair_test`. What is here only saves time, and changes no q-value.
+"""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from stablegraph.baskets.counting.incidence import Incidence, Span
-from stablegraph.baskets.counting.rows import empty_rows, trimmed
-from stablegraph.baskets.evidence.chance import Chance, Terms, expect, set_own
-from stablegraph.baskets.evidence.cooccurrences import Shared, count_customers, find_shared
+from stablegraph.baskets.counting.rows import empty_rows, record_type, trimmed
+from stablegraph.baskets.evidence.chance import Chance, Pools
 from stablegraph.baskets.evidence.pair_test import (
-    CAMPAIGN,
-    EXPECTED,
+    CLASSES,
     LEAST_BASKETS,
-    MEAN,
-    STATISTIC,
-    TOGETHER,
-    Profile,
-    confirm_campaign,
-    fill_profile,
-    p_value,
+    Buyers,
+    PairTable,
+    is_campaign,
+    p_all_environments,
+    p_ignoring_sizes,
+    run_test,
+    sum_by_environment,
+)
+from stablegraph.baskets.evidence.plan import Customers, Plan
+from stablegraph.baskets.evidence.tables import (
+    CustomerCounts,
+    SharedBaskets,
+    TableWorkspace,
+    count_customers,
+    fill_cells,
+    find_shared,
+    mark_repeats,
+    set_strengths,
 )
 from stablegraph.data.arrays import Array, SparseRows
-from stablegraph.runtime.compiled import bare_kernel, inner, prefetch
+from stablegraph.runtime.compiled import awaits_compiling, bare_kernel, inner, prefetch
+from stablegraph.runtime.threads import thread_count
 
-_AHEAD, _PER_LINE = 2, 16
+_PARTNERS_AHEAD = 2  # whose rows are fetched from memory before they are needed
+_PER_CACHE_LINE = 16  # entries of a row
+_MOST_COMPILING_SECONDS = 60  # several times what a slow machine needs
 
-RESULT = np.dtype(
-    [
-        ("pair", np.int64),
-        ("p", np.float64),  # in the direction of the excess
-        ("whole_p", np.float32),  # with no environment or customer left out. Only for recorded and vetoed pairs
-        ("expected", np.float32),
-        ("together", np.int32),
-        ("customers", np.int32),
-        ("top_customer", np.int32),  # the baskets of the one who has most
-        ("environments", np.int16),  # above chance, campaigns aside
-        ("shared_environments", np.int16),
-        ("sign", np.int8),  # of the excess
-        ("link", np.int8),  # the sign of the weight
-        ("recorded", np.bool_),
-        ("campaign", np.bool_),
-    ],
-    align=True,
+RESULT = record_type(
+    pair=np.int64,
+    p_value=np.float64,
+    p_all_environments=np.float32,
+    expected=np.float32,
+    together=np.int32,
+    customers=np.int32,
+    top_customer=np.int32,  # the baskets of the one who has most
+    environments=np.int16,  # above chance, campaigns aside
+    shared_environments=np.int16,  # in which the pair could have met
+    direction=np.int8,
+    link=np.int8,  # the sign of the weight
+    recorded=np.bool_,
+    campaign=np.bool_,
 )
+CAMPAIGN = record_type(pair=np.int64, environment=np.int32, together=np.int32, expected=np.float64)
 
 
-class Plan(NamedTuple):
-    """Which pairs to test."""
+class Scanned(NamedTuple):
+    """What the scan of one block found."""
 
-    outgoing: SparseRows  # the weights
-    incoming: SparseRows  # their transpose
-    rank: Array  # of each item, rarest first
-    recorded: SparseRows  # in the row of the rarer item. Their counts by environment are kept
-    vetoed: SparseRows  # likewise: an entry for each veto, whose data is the environment
-    item_counts: SparseRows  # items by environments
-    environment_sizes: Array
-    hopeless: float  # no link with a higher p-value can pass
-
-
-class Customers(NamedTuple):
-    total: int
-    concentration: float  # the chance that two co-occurrences are one customer's
-    top_shares: Array  # by item; empty without customers
-    habits: Array  # likewise. The product of two is how much habits alone would widen the count of the pair
-
-
-class Tested(NamedTuple):
     results: Array  # of RESULT
+    campaigns: Array  # of CAMPAIGN
     together: SparseRows  # recorded pairs by environments
     expected: Array  # for each entry of `together`
-    campaigns: Array  # rows of pair key, environment, together and expected
+
+
+class Partners(NamedTuple):
+    """A workspace for the partners of one item."""
+
+    listed: Array
+    weight: Array  # by item: the sum of the pair's two weights, or NaN if it is not listed
+    vetoed: Array  # by item
+    own_shares: Array  # by environment: the share of the baskets that hold the item
+
+    @classmethod
+    def allocate(cls, items: int, environments: int) -> Self:
+        weight = np.full(items, np.nan, np.float32)
+        return cls(np.empty(items, np.uint32), weight, np.zeros(items, bool), np.zeros(environments))
 
 
 @inner
-def _list_partners(plan: Plan, item: int, weight: Array, partners: Array, vetoed: Array) -> tuple[int, int]:
-    """The recorded partners, then the vetoed, then the other links. Returns how many the first two and all are."""
-    count, thorough = 0, 0
+def _list_partners(plan: Plan, item: int, partners: Partners) -> tuple[int, int]:
+    """List the recorded partners, then the vetoed, then the other links.
+
+    Returns how many are always tested, which is the first two kinds, and how many there are in all.
+    """
+    count, always_tested = 0, 0
     for kind, rows in enumerate((plan.recorded, plan.vetoed, plan.outgoing, plan.incoming)):
+        are_vetoes, are_weights = kind == 1, kind > 1
         for at in range(rows.indptr[item], rows.indptr[item + 1]):
             partner = rows.indices[at]
             if plan.rank[partner] > plan.rank[item]:
-                if weight[partner] != weight[partner]:  # NaN: not listed yet
-                    weight[partner], partners[count] = 0, partner
+                if np.isnan(partners.weight[partner]):
+                    partners.weight[partner], partners.listed[count] = 0, partner
                     count += 1
-                if kind == 1:
-                    vetoed[partner] = True
-                elif kind > 1:
-                    weight[partner] += rows.data[at]
-        if kind == 1:
-            thorough = count
-    return thorough, count
-
-
-@inner
-def _test_pair(
-    profile: Profile, rows: int, terms: Terms, multiple: bool, dispersion: float, discount: float, result: Array
-) -> None:
-    together, expected, excess, above = 0.0, 0.0, 0.0, 0
-    for row in range(rows):
-        figures = profile.figures
-        expected += figures[row, EXPECTED]
-        if not figures[row, CAMPAIGN]:
-            together += figures[row, TOGETHER] - figures[row, EXPECTED]
-            excess += figures[row, STATISTIC] - figures[row, MEAN]
-            above += figures[row, TOGETHER] > figures[row, EXPECTED]
-    sign = 1 if excess > 0 else -1
-    result["expected"], result["environments"], result["shared_environments"] = expected, above, rows
-    result["sign"], result["p"] = sign, 1
-    if together * sign > 0:  # or the lift that people read would contradict the test
-        result["p"] = p_value(profile, rows, terms, sign, multiple, dispersion, discount if sign < 0 else 1.0)
-
-
-@inner
-def _excess(profile: Profile, rows: int) -> float:
-    excess = 0.0
-    for row in range(rows):
-        excess += profile.figures[row, STATISTIC] - profile.figures[row, MEAN]
-    return excess
-
-
-@inner
-def _count(
-    shared: Shared, places: Array, terms: Terms, term_count: int, profile: Profile, customers: Customers, result: Array
-) -> tuple[int, float, bool]:
-    """Fill the profile. Returns its rows, the size of customers' clumps, and whether repeats were left out of it.
-
-    A result whose `whole_p` is 1 gets the p-value with nothing left out.
-    """
-    people, top, most, squares = len(places), -1, 1, float(len(places))
-    if len(customers.top_shares):
-        people, top, most, squares = count_customers(places, shared.customer, profile.repeats)
-    result["together"], result["customers"], result["top_customer"] = len(places), people, most
-    counted = max(len(places) - most + 1, 1)
-    dispersion = max((squares - most * most + 1) / counted - (counted - 1) * customers.concentration, 1.0)
-    rows = fill_profile(terms, term_count, shared, places, -1, profile)
-    sign = 1 if _excess(profile, rows) > 0 else -1
-    if result["whole_p"]:
-        result["whole_p"] = p_value(profile, rows, terms, sign, False, 1.0, 1.0)
-    if top >= 0 and sign > 0:
-        fill_profile(terms, term_count, shared, places, top, profile)
-    return rows, dispersion, top >= 0 and sign > 0
+                if are_vetoes:
+                    partners.vetoed[partner] = True
+                elif are_weights:
+                    partners.weight[partner] += rows.data[at]
+        if are_vetoes:
+            always_tested = count
+    return always_tested, count
 
 
 @inner
 def _prefetch_row(rows: SparseRows, row: int) -> None:
     start = rows.indptr[row]
-    for at in range(start, min(rows.indptr[row + 1], start + 4 * _PER_LINE), _PER_LINE):
+    for at in range(start, min(rows.indptr[row + 1], start + 4 * _PER_CACHE_LINE), _PER_CACHE_LINE):
         prefetch(rows.indices, at)
         prefetch(rows.data, at)
 
 
 @inner
-def _set_shares(counts: SparseRows, environment_sizes: Array, item: int, shares: Array, scale: float) -> None:
+def _set_shares(counts: SparseRows, environment_sizes: Array, item: int, shares: Array, factor: float) -> None:
+    """Write the item's share of each environment's baskets, with a `factor` of 1, or clear them away with 0."""
     for at in range(counts.indptr[item], counts.indptr[item + 1]):
-        shares[counts.indices[at]] = scale * counts.data[at] / environment_sizes[counts.indices[at]]
+        shares[counts.indices[at]] = factor * counts.data[at] / environment_sizes[counts.indices[at]]
 
 
 @inner
-def _plain_chance(counts: SparseRows, partner: int, own_shares: Array) -> float:
-    """Σ d_i·d_j / n over the environments, which ignores the sizes of baskets."""
-    plain = 1e-9
+def _plain_expected(counts: SparseRows, partner: int, own_shares: Array) -> float:
+    """Σ d_i·d_j / n over the environments, for items in d_i and d_j of an environment's n baskets."""
+    expected = 0.0
     for at in range(counts.indptr[partner], counts.indptr[partner + 1]):
-        plain += own_shares[counts.indices[at]] * counts.data[at]
-    return plain
+        expected += own_shares[counts.indices[at]] * counts.data[at]
+    return expected
 
 
 @inner
-def _plain_p(together: int, plain: float, sign: int, dispersion: float) -> float:
-    """A pair must differ from plain chance too.
+def _buyers(customers: Customers, item: int, partner: int, counts: CustomerCounts) -> Buyers:
+    if not customers.total:
+        return Buyers(0.0, 0.0, (0.0, 0.0), (0.0, 0.0))
+    return Buyers(
+        counts.same_buyer_pairs - counts.most * (counts.most - 1.0),
+        customers.concentration,
+        (customers.top_shares[item], customers.top_shares[partner]),
+        (customers.habits[item], customers.habits[partner]),
+    )
 
-    Among baskets of one size, two independent errands crowd each other out, and whatever fills the rest goes together.
-    """
-    return min(math.erfc((sign * (together - plain) - 0.5) / math.sqrt(2 * plain * dispersion)), 1.0)
+
+@inner
+def _mark_campaigns(
+    vetoed: SparseRows, item: int, partner: int, rows: Array, places: Array, customer: Array, by_customer: Array
+) -> None:
+    for at in range(vetoed.indptr[item], vetoed.indptr[item + 1]):
+        if vetoed.indices[at] == partner:
+            first = 0  # the places come in order of environment, as the rows do
+            for row in rows:
+                stop = first + int(row.together)
+                if row.environment == vetoed.data[at]:
+                    customers = count_customers(places[first:stop], customer, by_customer).customers
+                    row.campaign = is_campaign(row.together, customers, row.expected)
+                first = stop
+
+
+@inner
+def _summarise(rows: Array, result: np.record, campaigns: Array, found: int) -> int:
+    """Add up the rows in `result`, and list its campaigns after the `found` ones. Returns their new number."""
+    expected, above_chance, before = 0.0, 0, found
+    for row in rows:
+        expected += row.expected
+        if row.campaign:
+            campaign = campaigns[found]
+            campaign.pair, campaign.environment = result.pair, row.environment
+            campaign.together, campaign.expected = row.together, row.expected
+            found += 1
+        else:
+            above_chance += row.together > row.expected
+    result.expected, result.campaign = expected, found > before
+    result.environments, result.shared_environments = above_chance, len(rows)
+    return found
+
+
+@inner
+def _record(rows: Array, number: int, together: SparseRows, expected: Array) -> None:
+    at = together.indptr[number]
+    for row in rows:
+        together.indices[at], together.data[at], expected[at] = row.environment, row.together, row.expected
+        at += 1
+    together.indptr[number + 1] = at
 
 
 @bare_kernel
-def test_block(
+def _scan_block(
     incidence: Incidence,
     span: Span,
     chance: Chance,
     plan: Plan,
     customers: Customers,
-    room: tuple[Shared, Terms, Profile, Array, Array, Array, Array],
-    tested: Tested,
+    workspaces: tuple[Partners, SharedBaskets, TableWorkspace, Array],
+    scanned: Scanned,
 ) -> tuple[int, int]:
     """Returns the numbers of results and of campaigns."""
-    shared, terms, profile, weight, vetoed, partners, own_shares = room
-    size, multiple, figures = len(plan.rank), len(profile.figures) > 1, profile.figures
-    item_counts, environment_sizes, strengths = plan.item_counts, plan.environment_sizes, chance.strengths
-    kept, campaigns, recorded_row, cells = 0, 0, 0, 0
+    partners, shared, workspace, class_means = workspaces
+    item_counts, several = plan.item_counts, len(plan.environment_sizes) > 1
+    fewest = LEAST_BASKETS + 1 if several else LEAST_BASKETS  # the environment that is left out takes one at least
+    results, campaigns, records = 0, 0, 0
     for item in range(span[0], span[1]):
-        thorough, count = _list_partners(plan, item, weight, partners, vetoed)
+        always_tested, count = _list_partners(plan, item, partners)
         if not count:
             continue
         recorded = plan.recorded.indptr[item + 1] - plan.recorded.indptr[item]
-        find_shared(incidence, item, partners[:count], shared)
-        set_own(chance, item, terms, True)
-        _set_shares(item_counts, environment_sizes, item, own_shares, 1.0)
+        find_shared(incidence, item, partners.listed[:count], shared)
+        set_strengths(chance, item, workspace.own_strengths, 1.0)
+        _set_shares(item_counts, plan.environment_sizes, item, partners.own_shares, 1.0)
         for slot in range(count):
-            ahead = min(slot + _AHEAD, count - 1)
-            if ahead < thorough or shared.indptr[ahead + 1] - shared.indptr[ahead] > LEAST_BASKETS:
-                _prefetch_row(item_counts, partners[ahead])
-                _prefetch_row(strengths, partners[ahead])
-            partner, together = partners[slot], shared.indptr[slot + 1] - shared.indptr[slot]
-            link, is_vetoed = (weight[partner] > 0) - (weight[partner] < 0), vetoed[partner]
-            weight[partner], vetoed[partner] = np.nan, False
-            if slot >= thorough and (link == 0 or (link > 0 and together < LEAST_BASKETS + multiple)):
+            ahead = min(slot + _PARTNERS_AHEAD, count - 1)
+            if ahead < always_tested or shared.indptr[ahead + 1] - shared.indptr[ahead] >= fewest:
+                _prefetch_row(item_counts, partners.listed[ahead])
+                _prefetch_row(chance.strengths, partners.listed[ahead])
+            partner, places = partners.listed[slot], shared.places[shared.indptr[slot] : shared.indptr[slot + 1]]
+            link, vetoed = int(np.sign(partners.weight[partner])), partners.vetoed[partner]
+            partners.weight[partner], partners.vetoed[partner] = np.nan, False
+
+            # Most links fail on their count alone, and need no table.
+            only_if_passing = slot >= always_tested
+            if only_if_passing and (link == 0 or (link > 0 and len(places) < fewest)):
                 continue
-            plain = _plain_chance(item_counts, partner, own_shares)
-            if slot >= thorough and _plain_p(together, plain, int(link), 1.0) > plan.hopeless:
+            plain = _plain_expected(item_counts, partner, partners.own_shares)
+            if only_if_passing and p_ignoring_sizes(float(len(places)), plain, link, 1.0) > plan.p_cutoff:
                 continue
-            places, result = shared.places[shared.indptr[slot] : shared.indptr[slot + 1]], tested.results[kept]
-            result["pair"], result["link"] = min(item, partner) * size + max(item, partner), link
-            result["recorded"], result["whole_p"], result["campaign"] = slot < recorded, slot < thorough, False
-            rows, dispersion, cut = _count(
-                shared, places, terms, expect(chance, partner, terms), profile, customers, result
-            )
-            for at in range(plan.vetoed.indptr[item], plan.vetoed.indptr[item + is_vetoed]):
-                for row in range(rows if plan.vetoed.indices[at] == partner else 0):
-                    outlying = profile.environments[row] == plan.vetoed.data[at]
-                    if outlying and confirm_campaign(profile, row, shared, places):
-                        found = tested.campaigns[campaigns]
-                        found[0], found[1] = result["pair"], profile.environments[row]
-                        found[2], found[3] = figures[row, TOGETHER], figures[row, EXPECTED]
-                        campaigns, result["campaign"] = campaigns + 1, True
-            discount = 0.0 if cut else 1.0  # repeats that were left out must not pass for a deficit
-            if len(customers.top_shares):
-                discount *= (1 - customers.top_shares[item]) * (1 - customers.top_shares[partner])
-                # A pair that no regular happens to share shows no clumps of its own, and is no pair of substitutes.
-                if together < plain:
-                    dispersion = max(dispersion, 1 + customers.habits[item] * customers.habits[partner])
-            _test_pair(profile, rows, terms, multiple, dispersion, discount, result)
-            result["p"] = max(result["p"], _plain_p(together, plain, int(result["sign"]), dispersion))
-            kept += slot < thorough or (result["p"] <= plan.hopeless and result["sign"] == link)
-            if slot < recorded:
-                for row in range(rows):
-                    tested.together.indices[cells] = profile.environments[row]
-                    tested.together.data[cells], tested.expected[cells] = figures[row, TOGETHER], figures[row, EXPECTED]
-                    cells += 1
-                recorded_row += 1
-                tested.together.indptr[recorded_row] = cells
-        set_own(chance, item, terms, False)
-        _set_shares(item_counts, environment_sizes, item, own_shares, 0.0)
-    return kept, campaigns
+
+            cells = workspace.cells[: fill_cells(chance, partner, shared, places, workspace)]
+            counts = CustomerCounts(len(places), 1, 0, 0.0)
+            if customers.total:
+                counts = count_customers(places, shared.customer, workspace.by_customer)
+            if counts.most > 1:
+                mark_repeats(shared, places, counts, workspace)
+            rows = workspace.rows[: sum_by_environment(cells, workspace.rows)]
+            if vetoed:
+                _mark_campaigns(plan.vetoed, item, partner, rows, places, shared.customer, workspace.by_customer)
+            table = PairTable(cells, rows, plain, several, _buyers(customers, item, partner, counts))
+            tested = run_test(table, class_means)
+            if only_if_passing and (tested.p_value > plan.p_cutoff or tested.direction != link):
+                continue
+
+            result = scanned.results[results]
+            results += 1
+            result.pair = min(item, partner) * len(plan.rank) + max(item, partner)
+            result.p_value, result.direction, result.link = tested.p_value, tested.direction, link
+            result.p_all_environments = p_all_environments(table, class_means)
+            result.together, result.customers, result.top_customer = len(places), counts.customers, counts.most
+            result.recorded = slot < recorded
+            campaigns = _summarise(rows, result, scanned.campaigns, campaigns)
+            if result.recorded:
+                _record(rows, records, scanned.together, scanned.expected)
+                records += 1
+        set_strengths(chance, item, workspace.own_strengths, 0.0)
+        _set_shares(item_counts, plan.environment_sizes, item, partners.own_shares, 0.0)
+    return results, campaigns
 
 
-def test_rows(incidence: Incidence, span: Span, chance: Chance, plan: Plan, customers: Customers) -> Tested:
+def scan_pairs(incidence: Incidence, span: Span, chance: Chance, plan: Plan, customers: Customers) -> Scanned:
     first, stop = span
     outgoing, incoming, recorded, vetoed = (
-        int(rows.indptr[stop] - rows.indptr[first])
-        for rows in (plan.outgoing, plan.incoming, plan.recorded, plan.vetoed)
+        np.diff(rows.indptr[first : stop + 1]) for rows in (plan.outgoing, plan.incoming, plan.recorded, plan.vetoed)
     )
-    together = empty_rows(
-        np.repeat(np.diff(plan.item_counts.indptr[first : stop + 1]), np.diff(plan.recorded.indptr[first : stop + 1]))
+    together = empty_rows(np.repeat(np.diff(plan.item_counts.indptr[first : stop + 1]), recorded))
+    scanned = Scanned(
+        results=np.empty((outgoing + incoming + recorded + vetoed).sum(), RESULT),
+        campaigns=np.empty(vetoed.sum(), CAMPAIGN),
+        together=together,
+        expected=np.empty_like(together.data),
     )
-    results = np.empty(outgoing + incoming + recorded + vetoed + 1, RESULT)
-    tested = Tested(results, together, np.empty_like(together.data), np.empty((vetoed, 4)))
-    profile = Profile.room_for(len(chance.pools.indptr) - 1, customers.total)
-    size = len(plan.rank)
-    by_partner = np.full(size, np.nan, np.float32), np.zeros(size, bool), np.empty(size, np.uint32)
-    room = (
-        Shared.room_for(incidence, span),
-        Terms.room_for(chance),
-        profile,
-        *by_partner,
-        np.zeros(len(plan.environment_sizes)),
+    workspaces = (
+        Partners.allocate(len(plan.rank), len(plan.environment_sizes)),
+        SharedBaskets.allocate(incidence, span),
+        TableWorkspace.allocate(chance.environment_total, customers.total),
+        np.zeros(CLASSES),
     )
-    kept, campaigns = test_block(incidence, span, chance, plan, customers, room, tested)
-    cells = together.indptr[-1]
-    return Tested(
-        results[:kept].copy(), trimmed(together), tested.expected[:cells].copy(), tested.campaigns[:campaigns]
+    results, campaigns = _scan_block(incidence, span, chance, plan, customers, workspaces, scanned)
+    return Scanned(
+        scanned.results[:results].copy(),
+        scanned.campaigns[:campaigns],
+        trimmed(together),
+        scanned.expected[: together.indptr[-1]].copy(),
     )
+
+
+def _scan_one_item() -> None:
+    """Only the types matter. The arrays are made here, as the kernels that make real ones would have to be compiled."""
+    kinds = np.uint64, np.uint32, np.int32, np.int64, np.uint32, np.int32, np.int32, np.uint16, np.float32, np.float32
+    whole, real, rows = np.zeros(2, np.int64), np.zeros(0), empty_rows(np.zeros(1))
+    chance = Chance(rows, Pools(whole, whole, real, real, real, real, np.zeros((1, 1), np.float32)))
+    plan = Plan(rows, rows, np.zeros(1, np.int32), rows, rows, rows, whole, 0.0)
+    scan_pairs(Incidence(*(np.zeros(2, kind) for kind in kinds)), (0, 1), chance, plan, Customers(0, 0.0, real, real))
+
+
+def _start_compiling() -> subprocess.Popen[bytes] | None:
+    if thread_count() < 2 or not sys.executable or getattr(sys, "frozen", False) or not awaits_compiling(_scan_block):
+        return None
+    program = f"import gc, sys; gc.disable(); sys.path[:] = sys.argv[1:]; import {__name__} as s; s._scan_one_item()"
+    command, silent = [sys.executable, "-c", program, *map(str, sys.path)], subprocess.DEVNULL
+    try:
+        return subprocess.Popen(command, stdin=silent, stdout=silent, stderr=silent)
+    except (OSError, ValueError):  # no process may be started, or `sys.path` can't be passed to one
+        return None
+
+
+@contextmanager
+def compiling_ahead() -> Iterator[None]:
+    """On a machine's first run, compile the scan in a second process while this one compiles the other kernels.
+
+    Numba compiles one kernel at a time in a process, and the scan takes as long as all the others together. If that
+    process can't start, fails or hangs, this one compiles the scan as usual.
+    """
+    process = _start_compiling()
+    if process is None:
+        yield
+        return
+    try:
+        yield
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_MOST_COMPILING_SECONDS)
+    finally:
+        process.kill()
+        process.wait()

@@ -26,7 +26,7 @@ class CountLearner(PipelineLearner):
 
     def weigh(self, executor: Executor, margins: Margins) -> Weighed:
         norms = np.maximum(margins.item_baskets(), 1.0) ** -self.exponent
-        blocks = executor.scan("Counting pairs", similar_rows, norms, self.neighbours)
+        blocks = executor.scan("Counting pairs", similar_rows, norms, self.neighbours, margins.tie_order())
         return Weighed(symmetric(SparseRows.stack(blocks)))
 
 

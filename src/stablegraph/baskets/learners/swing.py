@@ -6,16 +6,18 @@ import numpy as np
 
 from stablegraph.baskets.counting.incidence import Incidence, Span, count_partners
 from stablegraph.baskets.counting.margins import Margins
-from stablegraph.baskets.counting.rows import append_strongest, empty_rows, symmetric, trimmed
+from stablegraph.baskets.counting.rows import TieOrder, append_strongest, empty_rows, item_key, symmetric, trimmed
 from stablegraph.baskets.executor import Executor
 from stablegraph.baskets.pipeline import PipelineLearner, Weighed
 from stablegraph.data.arrays import Array, SparseRows, offsets
 from stablegraph.data.errors import counted, listing, warn
-from stablegraph.runtime.compiled import kernel, rank_key
+from stablegraph.runtime.compiled import kernel
 
 
 @kernel
-def _swing_rows(incidence: Incidence, weights: Array, alpha: float, first: int, width: int, rows: SparseRows) -> None:
+def _swing_rows(
+    incidence: Incidence, weights: Array, alpha: float, first: int, width: int, order: TieOrder, rows: SparseRows
+) -> None:
     """Each basket u of the item is compared with the earlier ones v, through lists of the v that hold each partner."""
     indptr, indices, size = incidence.indptr, incidence.indices, len(incidence.item_indptr) - 1
     sums, partners, keys = np.zeros(size), np.empty(size + 1, np.uint32), np.empty(size + 1, np.int64)
@@ -23,44 +25,43 @@ def _swing_rows(incidence: Incidence, weights: Array, alpha: float, first: int, 
     for row in range(len(rows.indptr) - 1):
         item = first + row
         item_baskets = incidence.item_baskets[incidence.item_indptr[item] : incidence.item_indptr[item + 1]]
-        met, room = count_partners(incidence, incidence.ones, item, sums, partners), 0
+        met = count_partners(incidence, incidence.ones, item, sums, partners)
+        entries = 0
         for partner in partners[:met]:
-            list_start[partner] = list_stop[partner] = room
-            room += int(sums[partner])
+            list_start[partner] = list_stop[partner] = entries
+            entries += int(sums[partner])
             sums[partner] = 0
         list_start[item] = list_stop[item] = 0
-        lists, overlap, worth = (
-            np.empty(room, np.uint32),
-            np.zeros(len(item_baskets), np.int32),
-            np.empty(len(item_baskets)),
-        )
+        lists = np.empty(entries, np.uint32)
+        overlap = np.zeros(len(item_baskets), np.int32)
+        terms = np.empty(len(item_baskets))
         for place, basket in enumerate(item_baskets):
             own = indices[indptr[basket] : indptr[basket + 1]]
             for partner in own:
                 for at in range(list_start[partner], list_stop[partner]):
                     overlap[lists[at]] += 1
             for earlier in range(place):
-                worth[earlier] = 2 * weights[item_baskets[earlier]] / (alpha + 1 + overlap[earlier])
+                terms[earlier] = 2 * weights[item_baskets[earlier]] / (alpha + 1 + overlap[earlier])
                 overlap[earlier] = 0
             for partner in own:
                 if partner != item:
                     total = weights[basket] / (alpha + len(own))
                     for at in range(list_start[partner], list_stop[partner]):
-                        total += worth[lists[at]]
+                        total += terms[lists[at]]
                     sums[partner] += weights[basket] * total
                     lists[list_stop[partner]] = place
                     list_stop[partner] += 1
         for at, partner in enumerate(partners[:met]):
-            keys[at] = rank_key(sums[partner], partner)
-        append_strongest(rows, row, keys, met, width, sums)
+            keys[at] = item_key(order, sums[partner], partner)
+        append_strongest(rows, row, keys, met, width, sums, order)
         for partner in partners[:met]:
             sums[partner] = 0
 
 
-def _sampled(incidence: Incidence, cap: int) -> Incidence:
+def _sampled(incidence: Incidence, cap: int, places: Array) -> Incidence:
     """At most `cap` baskets per item, evenly spaced in an order that depends only on what they hold."""
     counts = np.diff(incidence.item_indptr)
-    marks = np.random.default_rng(0).integers(2**64, size=incidence.item_total, dtype=np.uint64)
+    marks = np.random.default_rng(0).integers(2**64, size=incidence.item_total, dtype=np.uint64)[places]
     fingerprints = np.add.reduceat(marks[incidence.indices], incidence.indptr[:-1].astype(np.int64))
     kept = np.ones(len(incidence.item_baskets), bool)
     for item in np.flatnonzero(counts > cap):
@@ -98,6 +99,7 @@ class Swing(PipelineLearner):
 
     def weigh(self, executor: Executor, margins: Margins) -> Weighed:
         incidence, over = Incidence.of(executor.baskets), np.flatnonzero(margins.item_baskets() > self.cap)
+        order = margins.tie_order()
         notes: tuple[str, ...] = ()
         if len(over):
             notes = (
@@ -105,12 +107,12 @@ class Swing(PipelineLearner):
                 f"weights among them: {listing(executor.items.id_column(over), 5)}. Swing(cap=...) raises the limit.",
             )
             warn(*notes)
-            incidence = _sampled(incidence, self.cap)
+            incidence = _sampled(incidence, self.cap, order.place)
         weights = (executor.baskets.sizes + 15.0) ** -self.size_penalty
 
         def swing_rows(_: Incidence, span: Span) -> SparseRows:
             rows = empty_rows(np.full(span[1] - span[0], min(self.neighbours, incidence.item_total)))
-            _swing_rows(incidence, weights, float(self.alpha), span[0], self.neighbours, rows)
+            _swing_rows(incidence, weights, float(self.alpha), span[0], self.neighbours, order, rows)
             return trimmed(rows)
 
         return Weighed(symmetric(SparseRows.stack(executor.scan("Comparing baskets", swing_rows))), notes)

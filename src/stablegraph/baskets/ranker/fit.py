@@ -7,12 +7,22 @@ import numpy as np
 
 from stablegraph.baskets.completion import Queries, gains, hold_out, latest, ranks, standard_score
 from stablegraph.baskets.executor import Executor
-from stablegraph.baskets.ranker.history import history_of
 from stablegraph.baskets.ranker.softmax import fit_softmax
-from stablegraph.data.arrays import Array
+from stablegraph.data.arrays import Array, take_runs
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import counted
-from stablegraph.model.ranker import ANONYMOUS, CONTEXTS, EMPTY, FEATURES, KNOWN, NEXT_ORDER, SITUATIONS, Ranker
+from stablegraph.data.vocabulary import Vocabulary
+from stablegraph.model.ranker import (
+    ANONYMOUS,
+    CONTEXTS,
+    EMPTY,
+    FEATURES,
+    KNOWN,
+    NEXT_ORDER,
+    SITUATIONS,
+    History,
+    Ranker,
+)
 from stablegraph.recommendation.ranker.features import CANDIDATES, Candidates, Featuriser
 from stablegraph.recommendation.scoring import Scorer
 from stablegraph.runtime import progress
@@ -26,6 +36,9 @@ _MOST_DRAWS = 3  # of a hidden item from one basket
 _QUERIES_PER_TASK = 256
 _K = 10
 _LEAST_STANDARD_SCORE = 1.645  # one-sided, at 5%
+_SECONDS_PER_DAY = 86_400
+# Ages count from this quantile, so that a mistyped year doesn't make every other basket ancient.
+_PRESENT = 0.995
 
 
 class _Plan(NamedTuple):
@@ -50,6 +63,19 @@ class Trial(NamedTuple):
     hit: float
     plain_hit: float
     wins: bool
+
+
+def history_of(baskets: Baskets) -> History:
+    """A basket of unknown time counts as being as old as the oldest."""
+    ages = np.zeros(len(baskets))
+    if baskets.times is not None and not np.isnan(baskets.times).all():
+        ages = np.maximum(np.nanquantile(baskets.times, _PRESENT, method="lower") - baskets.times, 0) / _SECONDS_PER_DAY
+        ages[np.isnan(ages)] = np.nanmax(ages)
+    order = np.argsort(-ages, kind="stable")
+    indptr, positions = take_runs(baskets.indptr, order)
+    customer_of = np.full(len(order), -1, np.int32) if baskets.customer_of is None else baskets.customer_of[order]
+    customers = baskets.customers or Vocabulary(())
+    return History(indptr, baskets.indices[positions], ages[order].astype(np.float32), customer_of, customers)
 
 
 def _held_out(baskets: Baskets, random: np.random.Generator) -> tuple[Array, str]:

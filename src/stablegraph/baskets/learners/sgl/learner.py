@@ -106,14 +106,19 @@ class SGL(PipelineLearner):
     def weigh(self, executor: Executor, margins: Margins) -> Weighed:
         return self._trained(executor.baskets)[0]
 
-    def train(self, baskets: Baskets) -> TrainedSGL:
+    def train(self, baskets: Any, **columns: Any) -> TrainedSGL:
         """Like `fit`, but the item embeddings and P(item | set) come back with the graph.
 
         Parameters
         ----------
-        baskets : Baskets
-            From `read_baskets`, with at least two environments.
+        baskets : Baskets, path or data frame
+            What `read_baskets` returned, or anything that it reads, with at least two environments.
+        **columns
+            The keywords of `read_baskets`.
         """
+        from stablegraph.io.baskets.reader import as_baskets
+
+        baskets = as_baskets(baskets, **columns)
         executor = ThreadExecutor(baskets)
         weighed, training = self._trained(baskets)
         embeddings = training.embeddings(training.stable_graph())
