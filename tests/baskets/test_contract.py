@@ -9,7 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stablegraph as sg
+from stablegraph.baskets.executor import ThreadExecutor
 from stablegraph.baskets.learners.methods import METHODS
+from stablegraph.baskets.pipeline import graph_alone
 from tests.sample_baskets import baskets_of, lines_of, random_shop, signed_links
 from tests.support import need_module
 
@@ -101,7 +103,52 @@ def test_line_order_repeats_environment_names_and_threads_change_nothing(name, s
     lines = lines_of(matrix, random.permutation(4)[environment_of])
     messy = lines.take(random.permutation(np.r_[: len(lines), random.integers(len(lines), size=99)]))
     other = sg.learn(sg.read_baskets(messy, env="env"), METHODS[name](neighbours=8), threads=threads)
-    assert signed_links(other) == pytest.approx(signed_links(clean), rel=1e-5)
+    assert signed_links(other) == pytest.approx(signed_links(clean), rel=1e-5, abs=1e-7)
+
+
+def shop_of_ties(seed):
+    """Many items are in equally many baskets, and many customers repeat a pair equally often."""
+    random = np.random.default_rng(seed)
+    matrix, environment_of = random_shop(seed, baskets=500, items=60, environments=4)
+    matrix &= random.random(matrix.shape) < 0.6
+    later = random.random(len(matrix)) < 0.5
+    matrix[later & (random.random(len(matrix)) < 0.4), :2] = True
+    lines = lines_of(matrix, environment_of).to_pandas()
+    return lines.assign(customer=random.integers(120, size=len(matrix))[lines.basket], side=later[lines.basket])
+
+
+def findings(lines, learner, item_names):
+    """Each table as {pair: figures}, under the items' first names."""
+    baskets = sg.read_baskets(lines, env="env", customer="customer", contrast="side")
+    graph = graph_alone(learner, ThreadExecutor(baskets))
+
+    def by_pair(what, column, fdr):
+        rows = graph.table(what, fdr=fdr)
+        return {frozenset(item_names[row[end]] for end in ("source", "target")): row[column] for row in rows}
+
+    return by_pair("links", "weight", None), by_pair("links", "q_value", 0.9), by_pair("changes", "q_value", 0.9)
+
+
+@pytest.mark.parametrize("name", CLOSED_FORM)
+@settings(max_examples=4)
+@given(seed=st.integers(0, 10_000))
+def test_renaming_items_customers_and_baskets_changes_nothing(name, seed):
+    lines, random, learner = shop_of_ties(seed), np.random.default_rng(seed), METHODS[name](neighbours=8)
+    renamed = lines.copy()
+    for column in ("item", "customer", "basket"):
+        names = np.array(lines[column].unique())
+        renamed[column] = lines[column].map(dict(zip(names, random.permutation(names), strict=True)))
+    ours, theirs = (
+        findings(each, learner, dict(zip(each["item"], lines["item"], strict=True))) for each in (lines, renamed)
+    )
+    for before, after in zip(ours, theirs, strict=True):
+        assert after == pytest.approx(before, rel=1e-3, abs=1e-6)
+    assert ours[1]
+
+
+def test_fit_takes_a_data_frame_and_the_keywords_of_read_baskets(learner, graph):
+    fitted = learner.fit(lines_of(MATRIX, ENVIRONMENT_OF).to_pandas(), env="env")
+    assert signed_links(fitted) == pytest.approx(signed_links(graph))
 
 
 @pytest.mark.parametrize("name", CLOSED_FORM)

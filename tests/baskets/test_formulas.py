@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
+import scipy.linalg
 from numpy.testing import assert_allclose
+from threadpoolctl import threadpool_info
 
 import stablegraph as sg
 from stablegraph.baskets.learners import ease, stable
+from stablegraph.runtime.blas import one_blas_thread
 from tests.baskets import oracles
 from tests.sample_baskets import baskets_of, dense_weights, random_shop
 
@@ -119,3 +122,16 @@ def test_ease_refuses_a_large_catalogue_before_allocating(monkeypatch):
     baskets = sg.read_baskets([[str(i), str(i + 1)] for i in range(ease.MOST_ITEMS)], layout="list")
     with pytest.raises(sg.InputError, match=r"3\.2 GB for 20,001 items"):
         sg.learn(baskets, sg.EASE())
+
+
+def test_ease_keeps_to_the_limit_on_blas_that_another_call_holds(monkeypatch):
+    seen = []
+
+    def noting_threads(matrix, **options):
+        seen.extend(library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas")
+        return scipy.linalg.lapack.dpotrf(matrix, **options)
+
+    monkeypatch.setattr(scipy.linalg, "get_lapack_funcs", lambda *_: (noting_threads, scipy.linalg.lapack.dpotri))
+    with one_blas_thread():
+        sg.learn(baskets_of(*random_shop(0)), sg.EASE(), threads=2)
+    assert set(seen) == {1}

@@ -103,7 +103,9 @@ class Packed:
 
 def partner_sums(shards: list[Shard], item: int, item_total: int, environment_total: int) -> Margins:
     """The count and weight of the baskets that each item shares with this one, in each environment."""
-    return Margins.of(Shard.joined([shard.holding(item) for shard in shards]).incidence(item_total), environment_total)
+    return Margins.of(
+        Shard.joined([shard.with_item(item) for shard in shards]).incidence(item_total), environment_total
+    )
 
 
 def summed_incidence(sums: Margins, item: int) -> Incidence:
@@ -127,7 +129,7 @@ class Trimmed(NamedTuple):
 
     @classmethod
     def of(cls, shard: Shard, item: int, item_baskets: Array) -> Self:
-        whole = shard.holding(item)
+        whole = shard.with_item(item)
         kept = (item_baskets >= _ROUNDING * item_baskets[item])[whole.indices]
         sizes = np.bincount(row_indices(whole.indptr)[kept], minlength=len(whole.sizes)).astype(np.uint16)
         # A basket with nothing else left matters only for the habits of the item's customers.
@@ -171,7 +173,7 @@ class Layout(NamedTuple):
 
     @classmethod
     def of(cls, load: Array, most_lines: int, fewest_blocks: int) -> Self:
-        """Blocks of about equal work, whose baskets have about `most_lines` lines or fewer, which must be less than all."""
+        """Blocks of about equal work, with up to about `most_lines` lines each. The data must have more than that."""
         item_baskets, visits = load
         lines = item_baskets.sum()
         common = np.flatnonzero(visits > most_lines / 2).tolist()

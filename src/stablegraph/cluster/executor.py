@@ -97,8 +97,8 @@ def _on_shards(shards: list[Shard], function: Callable[..., Any], item_total: in
     return function(_indexed(shards, item_total), *shared)
 
 
-def _holding(shards: list[Shard], item: int) -> Shard:
-    return Shard.joined([shard.holding(item) for shard in shards])
+def _baskets_with(shards: list[Shard], item: int) -> Shard:
+    return Shard.joined([shard.with_item(item) for shard in shards])
 
 
 def _sampled(shard: Shard, share: float) -> Shard:
@@ -195,7 +195,7 @@ class DealingExecutor(_OnShards):
                 sums = self._over_shards(partner_sums, Margins.total, span[0], item_total, len(self.environments))
                 return submit(_scan_sums, kernel, sums, span, near=worker)
             if span in self._layout.common and kernel not in READ_COMMONER:
-                block = self._over_shards(_holding, Shard.joined, span[0])
+                block = self._over_shards(_baskets_with, Shard.joined, span[0])
             return submit(_scan_block, kernel, block, item_total, span, _rows_within(rows, span), near=worker)
 
         return tasks.each(title, start, tasks.holders(blocks))

@@ -58,7 +58,7 @@ class Shard(NamedTuple):
             picked.append(Shard(sizes, copied, *by_basket))
         return picked
 
-    def holding(self, item: int) -> "Shard":
+    def with_item(self, item: int) -> "Shard":
         return self.picks([np.searchsorted(self.indptr, np.flatnonzero(self.indices == item), "right") - 1])[0]
 
     def incidence(self, item_total: int, span: Span | None = None) -> Incidence:

@@ -6,20 +6,20 @@ import numpy as np
 
 from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError
-from stablegraph.explain.basket_pairs import BasketPair
+from stablegraph.explain.baskets import BasketPair
 from stablegraph.figures.canvas import say_empty
 from stablegraph.figures.intervals import Estimates
 from stablegraph.figures.network import draw_rings
 from stablegraph.figures.rings import rings, worth_grouping
 from stablegraph.model.baskets import BasketModel
-from stablegraph.model.pair_tests import LEVEL, lift_interval
+from stablegraph.model.pair_tests import lift_interval
 
 _RING_ROWS = 26
 _LIFT = "Lift over chance"
 
 
 def links(model: BasketModel) -> tuple[Array, Array, Array]:
-    return model.strongest(None, LEVEL if model.tests else None)
+    return model.strongest(None, model.level)
 
 
 def network(ax: Any, model: BasketModel, names: Array) -> tuple[str, int]:
@@ -30,9 +30,7 @@ def network(ax: Any, model: BasketModel, names: Array) -> tuple[str, int]:
 
 
 def node(model: BasketModel, item: int, partners: Array, names: Array) -> Estimates:
-    if model.tests is None:
-        raise InputError("This model is from before links had a lift and an error rate. Learn it again to draw them.")
-    tests, at = model.tests, model.tested(np.full(len(partners), item), partners)
+    tests, at = model.require_tests(), model.tested(np.full(len(partners), item), partners)
     together, expected = tests.together[at], tests.expected[at]
     bounds = lift_interval(together, expected, tests.customers[at] if len(tests.customers) else together)
     return Estimates(list(names[partners]), together / expected, *bounds, _LIFT, is_ratio=True)
@@ -42,12 +40,9 @@ def pair(model: BasketModel, first: int, second: int, most: int) -> tuple[Estima
     found = BasketPair(model, model.undirected(), first, second)
     if found.row < 0:
         raise InputError("The model keeps no counts by environment for this pair. explain says what it knows.")
-    at = found.telling(most)
+    at = found.shown_order(most)
     at = np.sort(at[found.expected[at] > 0][:most])
-    names, together, expected = (
-        [model.environments[place] for place in found.environments[at]],
-        found.together[at],
-        found.expected[at],
-    )
+    names = [model.environments[place] for place in found.environments[at]]
+    together, expected = found.together[at], found.expected[at]
     bounds = lift_interval(together, expected, together)
     return Estimates(names, together / expected, *bounds, _LIFT, True, found.campaign[at]), found.words()[0]

@@ -6,17 +6,19 @@ from functools import cached_property
 
 import numpy as np
 
-from stablegraph.data.arrays import Array, SparseRows, row_indices, take_runs
+from stablegraph.data.arrays import Array, SparseRows, row_indices
 from stablegraph.data.errors import InputError
 from stablegraph.data.frame import Frame
 from stablegraph.data.pairs import locate, pair_keys
+from stablegraph.data.vocabulary import Vocabulary
 from stablegraph.model.base import Model
-from stablegraph.model.basket_changes import Changes
-from stablegraph.model.pair_tests import LEVEL, PairTests, Verdict
+from stablegraph.model.change import change_column
+from stablegraph.model.pair_tests import LEVEL, Campaigns, PairTests, Verdict
 from stablegraph.model.ranker import Ranker
 
 # Environments count equally towards popularity, except that a few baskets must not count as much as a whole store.
-_BASKETS_FOR_A_FULL_SAY = 500
+_BASKETS_FOR_FULL_WEIGHT = 500
+_UNTESTED = "This model is from before links had an error rate. Learn it again for one."
 
 
 def _taken(values: Array, at: Array, otherwise: float) -> Array:
@@ -31,11 +33,44 @@ def popularity(item_counts: SparseRows, item_shares: Array, environment_sizes: A
     """Each item's share of one environment's baskets, or its mean share over all environments."""
     shares = item_shares.astype(np.float64)
     if environment is None:
-        say = np.minimum(environment_sizes, _BASKETS_FOR_A_FULL_SAY)
-        shares *= (say / say.sum())[item_counts.indices]
+        weights = np.minimum(environment_sizes, _BASKETS_FOR_FULL_WEIGHT)
+        shares *= (weights / weights.sum())[item_counts.indices]
     else:
         shares *= item_counts.indices == environment
     return item_counts.row_sums(shares)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Changes:
+    """The pairs whose change has a q-value under 1, and those that the test of links kept."""
+
+    sides: tuple[str, ...]
+    pairs: Array  # rising `pair_keys`
+    together: Array  # pairs by sides
+    expected: Array
+    low: Array  # the 95% interval of the second lift over the first
+    high: Array
+    q_values: Array
+    change: Array  # a Change, which means something only where the change passes
+
+    def table(self, names: Vocabulary, fdr: float) -> Frame:
+        """The surest first."""
+        at = np.flatnonzero(self.q_values <= np.float32(fdr))
+        together, expected = self.together[at].astype(np.int64), self.expected[at]
+        order = np.lexsort((-np.abs(together[:, 1] - together[:, 0]), self.q_values[at]))
+        at, together, lifts = at[order], together[order], (together / expected)[order].astype(np.float32)
+        source, target = np.divmod(self.pairs[at], len(names))
+        columns = {
+            "source": names.id_column(source),
+            "target": names.id_column(target),
+            "first": lifts[:, 0],
+            "second": lifts[:, 1],
+            "q_value": self.q_values[at],
+            "change": change_column(self.change[at]),
+            "first_together": together[:, 0],
+            "second_together": together[:, 1],
+        }
+        return Frame(columns | names.label_columns(source_label=source, target_label=target))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,7 +83,7 @@ class BasketModel(Model):
     item_shares: Array  # for each entry of item_counts, its weighted share; empty unless scores use popularity
     pair_counts: SparseRows  # pairs by environments
     vetoed: Array  # for each entry of pair_counts, whether it is a campaign
-    tests: PairTests | None = None  # a model of format 1 has none
+    tests: PairTests | None = None  # read `evidence`, which stands in for them where an old model has none
     ranker: Ranker | None = None
     changes: Changes | None = None  # with a contrast
 
@@ -56,18 +91,35 @@ class BasketModel(Model):
     def item_baskets(self) -> Array:
         return self.item_counts.row_sums()
 
+    @property
+    def caveat(self) -> str:
+        """What a reader must be told if the model has no tests. Otherwise it is empty."""
+        return "" if self.tests else _UNTESTED
+
+    @property
+    def level(self) -> float | None:
+        """The false discovery rate at which links are shown by default. None shows them all."""
+        return LEVEL if self.tests else None
+
+    def require_tests(self) -> PairTests:
+        if self.tests is None:
+            raise InputError(_UNTESTED)
+        return self.tests
+
+    @cached_property
+    def evidence(self) -> PairTests:
+        """The tests or, without them, what the recorded counts alone can say."""
+        return self.tests or self._untested_evidence()
+
     def tested(self, first: Array, second: Array) -> Array:
-        """Where each pair is in `tests`, or -1."""
-        keys = pair_keys(first, second, len(self.vocabulary))
-        return locate(np.zeros(0) if self.tests is None else self.tests.pairs, keys)
+        """Where each pair is in `evidence`, or -1."""
+        return locate(self.evidence.pairs, pair_keys(first, second, len(self.vocabulary)))
 
     def passing(self, source: Array, target: Array, fdr: float) -> Array:
-        if self.tests is None:
-            return super().passing(source, target, fdr)
-        return _taken(self.tests.q_values, self.tested(source, target), 1) <= np.float32(fdr)
+        return _taken(self.require_tests().q_values, self.tested(source, target), 1) <= np.float32(fdr)
 
     def passing_count(self) -> int:
-        return 0 if self.tests is None else int(np.count_nonzero(self.tests.verdicts == Verdict.HOLDS))
+        return int(np.count_nonzero(self.evidence.verdicts == Verdict.HOLDS))
 
     def tables(self) -> dict[str, Callable[[float | None], Frame]]:
         return super().tables() | {"campaigns": self.campaigns, "changes": self._changes}
@@ -78,15 +130,14 @@ class BasketModel(Model):
         return self.changes.table(self.vocabulary, LEVEL if fdr is None else fdr)
 
     def link_columns(self, source: Array, target: Array) -> dict[str, Array]:
+        tests, at = self.evidence, self.tested(source, target)
+        counts = {"environments": _counts(tests.environments, at), "together": _counts(tests.together, at)}
         if self.tests is None:
-            return self._untested_columns(source, target)
-        tests, at = self.tests, self.tested(source, target)
+            return counts
         together, expected = _taken(tests.together, at, np.nan), _taken(tests.expected, at, np.nan)
         with np.errstate(divide="ignore", invalid="ignore"):
             lift = (together / expected).astype(np.float32)
-        return {
-            "environments": _counts(tests.environments, at),
-            "together": _counts(tests.together, at),
+        return counts | {
             "q_value": _taken(tests.q_values, at, 1),
             "expected": expected,
             "lift": np.where(np.isfinite(lift), lift, np.nan),
@@ -102,11 +153,9 @@ class BasketModel(Model):
         return Frame({name: links[name] for name in (*links.columns[:6], *labels, *links.columns[6:])})
 
     def campaigns(self, fdr: float | None = None) -> Frame:
-        if self.tests is None:
-            raise InputError("This model is from a release that kept no table of campaigns. Learn it again.")
+        found, names = self.require_tests().campaigns, self.vocabulary
         if fdr is not None:
             raise InputError("Campaigns have no q-values. Leave out `fdr`.")
-        found, names = self.tests.campaigns, self.vocabulary
         source, target = np.divmod(found.pairs, len(names))
         columns = {
             "source": names.id_column(source),
@@ -117,19 +166,23 @@ class BasketModel(Model):
         }
         return Frame(columns | names.label_columns(source_label=source, target_label=target))
 
-    def _untested_columns(self, source: Array, target: Array) -> dict[str, Array]:
-        """Each pair's baskets, and the environments in which it was above d_i·d_j / n with no veto."""
-        at = self.locate(source, target)
-        recorded = np.flatnonzero(at >= 0)
-        indptr, cells = take_runs(self.pair_counts.indptr, at[recorded])
-        link, environment = recorded[row_indices(indptr)], self.pair_counts.indices[cells]
-        together = self.pair_counts.data[cells]
-        first, second = (self._counts_at(end[link], environment) for end in (source, target))
-        above = (together > first * second / self.environment_sizes[environment]) & ~self.vetoed[cells]
-        return {
-            name: np.ma.masked_array(np.bincount(link, values, len(at)).astype(np.int64), at < 0)
-            for name, values in {"environments": above, "together": together}.items()
-        }
+    def _untested_evidence(self) -> PairTests:
+        """Each recorded pair's baskets, and the environments in which it was above d_i·d_j / n with no veto."""
+        indptr, environments, together = self.pair_counts
+        first, second = (self._counts_at(end[row_indices(indptr)], environments) for end in self.ends())
+        above = (together > first * second / self.environment_sizes[environments]) & ~self.vetoed
+        unknown, none = np.full(len(self.pairs), np.nan, np.float32), np.zeros(0, np.int64)
+        return PairTests(
+            pairs=self.pairs,
+            together=self.pair_counts.row_sums(),
+            expected=unknown,
+            environments=self.pair_counts.row_sums(above),
+            customers=none,
+            q_values=unknown,
+            verdicts=np.full(len(self.pairs), Verdict.UNTESTED, np.uint8),
+            expected_by_environment=np.full(len(together), np.nan, np.float32),
+            campaigns=Campaigns(none, none, none, none),
+        )
 
     def _counts_at(self, items: Array, environments: Array) -> Array:
         counts: Array = self.item_counts.data[self.item_counts.positions(items, environments)]

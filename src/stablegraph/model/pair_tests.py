@@ -21,6 +21,7 @@ class Verdict(IntEnum):
     ONE_ENVIRONMENT = 4  # too little: no second environment has both items
     ONE_CUSTOMER = 5  # too little: most of the baskets are one person's
     INDIRECT = 6  # far from chance, but the graph has no link of that sign
+    UNTESTED = 7  # in a model from before links were tested; never stored
 
 
 @dataclass(frozen=True, eq=False)

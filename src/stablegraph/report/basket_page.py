@@ -25,9 +25,7 @@ class Surge(NamedTuple):
 
 
 def _clearest_campaigns(model: BasketModel) -> list[Surge]:
-    if model.tests is None:
-        return []
-    campaigns, counts, surges = model.tests.campaigns, model.pair_counts, []
+    campaigns, counts, surges = model.evidence.campaigns, model.pair_counts, []
     for at, key in enumerate(campaigns.pairs[:_CAMPAIGNS_SHOWN].tolist()):
         first, second = divmod(key, len(model.vocabulary))
         row = int(model.locate(np.array(first), np.array(second)))

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 
 from stablegraph.data.arrays import Array, take_runs
-from stablegraph.explain.basket_pairs import headlines
+from stablegraph.explain.baskets import headlines
 from stablegraph.explain.names import clipped
 from stablegraph.explain.nouns import environment_nouns
 from stablegraph.model.baskets import BasketModel
-from stablegraph.model.pair_tests import LEVEL
 from stablegraph.recommendation.rules import ranks_within
 from stablegraph.report.listings import Shown, by_index, listing, rows_of, shown_environments
 from stablegraph.report.packing import Table, rounded
@@ -28,15 +27,12 @@ class BasketTables:
 
     def __init__(self, model: BasketModel, names: Array) -> None:
         self.model, self.names = model, names
-        self.links = model.strongest(None, LEVEL) if model.tests else model.strongest(_LINKS)
-        self.others = {"campaigns": by_index(model.campaigns(), model.vocabulary)} if model.tests else {}
-        if self.others:
-            found, index = self.others["campaigns"], {name: at for at, name in enumerate(model.environments)}
-            self.others["campaigns"] = {
-                **found,
-                "environment": np.array([index[name] for name in found["environment"]], np.int32),
-                "verdict": headlines(model, found["source"], found["target"]),
-            }
+        self.others: dict[str, Table] = {}
+        if model.caveat:
+            self.links = model.strongest(_LINKS)
+        else:
+            self.links = model.strongest(None, model.level)
+            self.others["campaigns"] = self._campaigns()
         if model.changes:
             self.others["changes"] = by_index(model.table("changes"), model.vocabulary)
         # Every item's first partner goes in before any item's second.
@@ -48,6 +44,12 @@ class BasketTables:
         np.minimum.at(best, self._link, self._ranks)
         best[:_STRONGEST] = 0
         self._by_priority = np.argsort(best, kind="stable")
+
+    def _campaigns(self) -> Table:
+        model = self.model
+        found = by_index(model.campaigns(), model.vocabulary)
+        verdicts = headlines(model, found["source"], found["target"])
+        return {**found, "environment": model.evidence.campaigns.environments, "verdict": verdicts}
 
     def cut(self, share: float) -> tuple[dict[str, Any], dict[str, Table]]:
         model, (source, target, signed) = self.model, self.links
@@ -61,7 +63,7 @@ class BasketTables:
         links = {"source": source[kept], "target": target[kept], "weight": rounded(signed[kept])}
         links |= {name: figures[name] for name in ("together", "environments")}
         links |= {name: rounded(figures[name]) for name in ("expected", "q_value") if name in figures}
-        if model.tests and len(model.tests.customers):
+        if len(model.evidence.customers):
             links["customers"] = figures["customers"]
         tables: dict[str, Table] = {"links": links}
         for name, table in self.others.items():
@@ -98,11 +100,10 @@ class BasketTables:
         at = np.sort(at[np.cumsum(np.diff(counts.indptr)[at]) <= most])
         indptr, cells = take_runs(counts.indptr, at)
         source, target = np.divmod(model.pairs[at], len(model.vocabulary))
-        expected = model.tests.expected_by_environment[cells] if model.tests else np.full(len(cells), np.nan)
         return {"source": source, "target": target, "cells": np.diff(indptr)}, {
             "environment": counts.indices[cells],
             "together": counts.data[cells].astype(np.int32),
-            "expected": rounded(expected),
+            "expected": rounded(model.evidence.expected_by_environment[cells]),
             "campaign": model.vetoed[cells],
         }
 
@@ -122,11 +123,14 @@ class BasketTables:
         ]
         columns = [column for column in columns if column.key != "environments" or len(model.environments) > 1]
         # The page works these out from the counts.
-        derived = dict.fromkeys(["confidence", "reverse_confidence", *["lift"] * bool(model.tests)], np.zeros(0))
-        caption = "Pairs that meet more, or less, often than chance explains, strongest first."
-        if model.tests is None:
-            caption = "The strongest weights. Any of them could be chance."
-        total, flags = len(self.links[0]), f"--fdr {LEVEL}" * bool(model.tests)
+        derived = dict.fromkeys(["confidence", "reverse_confidence"], np.zeros(0))
+        if model.caveat:
+            caption, flags = "The strongest weights. Any of them could be chance.", ""
+        else:
+            caption = "Pairs that meet more, or less, often than chance explains, strongest first."
+            flags = f"--fdr {model.level}"
+            derived["lift"] = np.zeros(0)
+        total = len(self.links[0])
         listings = {"links": listing("Links", caption, columns, {**tables["links"], **derived}, total, flags)}
         if "campaigns" in tables and len(model.environments) > 1:
             caption = f"Pairs that met far more often in one {noun} than elsewhere, as in a promotion."
@@ -150,7 +154,7 @@ class BasketTables:
         return {
             "kind": "baskets",
             "noun": "item",
-            "tested": model.tests is not None,
+            "tested": not model.caveat,
             "environmentNouns": [noun, nouns],
             "environments": shown_environments(model),
             "listings": listings,

@@ -77,6 +77,32 @@ def test_the_p_value_is_no_smaller_than_the_permutation_tail(planted, monkeypatc
     assert seen[0]["p_value"][seen[0]["pair"] == 1] < 0.02
 
 
+def companions(matrix, environment_of):
+    """Each item's real number of companions, and the number that chance gives it."""
+    expected = expected_counts(sg.learn(baskets_of(matrix, environment_of), sg.Cosine()))
+    return matrix.T @ (matrix.sum(axis=1) - 1), (expected + expected.T).sum(axis=1)
+
+
+@pytest.mark.parametrize(("environments", "tolerance"), [(1, 0.002), (100, 0.03)], ids=["thick", "thin"])
+def test_chance_gives_every_item_its_real_number_of_companions(environments, tolerance):
+    random = np.random.default_rng(0)
+    large = random.random((3000, 1)) < 0.3
+    # One item is in most baskets, one favours the small ones, and four favour the large.
+    shares = np.where(large, [0.8, 0.05, *[0.7] * 4, *[0.4] * 10], [0.8, 0.5, *[0.02] * 4, *[0.15] * 10])
+    real, by_chance = companions(random.random((3000, 16)) < shares, np.arange(3000) % environments)
+    assert by_chance == pytest.approx(real, rel=tolerance)
+    assert by_chance.sum() == pytest.approx(real.sum(), rel=0.002)
+
+
+def test_a_link_is_not_explained_away_by_strata_of_a_few_baskets():
+    """Each environment's only basket of two holds the pair, which is all that a stratum of its own could predict."""
+    matrix = small_shop(np.random.default_rng(0), 1000, [4])
+    matrix[:50] = np.arange(16) < 2
+    matrix[50:200] = small_shop(np.random.default_rng(1), 150, [2])
+    expected = expected_counts(sg.learn(baskets_of(matrix, np.r_[:50, 50 + np.arange(150) % 10, np.arange(800) % 60])))
+    assert expected[0, 1] < 0.8 * matrix[:, :2].all(axis=1).sum()
+
+
 def test_chance_is_the_same_whether_or_not_the_pools_are_expanded(monkeypatch):
     matrix = small_shop(np.random.default_rng(1), 300, [2, 3, 3, 3, 3, 5, 8])
     baskets = baskets_of(matrix, np.arange(300) % 4)

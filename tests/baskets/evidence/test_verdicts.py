@@ -175,6 +175,24 @@ def test_regulars_with_tastes_of_their_own_make_no_substitutes():
     assert len(passing(sg.learn(lines.assign(customer=lines.basket // 150), env="env", customer="customer"))) <= 1
 
 
+def test_items_too_rare_to_pass_do_not_count_as_tests():
+    matrix, chance = independent()
+    matrix[chance(0.006), :2] = True
+    lines = lines_of(matrix, STORE).to_pandas()
+    # Each new item is sold four times, but in one store only, and always alone.
+    rare = pd.DataFrame({"basket": BASKETS + np.arange(2000), "item": np.arange(2000) // 4, "env": "e0"})
+    graphs = (sg.learn(each, env="env") for each in (lines, pd.concat([lines, rare.astype({"item": str})])))
+    without, with_rare = (graph.links(1, fdr=0.05)["q_value"][0] for graph in graphs)
+    assert 1e-29 < with_rare < 2 * without
+
+
+def test_a_count_near_a_tiny_chance_is_too_little_to_call_chance():
+    matrix, _ = independent()
+    matrix[:, :2] = False
+    matrix[:60, 0] = matrix[59:200, 1] = True
+    assert sg.learn(baskets_of(matrix, STORE), sg.Cosine()).explain("i000", "i001").verdict.startswith("Too little")
+
+
 def test_nothing_passes_in_four_baskets():
     graph = sg.learn([list("abcdefghij"), list("klmnop"), list("qrstuv"), list("ak")], layout="list")
     assert not passing(graph, fdr=0.5)

@@ -11,8 +11,15 @@ need_module("torch")
 
 import torch  # noqa: E402
 
-from stablegraph.baskets.learners.sgl.network import GCN, SetAutoencoder, SetBatch, SplitDecoder, scored_items  # noqa: E402
-from stablegraph.baskets.learners.sgl.propagation import TrainableLinks, fixed_propagation  # noqa: E402
+from stablegraph.baskets.learners.sgl.network import (  # noqa: E402  # noqa: E402
+    GCN,
+    SetAutoencoder,
+    SetBatch,
+    SplitDecoder,
+    TrainableLinks,
+    fixed_propagation,
+    scored_items,
+)
 from stablegraph.baskets.learners.sgl.recipes import RECIPES  # noqa: E402
 
 CPU = torch.device("cpu")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import digamma, ndtr, polygamma, stdtr, stdtrit, xlogy
 
-from stablegraph.baskets.counting.rows import record_type
+from stablegraph.baskets.counting.rows import Record, record_type
 from stablegraph.baskets.evidence.pair_test import CLASS_WEIGHTS, LEAST_BASKETS
 from stablegraph.data.arrays import Array
 from stablegraph.data.false_discoveries import benjamini_hochberg
@@ -32,7 +32,7 @@ COMPARISON = record_type(
     together=_BY_SIDE,  # this and the next four are the sums of `pair_test.ROW`
     expected=_BY_SIDE,
     score=_BY_SIDE,
-    mean=_BY_SIDE,
+    mean_score=_BY_SIDE,
     variance=_BY_SIDE,
     squared_weights=np.float32,  # summed over the baskets with both items
     pearson=np.float32,  # how much the lift varies between the environments of a side
@@ -47,7 +47,7 @@ COMPARISON = record_type(
 
 
 @inner
-def _pearson(rows: Array, comparison: np.record, power: float) -> tuple[float, float]:
+def _pearson(rows: Array, comparison: Record, power: float) -> tuple[float, float]:
     """Pearson's statistic and its degrees of freedom, for a score that is in proportion to mean^power in each side.
 
     Where an environment has both sides, its total is taken as given, since what it does to both is no change.
@@ -58,18 +58,18 @@ def _pearson(rows: Array, comparison: np.record, power: float) -> tuple[float, f
     first_exposure, second_exposure = 0.0, 0.0
     for row in rows:
         if row.environment % 2:
-            second_exposure += row.mean**power
+            second_exposure += row.mean_score**power
         else:
-            first_exposure += row.mean**power
+            first_exposure += row.mean_score**power
     pearson, freedom, at = 0.0, 0.0, 0
     while at < len(rows):
         row, side = rows[at], rows[at].environment % 2
-        share = row.mean**power / (second_exposure if side else first_exposure)
+        share = row.mean_score**power / (second_exposure if side else first_exposure)
         predicted = share * comparison.score[side]
         variance = predicted * variance_per_score
         if side == 0 and at + 1 < len(rows) and rows[at + 1].environment == row.environment + 1:
             at += 1
-            other = rows[at].mean ** power / second_exposure * comparison.score[1]
+            other = rows[at].mean_score ** power / second_exposure * comparison.score[1]
             first, both = predicted / (predicted + other + _TINY), row.score + rows[at].score
             predicted, variance = first * both, first * (1 - first) * both * variance_per_score
         # Without `one_basket`, a single basket where next to nothing is predicted would swamp the sum.
@@ -80,7 +80,7 @@ def _pearson(rows: Array, comparison: np.record, power: float) -> tuple[float, f
 
 
 @inner
-def _z_within_environments(rows: Array, sizes: Array, comparison: np.record) -> float:
+def _z_within_environments(rows: Array, sizes: Array, comparison: Record) -> float:
     """Allows for stores that differ in a link and in their share of each side: Mantel and Haenszel's z-score.
 
     It is NaN unless most of the pair's score lies in environments that have both sides.
@@ -100,30 +100,30 @@ def _z_within_environments(rows: Array, sizes: Array, comparison: np.record) -> 
 
 
 @inner
-def _rests_on_a_campaign(rows: Array, sizes: Array, comparison: np.record) -> bool:
+def _rests_on_a_campaign(rows: Array, sizes: Array, comparison: Record) -> bool:
     """Whether the stronger side is clearly above chance, but only in a few of its environments.
 
     The links' campaigns can't serve here: to the veto, a link that is new in the last two of twelve months is one.
     Environments are counted as (Σx)² / Σx², which is their number if they are equal, and fewer if they are not.
     """
-    side = int(comparison.score[1] * comparison.mean[0] > comparison.score[0] * comparison.mean[1])
+    side = int(comparison.score[1] * comparison.mean_score[0] > comparison.score[0] * comparison.mean_score[1])
     surplus, surplus_squares, size, size_squares = 0.0, _TINY, 0.0, _TINY
     for row in rows:
         if row.environment % 2 == side:
-            own_surplus = max(row.score - row.mean, 0.0)
+            own_surplus = max(row.score - row.mean_score, 0.0)
             surplus += own_surplus
             surplus_squares += own_surplus**2
             size += sizes[row.environment]
             size_squares += sizes[row.environment] ** 2
     with_surplus, selling_both = surplus**2 / surplus_squares, size**2 / size_squares
-    above_chance = comparison.score[side] - comparison.mean[side] > 2 * math.sqrt(comparison.variance[side])
+    above_chance = comparison.score[side] - comparison.mean_score[side] > 2 * math.sqrt(comparison.variance[side])
     # As in the veto, "a few" is up to about a third. Three are always enough, and a lone one has no others to judge by.
     a_few = min(1 + 0.3 * (selling_both - 1), 3.0)
     return bool(above_chance and selling_both >= 1.5 and with_surplus < a_few)
 
 
 @inner
-def sum_by_side(cells: Array, rows: Array, comparison: np.record) -> None:
+def sum_by_side(cells: Array, rows: Array, comparison: Record) -> None:
     """Start a pair's comparison from its table."""
     for side in range(2):
         together = expected = score = mean = variance = 0.0
@@ -132,10 +132,10 @@ def sum_by_side(cells: Array, rows: Array, comparison: np.record) -> None:
                 together += row.together
                 expected += row.expected
                 score += row.score
-                mean += row.mean
+                mean += row.mean_score
                 variance += row.variance
         comparison.together[side], comparison.expected[side] = together, expected
-        comparison.score[side], comparison.mean[side], comparison.variance[side] = score, mean, variance
+        comparison.score[side], comparison.mean_score[side], comparison.variance[side] = score, mean, variance
     squared_weights = 0.0
     for cell in cells:
         squared_weights += cell.together * CLASS_WEIGHTS[cell.size_class] ** 2
@@ -145,10 +145,10 @@ def sum_by_side(cells: Array, rows: Array, comparison: np.record) -> None:
 
 
 @inner
-def compare_environments(rows: Array, sizes: Array, comparison: np.record) -> None:
+def compare_environments(rows: Array, sizes: Array, comparison: Record) -> None:
     """Finish what `sum_by_side` started. `sizes` has the weight of all baskets in each side of each environment."""
     comparison.pearson, comparison.freedom, comparison.z_within, comparison.campaign = 0, 0, 0, False
-    if comparison.mean[0] > 0 and comparison.mean[1] > 0 and comparison.squared_weights > 0:
+    if comparison.mean_score[0] > 0 and comparison.mean_score[1] > 0 and comparison.squared_weights > 0:
         # A weak link's count grows in step with chance, and a strong one's with its root. The better fit is taken.
         weak, strong = _pearson(rows, comparison, 1.0), _pearson(rows, comparison, 0.5)
         comparison.pearson, comparison.freedom = weak if weak[0] * strong[1] <= strong[0] * weak[1] else strong
@@ -176,9 +176,9 @@ def _z_of_odds_ratio(found: Array, counts: Array, first: Array, second: Array) -
 
     `first` and `second` have the weight of each item's baskets, by side.
     """
-    score, mean = found["score"].astype(float), found["mean"]
-    # Each item's baskets without the other, over what chance gives. The bounds are for items that hardly sell alone.
-    alone = [np.clip((item - score) / np.maximum(item - mean, 1e-9), 0.05, 2) for item in (first, second)]
+    score, mean = found["score"].astype(float), found["mean_score"]
+    # Each item's baskets without the other, over what chance gives. The floor is for items that never sell alone.
+    alone = [np.maximum((item - score) / np.maximum(item - mean, 1e-9), 0.05) for item in (first, second)]
     # Those baskets are counts too, and add their own noise.
     variance_factor = np.maximum(sum(np.average(1 / share, 1, score + 1e-9) for share in alone) - 1, 1)
     return np.asarray(_z_of_split(counts, mean * alone[0] * alone[1]) / np.sqrt(variance_factor))
@@ -239,7 +239,7 @@ def moderated_spread(pearson: Array, freedom: Array, size: Array, sampled: Array
 
 
 def _kinds_of_change(found: Array, z_scores: Array) -> Array:
-    from_chance = (found["score"] - found["mean"]) / np.sqrt(found["variance"] * found["clump"][:, None] + _TINY)
+    from_chance = (found["score"] - found["mean_score"]) / np.sqrt(found["variance"] * found["clump"][:, None] + _TINY)
     positive = (from_chance > _LINKED_Z_SCORE) & (found["together"] >= LEAST_BASKETS)
     before, after = np.select([positive, from_chance < -_LINKED_Z_SCORE], [1, -1], 0).T
     direction = np.where(before != 0, before, np.sign(found["together"].sum(axis=1) - found["expected"].sum(axis=1)))

@@ -13,6 +13,7 @@ from stablegraph.baskets.changes.change_test import (
 )
 from stablegraph.baskets.counting.incidence import Incidence, Span, count_partners
 from stablegraph.baskets.counting.margins import Margins
+from stablegraph.baskets.counting.rows import Record
 from stablegraph.baskets.evidence.chance import Chance, Strata
 from stablegraph.baskets.evidence.pair_test import clump_size, sum_by_environment
 from stablegraph.baskets.evidence.plan import by_rarer_item
@@ -26,7 +27,7 @@ from stablegraph.baskets.evidence.tables import (
 )
 from stablegraph.baskets.executor import Executor
 from stablegraph.data.arrays import Array, SparseRows, offsets
-from stablegraph.model.basket_changes import Changes
+from stablegraph.model.baskets import Changes
 from stablegraph.model.pair_tests import SMALLEST_Q
 from stablegraph.runtime.compiled import bare_kernel, inner
 
@@ -95,8 +96,8 @@ def _list_partners(
 
 
 @inner
-def _lifts_differ(comparison: np.record) -> bool:
-    score, mean = comparison.score, comparison.mean
+def _lifts_differ(comparison: Record) -> bool:
+    score, mean = comparison.score, comparison.mean_score
     if mean[0] <= 0 or mean[1] <= 0:
         return False
     share = mean[1] / (mean[0] + mean[1])

@@ -7,9 +7,14 @@ import numpy as np
 from stablegraph.data.arrays import Array, SparseRows, offsets
 from stablegraph.runtime.compiled import bare_kernel, inner, move_largest_first, rank_key, ranked_index
 
+Record = Any  # one entry of an array of a `record_type`
+
 
 def record_type(**fields: Any) -> np.dtype[Any]:
-    """A type of array whose entries have these attributes, in a kernel and in plain Python alike."""
+    """A type of array whose entries have these attributes, in a kernel and in plain Python alike.
+
+    No field may be named as a method of NumPy's arrays is, such as `mean`.
+    """
     return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
 
 

@@ -59,7 +59,7 @@ ROW = record_type(
     expected=np.float64,
     score=np.float64,  # Σ weight·together
     repeats_score=np.float64,  # Σ weight·repeats
-    mean=np.float64,  # of the score by chance: Σ weight·expected
+    mean_score=np.float64,  # of the score by chance: Σ weight·expected
     variance=np.float64,  # of the score by chance: Σ weight²·expected
 )
 
@@ -100,7 +100,7 @@ class Sums(NamedTuple):
     together: float
     expected: float
     score: float
-    mean: float
+    mean_score: float
     variance: float
 
 
@@ -140,17 +140,21 @@ def pair_test(
 
 @inner
 def run_test(table: PairTable, class_means: Array) -> PairResult:
-    """The p-value of a link. `class_means` is a workspace with an entry for each class of size."""
+    """Steps 2 to 6, on a table whose rows `sum_by_environment` has filled.
+
+    `class_means` is a workspace with an entry for each class of size.
+    """
     rows = table.rows
-    together, repeats = 0.0, 0.0  # in all environments
+    together, repeats = 0.0, 0.0  # in all environments, whatever is left out below
+    for row in rows:
+        together += row.together
+        repeats += row.repeats
 
     # Step 2: leave out the campaigns, and take the direction from the rest.
     for row in rows:
         row.included = not row.campaign
-        together += row.together
-        repeats += row.repeats
-    sums = sum_included(rows, False)
-    direction = 1 if sums.score > sums.mean else -1
+    sums = sum_included(rows, drop_repeats=False)
+    direction = 1 if sums.score > sums.mean_score else -1
     if direction * (sums.together - sums.expected) <= 0:
         # The weighted score and the plain count disagree, so the lift that people read would contradict the link.
         return PairResult(1.0, direction, -1, 1.0)
@@ -158,7 +162,7 @@ def run_test(table: PairTable, class_means: Array) -> PairResult:
     # Step 3: allow for customers, and for chance being slightly off. Each of these works against the link.
     buyers, drop_repeats = table.buyers, direction > 0
     clump = clump_size(together - repeats, buyers.same_buyer_pairs, buyers.concentration)
-    chance_factor = 1 + direction * _CHANCE_TOLERANCE
+    chance_factor = 1 + direction * _CHANCE_TOLERANCE  # multiplies every `expected`
     if direction < 0:
         clump = max(clump, clump_of_habits(buyers))
         chance_factor *= share_without_top_buyers(buyers)
@@ -181,8 +185,8 @@ def p_all_environments(table: PairTable, class_means: Array) -> float:
     """Step 5 alone, with nothing left out. It makes no link, but tells chance from too little evidence in a verdict."""
     for row in table.rows:
         row.included = True
-    sums = sum_included(table.rows, False)
-    direction = 1 if sums.score > sums.mean else -1
+    sums = sum_included(table.rows, drop_repeats=False)
+    direction = 1 if sums.score > sums.mean_score else -1
     return p_given_sizes(table, direction, 1 + direction * _CHANCE_TOLERANCE, 1.0, False, class_means)
 
 
@@ -207,7 +211,7 @@ def sum_by_environment(cells: Array, rows: Array) -> int:
             variance += weight * weight * cell.expected
             at += 1
         row.together, row.repeats, row.expected, row.stop_cell = together, repeats, expected, at
-        row.score, row.repeats_score, row.mean, row.variance = score, repeats_score, mean, variance
+        row.score, row.repeats_score, row.mean_score, row.variance = score, repeats_score, mean, variance
         count += 1
     return count
 
@@ -220,7 +224,7 @@ def sum_included(rows: Array, drop_repeats: bool) -> Sums:
             together += row.together - row.repeats if drop_repeats else row.together
             score += row.score - row.repeats_score if drop_repeats else row.score
             expected += row.expected
-            mean += row.mean
+            mean += row.mean_score
             variance += row.variance
     return Sums(together, expected, score, mean, variance)
 
@@ -289,7 +293,11 @@ def most_favourable(rows: Array, direction: int, chance_factor: float, drop_repe
     for at, row in enumerate(rows):
         own_score = row.score - row.repeats_score if drop_repeats else row.score
         z = z_score(
-            sums.score - own_score, sums.mean - row.mean, sums.variance - row.variance, direction, chance_factor
+            sums.score - own_score,
+            sums.mean_score - row.mean_score,
+            sums.variance - row.variance,
+            direction,
+            chance_factor,
         )
         if row.included and z < lowest:
             best, lowest = at, z
@@ -305,7 +313,7 @@ def p_given_sizes(
     # Repeats can be fractions, whose sum may fall a rounding error short of a whole number.
     if direction > 0 and sums.together + 1e-6 < max(LEAST_BASKETS, _LEAST_CLUMPS * clump):
         return 1.0
-    if z_score(sums.score, sums.mean, sums.variance * clump, direction, chance_factor) < _LEAST_Z_SCORE:
+    if z_score(sums.score, sums.mean_score, sums.variance * clump, direction, chance_factor) < _LEAST_Z_SCORE:
         return 1.0
     for size_class in range(CLASSES):
         class_means[size_class] = 0
@@ -327,7 +335,7 @@ def p_ignoring_sizes(together: float, plain_expected: float, direction: int, clu
     return min(math.erfc(z / math.sqrt(2)), 1.0)
 
 
-_MOST_NEWTON_STEPS = 50
+_MOST_NEWTON_STEPS = 50  # a handful is usual, and stopping short only makes the tail larger
 _CLOSE_ENOUGH = 0.02  # squared standard deviations from the saddlepoint, which leave the tail 1% too large
 _LARGEST_EXPONENT = 200.0  # far from overflow, even when squared
 
@@ -341,8 +349,8 @@ def poisson_sum_tail(observed: float, means: Array, weights: Array) -> float:
 
         r = √(2·(t·observed − K(t)))    and    u = (1 − exp(−|t|·h)) / h · √K''(t).
 
-    The step h = K''(t) / K'(t) is a typical weight, and makes u the continuity correction for counts. The result is
-    at most Chernoff's bound, exp(−r² / 2). Within a standard deviation of the mean, it is one half.
+    The step h = K''(t) / K'(t) is a typical weight, and makes u the continuity correction for counts. Within a
+    standard deviation of the mean, the result is one half.
     """
     total, heaviest = 0.0, 0.0
     for at in range(len(means)):
@@ -370,4 +378,4 @@ def poisson_sum_tail(observed: float, means: Array, weights: Array) -> float:
         return 0.5
     r, h = math.sqrt(2 * exponent), curvature / slope
     u = -math.expm1(-abs(t) * h) / h * math.sqrt(curvature)
-    return min(math.erfc((r + math.log(u / r) / r) / math.sqrt(2)) / 2, math.exp(-exponent), 0.5)
+    return min(math.erfc((r + math.log(u / r) / r) / math.sqrt(2)) / 2, 0.5)

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from stablegraph.baskets.counting.incidence import Incidence, Span
-from stablegraph.baskets.counting.rows import empty_rows, record_type, trimmed
+from stablegraph.baskets.counting.rows import Record, empty_rows, record_type, trimmed
 from stablegraph.baskets.evidence.chance import Chance, Pools
 from stablegraph.baskets.evidence.pair_test import (
     CLASSES,
@@ -161,7 +161,7 @@ def _mark_campaigns(
 
 
 @inner
-def _summarise(rows: Array, result: np.record, campaigns: Array, found: int) -> int:
+def _summarise(rows: Array, result: Record, campaigns: Array, found: int) -> int:
     """Add up the rows in `result`, and list its campaigns after the `found` ones. Returns their new number."""
     expected, above_chance, before = 0.0, 0, found
     for row in rows:

@@ -11,6 +11,7 @@ from stablegraph.data.arrays import Array, SparseRows, offsets
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError
 from stablegraph.runtime import progress
+from stablegraph.runtime.blas import blas_threads
 from stablegraph.runtime.threads import core_count, thread_count
 
 MOST_ITEMS = 20_000
@@ -22,7 +23,6 @@ _FEWEST_FOR_SINGLE, _WORST_CONDITION_FOR_SINGLE = 500, 10_000
 def _inverse_gram(baskets: Baskets, ridge: float) -> Array:
     """The lower triangle of (XᵀX + ridge·I)⁻¹, computed in place."""
     from scipy.linalg import get_lapack_funcs
-    from threadpoolctl import threadpool_limits
 
     matrix, size = baskets.to_scipy(), len(baskets.items)
     by_item = matrix.T.tocsr()
@@ -35,7 +35,7 @@ def _inverse_gram(baskets: Baskets, ridge: float) -> Array:
     gram[np.diag_indices(size)] += ridge
     factorise, invert = get_lapack_funcs(("potrf", "potri"), (gram,))
     # Some builds of OpenBLAS crash when given more threads than cores.
-    with threadpool_limits(min(thread_count(), core_count())):
+    with blas_threads(min(thread_count(), core_count())):
         inverse: Array = invert(factorise(gram.T, overwrite_a=True)[0], overwrite_c=True)[0].T
     return inverse
 
