@@ -89,3 +89,12 @@ def test_looking_customers_up_finds_what_weighing_them_all_does(graph, monkeypat
         assert not scratch.overlaps.any()
         votes.append(scratch.totals[signals.SIMILAR_CUSTOMERS])
     assert votes[0] == pytest.approx(votes[1], abs=1e-6)
+
+
+def test_a_basket_dated_centuries_ago_is_found_once():
+    history = History(
+        np.array([0, 2, 3]), np.int32([0, 1, 2]), np.float32([700_000, 0]), np.int32([0, 0]), Vocabulary("a")
+    )
+    index = Index.of(history, 3)
+    scratch = signals.Scratch.for_index(index)
+    assert signals._add_overlaps(index.baskets.by_item, np.int32([0, 1]), index.baskets.rarity, 10, scratch) == 1

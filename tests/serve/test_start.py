@@ -3,6 +3,7 @@ import sys
 import warnings
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import stablegraph as sg
@@ -43,3 +44,15 @@ for items in ([], ["item 001"], ["item 002", "item 050", "kettle"]):
 assert 0 < before == kernels()
 """
     subprocess.run([sys.executable, "-c", program, MODEL, tmp_path / "stock.csv"], check=True)
+
+
+@pytest.mark.parametrize("name", ["v1/stable", "v1/cosine", "v2/sgl"])
+def test_any_item_graph_is_served_with_no_catalogue(name, tmp_path):
+    from stablegraph.serve.shop import Shop
+
+    graph = sg.load(MODEL.parents[1] / f"{name}.sg")
+    shop = Shop(graph, None)
+    sg.export(graph, tmp_path / "feed.parquet", per_item=2)
+    pages = [row for item in graph.ids for row in shop.page(item, 2)]
+    assert pages == pd.read_parquet(tmp_path / "feed.parquet").to_dict("records") != []
+    assert list(shop.recommend(graph.ids[:1], 3, None, ())[0]) == list(graph.recommend(graph.ids[:1], 3))

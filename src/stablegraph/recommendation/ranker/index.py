@@ -55,7 +55,8 @@ class Index(NamedTuple):
         counts = np.diff(by_item.indptr)
         rarity = (np.log((len(sizes) + 1) / (counts + 1)) + 0.01).astype(np.float32)
         total_rarity = matrix @ rarity
-        scale = (0.5 ** (ages / _SIMILAR_BASKET / 3) / np.sqrt(total_rarity)).astype(np.float32)
+        # The kernel takes an overlap of 0 for a basket that it hasn't seen, so even the oldest must stay above that.
+        scale = np.maximum(0.5 ** (ages / _SIMILAR_BASKET / 3) / np.sqrt(total_rarity), 1e-20).astype(np.float32)
 
         def log_share(half_life: float) -> Array:
             # A basket has one vote, shared among its items. Half a vote is added, so that no share is 0.

@@ -34,7 +34,7 @@ _HABIT_WEIGHT = np.float32(0.4)
 class Scratch(NamedTuple):
     """One thread's working space. The first four arrays are 0 between carts."""
 
-    # SIGNALS by items, stored so that one item's share a cache line. Those from STRONGEST on are cleared before use.
+    # SIGNALS by items, with each item's signals side by side in memory. Those from STRONGEST on are cleared before use.
     totals: Array
     listed: Array  # whether each item is in `touched`, or must stay out of it
     overlaps: Array  # with each basket or customer
@@ -148,7 +148,7 @@ def _vote_baskets(baskets: Baskets, cart: Array, scratch: Scratch, count: int) -
         voters = _largest(keys, len(voters), 1 + len(voters) * _VOTING_LINES // lines)
     votes, total = np.empty(len(voters), np.float32), 1e-30
     for at, basket in enumerate(voters):
-        votes[at] = (overlaps[basket]) ** 3
+        votes[at] = overlaps[basket] ** 3
         total += votes[at]
     for at in range(len(votes)):
         votes[at] /= total
