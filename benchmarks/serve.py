@@ -133,6 +133,7 @@ def memory(folder):
             seconds += [seconds_of(connection, "/recommend", body) for body in islice(bodies, REQUESTS // RELOADS)]
             while json.loads(ask(connection, "/health"))["loaded_at"] == loaded_at:
                 time.sleep(0.1)
+            time.sleep(0.5)  # the old model is freed just after the new one takes over
             sizes.append(resident_megabytes(process))
     print(f"MB at the start, and after each reload: {', '.join(f'{size:.0f}' for size in sizes)}")
     print(f"99th percentile {1000 * np.quantile(seconds, 0.99):.0f} ms, slowest {1000 * max(seconds):.0f} ms")

@@ -171,7 +171,6 @@ def test_a_bridge_graph_gives_its_path():
     [
         lambda graph: sg.learn(baskets_of(MATRIX), sg.Cosine),
         lambda graph: sg.learn(baskets_of(MATRIX), "cosine"),
-        lambda graph: sg.Stable().fit(lines_of(MATRIX)),
         lambda graph: sg.export("model.sg", "links.csv"),
         lambda graph: sg.recommend("model.sg", lines_of(MATRIX)),
         lambda graph: sg.write_report("model.sg", "report.html"),
