@@ -68,6 +68,7 @@ def test_what_is_no_total_stays():
         answers.assign(twin=answers.q0, triplet=answers.q0),
         answers.assign(rating=answers.sum(axis=1) + random.normal(0, 1, 200)).round(),
         pd.DataFrame(markers.astype(int)),
+        pd.read_csv(shared("yeast/markers.csv.gz"), index_col=0).iloc[:, :80],
         rare,
         answers.assign(total=answers.sum(axis=1))[:12],
     ]

@@ -5,6 +5,7 @@ Regressing each column on those before it suggests totals. Each suggestion is th
 """
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,16 @@ _RIDGE = 1e-10  # keeps an exact total from making the correlations singular
 _STANDARD_ERRORS = 4  # a part's weight must lie so far from zero
 _MOST_ANSWERS = 11  # a part with so few values, such as 0 to 10, is an answer or a count, and was never rounded
 _FOUR_DIGITS = 5e-4  # the relative error of a number that was saved with four significant digits
+
+
+class _Guess(NamedTuple):
+    total: int
+    parts: Array
+    signs: Array  # -1 for a reverse-keyed item
+
+    @property
+    def has_minus(self) -> bool:
+        return bool((self.signs < 0).any())
 
 
 def without_totals(groups: Mapping[str, Sequence[Column]]) -> tuple[dict[str, tuple[Column, ...]], list[str]]:
@@ -41,10 +52,10 @@ def _totals(columns: Sequence[Column]) -> dict[str, list[str]]:
     totals: dict[str, list[str]] = {}
     if len(names) < 3:
         return totals
-    correlations = np.corrcoef(values)
+    covariances = np.cov(values)
     left = np.arange(len(names))
     # Totals that share parts blur each other's weights, so the search goes on after taking out those that it found.
-    while found := _search(values, correlations, left):
+    while found := _search(values, covariances, left):
         totals |= {names[total]: [names[part] for part in parts] for total, parts in found.items()}
         left = np.setdiff1d(left, list(found))
     return totals
@@ -66,20 +77,15 @@ def _complete_rows(columns: Sequence[Column]) -> tuple[list[str], Array]:
     return [numeric[at].name for at in varying], values[varying]
 
 
-def _search(values: Array, correlations: Array, left: Array) -> dict[int, Array]:
-    """Some totals among the columns `left`, with their parts. None of them is a part of an earlier one."""
-    from scipy.linalg import solve_triangular
-
-    # Equal columns would share a part's weight between them, so only the first takes part.
-    is_copy = np.tril(np.abs(correlations[np.ix_(left, left)]) > 1 - _RIDGE, -1).any(axis=1)
-    left = left[~is_copy]
-    identity = np.eye(len(left))
-    # Row i weighs the columns up to i so that their sum is i's residual, scaled to a variance of 1.
-    weights = solve_triangular(
-        np.linalg.cholesky(correlations[np.ix_(left, left)] + _RIDGE * identity), identity, lower=True
-    )
+def _search(values: Array, covariances: Array, left: Array) -> dict[int, Array]:
+    """Some totals among the columns `left`, with their parts. None of them is a part of a later one."""
+    spreads = np.sqrt(np.diag(covariances))[left]
+    correlations = covariances[np.ix_(left, left)] / np.outer(spreads, spreads)
+    # Equal columns would share a part's weight between them, so only the first of them is searched.
+    firsts = ~np.tril(np.abs(correlations) > 1 - _RIDGE, -1).any(axis=1)
+    left, spreads = left[firsts], spreads[firsts]
+    weights = _residual_weights(correlations[np.ix_(firsts, firsts)])
     errors = np.sqrt((np.cumsum(weights**2, axis=0) - weights**2) / values.shape[1])
-    spreads = values.std(axis=1)[left]
     found: dict[int, Array] = {}
     for row in np.flatnonzero(np.diag(weights) ** 2 > 2):  # those before it explain over half of its variance
         members = np.flatnonzero(np.abs(weights[row]) > _STANDARD_ERRORS * errors[row])
@@ -87,44 +93,61 @@ def _search(values: Array, correlations: Array, left: Array) -> dict[int, Array]
         # A total has the largest weight, unless its parts tend to cancel.
         guesses = [_guess(left[members], slopes, at) for at in np.argsort(-np.abs(weights[row, members]))[:3]]
         # Each part of a plain sum is a sum too, with minus signs. So a guess with none comes first.
-        for total, parts, signs in sorted(guesses, key=lambda guess: bool((guess[2] < 0).any())):
-            is_new = len(parts) > 1 and found.keys().isdisjoint([total, *parts])
-            if is_new and _is_total(values[total], values[parts], signs):
-                found[total] = parts
+        for guess in sorted(guesses, key=lambda guess: guess.has_minus):
+            is_new = len(guess.parts) > 1 and found.keys().isdisjoint([guess.total, *guess.parts])
+            if is_new and any(_is_total(guess, scale, values, covariances) for scale in (1, 1 / len(guess.parts))):
+                found[guess.total] = guess.parts
                 break
     return found
 
 
-def _guess(members: Array, slopes: Array, at: int) -> tuple[int, Array, Array]:
-    """One member as the total, with its parts and their signs. Those have equal slopes; far smaller are noise."""
+def _residual_weights(correlations: Array) -> Array:
+    """Row i weighs the columns up to i so that their sum is i's residual on those before it, with a variance of 1."""
+    from scipy.linalg.lapack import dtrtri
+
+    cholesky = np.linalg.cholesky(correlations + _RIDGE * np.eye(len(correlations)))
+    return np.asarray(dtrtri(cholesky, lower=True)[0])
+
+
+def _guess(members: Array, slopes: Array, at: int) -> _Guess:
+    """One member as the total. Its parts have equal slopes, and far smaller ones are noise."""
     slopes = -slopes / slopes[at]
     slopes[at] = 0
     is_part = 2 * np.abs(slopes) > np.abs(slopes).max()
-    return int(members[at]), members[is_part], np.sign(slopes[is_part])
+    return _Guess(int(members[at]), members[is_part], np.sign(slopes[is_part]))
 
 
-def _is_total(total: Array, parts: Array, signs: Array) -> bool:
-    """Whether it is the parts' sum or mean in every row, up to rounding. Items with a negative sign are reverse-keyed.
-
-    Shares of a whole are no total, as each is a constant less all the others.
-    """
-    if (signs < 0).all() or np.count_nonzero(total != np.median(total)) < _SPARE_ROWS:
+def _is_total(guess: _Guess, scale: float, values: Array, covariances: Array) -> bool:
+    """Whether the total is `scale` times the sum of its parts in every row, up to rounding."""
+    if (guess.signs < 0).all():  # shares of a whole: each is a constant less all the others
         return False
-    # A column that nearly equals one other, as neighbouring markers do, is within rounding of their mean too.
-    # So the parts together must fit far better than any one of them.
-    beyond_one_part = total.var() * (1 - np.max(np.corrcoef(total, parts)[0, 1:] ** 2))
-    rounding_of_parts = sum(_rounding(part) for part in parts if len(np.unique(part)) > _MOST_ANSWERS)
-    for scale in (1, 1 / len(parts)):
-        misfit = total - scale * (signs @ parts)
-        if (signs < 0).any():
-            # With a minus, each column is such a sum of the others. The total is the one that varies most.
-            if total.var() <= scale**2 * parts.var(axis=1).max():
-                continue
-            misfit -= np.median(misfit)
-        allowed = _rounding(total) + scale * rounding_of_parts
-        if 10 * misfit.var() < beyond_one_part and (np.abs(misfit) <= allowed).all():
-            return True
-    return False
+    if not _beats_single_parts(guess, scale, covariances):
+        return False
+    total, parts = values[guess.total], values[guess.parts]
+    if np.count_nonzero(total != np.median(total)) < _SPARE_ROWS:
+        return False
+    value_counts = np.array([len(np.unique(part)) for part in parts])
+    misfit = total - scale * (guess.signs @ parts)
+    if guess.has_minus:
+        # Each of the columns is then such a sum of the others. A total varies more than they do, and has more values.
+        varies_most = total.var() > scale**2 * parts.var(axis=1).max()
+        if not varies_most or len(np.unique(total)) <= min(value_counts.max(), _MOST_ANSWERS):
+            return False
+        misfit -= np.median(misfit)
+    allowed = _rounding(total) + scale * sum(map(_rounding, parts[value_counts > _MOST_ANSWERS]))
+    return bool((np.abs(misfit) <= allowed).all())
+
+
+def _beats_single_parts(guess: _Guess, scale: float, covariances: Array) -> bool:
+    """Whether the parts together leave a tenth of the variance that the best of them leaves alone, or less.
+
+    Otherwise a column that nearly equals its neighbours, as genetic markers do, would pass as their rounded mean.
+    """
+    members = np.append(guess.parts, guess.total)
+    weights = np.append(-scale * guess.signs, 1)
+    among = covariances[np.ix_(members, members)]
+    left_by_one = among[-1, -1] - np.max(among[-1, :-1] ** 2 / np.diag(among)[:-1])
+    return bool(10 * weights @ among @ weights < left_by_one)
 
 
 def _rounding(values: Array) -> Array:
