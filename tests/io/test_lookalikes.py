@@ -106,3 +106,9 @@ def test_a_value_that_is_the_id_columns_name_is_no_header(saved):
 def test_a_customer_called_none_is_pointed_out(saved):
     with pytest.warns(sg.InputWarning, match="'None' was read as one customer"):
         sets(saved("basket,item,who\n1,a,None\n2,a,x\n"), customer="who")
+
+
+@pytest.mark.parametrize("title", ["Sales in May\n\n", "```csv\n"])
+def test_a_title_read_as_a_list_is_pointed_out(saved, title):
+    with pytest.warns(sg.InputWarning, match="If it is a title"):
+        assert len(sets(saved(f"{title}tea,jam\njam\n"), layout="list")) == 3

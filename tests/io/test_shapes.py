@@ -94,6 +94,11 @@ def test_a_long_table_may_lack_a_value_and_repeat_its_controls(read):
         assert_equal(values(read(content, long="assay,level"))["genes"], {"g1": [1, 3, 5], "g2": [2, NAN, 6]})
 
 
+def test_variables_spelled_alike_in_a_long_table_are_pointed_out(read):
+    with pytest.warns(InputWarning, match="almost alike: 'G1', 'g1'"):
+        read(LONG.replace("s2,B,g1", "s2,B,G1"), long="assay,level")
+
+
 @pytest.mark.parametrize("groups", [(), ({"g": "genes", "g (2)": "genes", "m": "lipids"},)])
 def test_rows_with_one_symbol_are_numbered(read, groups):
     with pytest.warns(InputWarning, match=r"several rows named 'g'.*'g \(3\)'"):
@@ -105,6 +110,11 @@ def test_rows_with_one_symbol_are_numbered(read, groups):
 def test_a_table_of_one_variable(read, header):
     assert values(read(f"{header}s1,21.5\ns2,22\ns3,23\n"))["genes"] == {"bmi": [21.5, 22, 23]}
     assert read(f"{header}s1,low\ns2,high\ns3,low\n").groups["genes"][0].name == "bmi"
+
+
+def test_a_table_of_one_variable_that_starts_with_no_value(read):
+    for nothing in ("", "n/a"):
+        assert_equal(values(read(f",bmi\ns1,{nothing}\ns2,22\ns3,23\n"))["genes"], {"bmi": [NAN, 22, 23]})
 
 
 @pytest.mark.parametrize(

@@ -27,13 +27,13 @@ class TextFigure(Figure):
             if (words := text.get_text()).isascii():
                 continue
             families = text.get_fontfamily()
-            missing = frozenset(map(ord, words.replace("\n", ""))).difference(*map(_letters, families))
-            for family in _installed_families():
+            missing = frozenset(map(ord, words.replace("\n", ""))).difference(*map(_letters_of_family, families))
+            for font in _installed_fonts() if missing else ():
+                if not missing.isdisjoint(_letters(font.fname)):
+                    families = [*families, font.name]
+                    missing -= _letters(font.fname)
                 if not missing:
                     break
-                if not missing.isdisjoint(_letters(family)):
-                    families = [*families, family]
-                    missing -= _letters(family)
             text.set_fontfamily(families)
             if missing:
                 lacking.append(words)
@@ -57,18 +57,22 @@ class TextFigure(Figure):
             super().savefig(fname, **options)
 
 
-def _installed_families() -> list[str]:
-    """Sans serif first. Matplotlib's Last Resort font has every letter, but as a box."""
-    names = {font.name for font in font_manager.fontManager.ttflist if not font.name.lstrip(".").startswith("Last")}
-    return sorted(names, key=lambda name: ("Sans" not in name, name))
+def _installed_fonts() -> list[font_manager.FontEntry]:
+    """Regular and sans serif ones first. Matplotlib's Last Resort font has every letter, but as a box."""
+    fonts = (font for font in font_manager.fontManager.ttflist if not font.name.lstrip(".").startswith("Last"))
+    upright = (font for font in fonts if font.style == "normal")
+    return sorted(upright, key=lambda font: (font.weight not in (400, "normal"), "Sans" not in font.name, font.name))
+
+
+def _letters_of_family(family: str) -> frozenset[int]:
+    return _letters(font_manager.findfont(font_manager.FontProperties(family=[family])))
 
 
 @cache
-def _letters(family: str) -> frozenset[int]:
+def _letters(path: str) -> frozenset[int]:
     try:
-        path = font_manager.findfont(font_manager.FontProperties(family=[family]), fallback_to_default=False)
         return frozenset(font_manager.get_font(path).get_charmap())
-    except (OSError, RuntimeError, ValueError):  # a font that is damaged, or has only bitmaps
+    except (OSError, RuntimeError):  # Matplotlib's list may name a font that is gone or damaged
         return frozenset()
 
 

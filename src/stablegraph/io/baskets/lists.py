@@ -67,7 +67,7 @@ def read_lists(loaded: Loaded, name: str, keys: KeyColumns) -> list[CountedLines
     else:
         filled = ((number, row) for number, row in enumerate(loaded, 1) if filled_width(row))
         header, rows = _below_header(filled, name, keys)
-    return _encoded(_checked_for_ids(_unpacked(_as_lists(header, rows, keys)), name), keys, name)
+    return _encoded(_checked_for_other_text(_unpacked(_as_lists(header, rows, keys)), name), keys, name)
 
 
 def _checked_for_stray_quotes(
@@ -124,7 +124,8 @@ def _whole_lines(file: TextFile) -> Iterator[Numbered]:
         yield from ((number, [line.strip()]) for number, line in enumerate(text, 1) if line.strip())
 
 
-def _checked_for_ids(lists: Iterator[_List], name: str) -> Iterator[_List]:
+def _checked_for_other_text(lists: Iterator[_List], name: str) -> Iterator[_List]:
+    """With no header to go by, ids and titles are read as items."""
     head = list(islice(lists, HEADER_SEARCH_ROWS))
     uses = Counter(item for row in head for item in row.items)
     firsts = [row.items[0] for row in head if row.items]
@@ -133,6 +134,10 @@ def _checked_for_ids(lists: Iterator[_List], name: str) -> Iterator[_List]:
             f"Each list in {name} starts with something that never recurs ({listing(firsts, 3)}), which was read as "
             "an item. If it is the basket's id, give its column a header and name that with `basket`."
         )
+    if len(head) > 2 and len(head[0].items) == 1 and uses[first := head[0].items[0]] == 1:
+        stands_apart = head[1].number - head[0].number > head[2].number - head[1].number
+        if stands_apart or first.startswith("```"):
+            warn(f"The first line of {name}, '{first}', was read as a basket. If it is a title, delete it.")
     return chain(head, lists)
 
 

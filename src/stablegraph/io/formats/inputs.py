@@ -199,7 +199,7 @@ def load(
         return sheet_rows(name, seekable(opener), sheet, companion)
     for program, signature in (("SPSS", SPSS), ("Stata", STATA)):
         if re.match(signature, start):
-            return StatisticalSource(name, seekable(opener), program, encoding)
+            return StatisticalSource(name, seekable(opener), program)
     if re.match(_SERIES_MATRIX, start):
         return TextFile(f"The table in {name}", _table_of_series_matrix(opener, name), encoding)
     refuse_other_formats(start, name)

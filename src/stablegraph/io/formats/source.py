@@ -14,6 +14,7 @@ import numpy as np
 from stablegraph.data.errors import InputError, listing, near_misses
 from stablegraph.data.vocabulary import id_texts
 from stablegraph.io.cells.dictionary import DictionaryArray, encode, unify
+from stablegraph.io.cells.numbers import FAILED_MEASUREMENT, MISSING_NUMBER
 from stablegraph.runtime.threads import map_ahead
 
 Result = TypeVar("Result")
@@ -159,9 +160,7 @@ def find_header(readings: Sequence[Sequence[Row]], wanted: Collection[str], name
     filled = [sum(bool(cell.strip()) for cell in row) for row in readings[reading]]
     usual = np.median([count for count in filled if count] or [0])
     row = next((at for at, count in enumerate(filled) if 2 * count > usual), 0)
-    if row and usual == 2 and _names_only_variable(readings[reading][row - 1 :]):
-        return reading, row - 1
-    return reading, row
+    return reading, _header_of_one_variable(readings[reading], row) if usual == 2 else row
 
 
 def header_below_titles(rows: Sequence[Row], first: int, names: Collection[str], name: str) -> int:
@@ -191,14 +190,17 @@ def header_below_titles(rows: Sequence[Row], first: int, names: Collection[str],
     return header
 
 
-def _names_only_variable(rows: Sequence[Row]) -> bool:
-    """Whether the first row is a header such as `,bmi`, which looks like a title. The second is then one of data."""
-    header, first, *others = rows
-    last = filled_width(first) - 1
-    value = first[last]
-    is_data = _NUMBER.fullmatch(value) or folded(value) in ("na", "nan") or any(value in row[last:] for row in others)
+def _header_of_one_variable(rows: Sequence[Row], first_full: int) -> int:
+    """A header such as `,bmi` looks like a title. It is none if the first row with two cells is one of data."""
+    last = filled_width(rows[first_full]) - 1
+    value = rows[first_full][last].strip()
+    recurs = any(value in row[last:] for row in rows[first_full + 1 :])
+    if not (recurs or value in MISSING_NUMBER or _NUMBER.fullmatch(value) or FAILED_MEASUREMENT.fullmatch(value)):
+        return first_full
+    headers = [at for at in range(first_full) if filled_width(rows[at]) == last + 1]
     # R leaves out even the empty cell above the row names.
-    return bool(is_data) and (filled_width(header) == last + 1 or len(header) == filled_width(header) == last)
+    headers = headers or [at for at in range(first_full) if len(rows[at]) == filled_width(rows[at]) == last][-1:]
+    return headers[0] if headers else first_full
 
 
 def _regularity(rows: Sequence[Row]) -> int:

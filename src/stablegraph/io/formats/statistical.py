@@ -19,14 +19,14 @@ STATA = rb"<stata_dta>|[h-s][\x01\x02]\x01"  # before Stata 13, a file starts wi
 class StatisticalSource(Source):
     """A column in which every code has a label of its own gives those labels, as SPSS and Stata show it."""
 
-    def __init__(self, name: str, opener: Opener, program: str, encoding: str) -> None:
+    def __init__(self, name: str, opener: Opener, program: str) -> None:
         require_extra("pyreadstat", "spss", f"{name}, being a file of {program},")
         import pyreadstat
 
         read: Any = pyreadstat.read_sav if program == "SPSS" else pyreadstat.read_dta
         try:
             with opener() as file:
-                columns, about = read(file, output_format="dict", encoding=None if encoding == "utf-8" else encoding)
+                columns, about = read(file, output_format="dict")
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as fault:
             raise InputError(f"{name} can't be read as a file of {program} ({fault}). Save it again.") from fault
         super().__init__(name, columns)

@@ -234,7 +234,7 @@ def _check_reshaped(rows: Sequence[Rows], places: Sequence[Place]) -> None:
     for at, part in enumerate(rows):
         positions = [position for table, position in places if table == at]
         if isinstance(part.source, Pivoted):
-            part.source.refuse_second_values(part.chosen, positions)
+            part.source.refuse_second_values(part.chosen, [at for at in positions if part.source.header[at]])
         elif isinstance(part.source, Transposed):
             part.source.warn_about_repeats({part.source.header[position] for position in positions})
 

@@ -15,7 +15,7 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError, listing, warn
 from stablegraph.io.cells.dictionary import codes, encode, unify
 from stablegraph.io.cells.text import as_text, text_array, to_arrow, to_numpy
-from stablegraph.io.formats.source import Source, read_text
+from stablegraph.io.formats.source import Source, read_text, spelled_alike
 
 _COLUMNS_AT_ONCE = 500
 _IDS_SEARCHED = 200
@@ -140,6 +140,8 @@ class Pivoted(Source):
             )
         super().__init__(source.name, [id, *variable_of.dictionary.to_pylist()])
         self.note = f"{source.name} has a line for each sample and '{variable}', with the value in '{value}'."
+        if alike := spelled_alike(self.header[1:]):
+            warn(f"These are different variables in {self.name}, though spelled almost alike: {listing(alike)}.")
         self._ids = sample_of.dictionary
         self._values = pa.concat_arrays([*values, text_array([""])])
         # The lines that have a value, in order of variable and then sample.
