@@ -50,9 +50,9 @@ def test_wrapped_notes_and_printed_lists_need_no_warning(saved):
 
 
 def test_a_zero_byte_joins_no_lines(saved):
-    """Before release 26, Arrow missed a line's end just after one, once a file's long cells made it skip ahead."""
-    line = "{},an item with a long name,a note that is long too{}\n"
-    lines = [line.format(at, "\0" + "x" * (at % 7) if at > 33_000 else "") for at in range(34_000)]
+    """Before release 26, Arrow missed a closing quote just after one, once a file's long cells made it skip ahead."""
+    line = '{},an item with a long name,"a note that is long too{}"\n'
+    lines = [line.format(at, "x" * (at % 7) + "\0" if at > 33_000 and at % 100 == 0 else "") for at in range(34_000)]
     assert len(read_baskets(saved("basket,item,note\n" + "".join(lines)))) == 34_000
 
 

@@ -185,3 +185,8 @@ def test_a_stata_file_with_a_missing_code_named_by_its_label(read, tmp_path, ver
     assert contents(baskets) == [("all", ["east", "south"]), ("all", ["north"])]
     with pytest.raises(InputError, match="can't be read as a file of Stata"):
         read((tmp_path / "wave.dta").read_bytes()[:200])
+
+
+def test_one_table_is_a_group_where_links_inside_it_are_sought(saved):
+    assert values(read_table(saved(LIPIDS, "lipids.csv"), id="sample", within=True)) == {"lipids": {"m": [10, 20, 30]}}
+    assert values(read_table(pd.DataFrame(GENES), within=True)) == {"all": GENES}

@@ -29,7 +29,7 @@ class StatisticalSource(Source):
                 columns, about = read(file, output_format="dict")
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as fault:
             raise InputError(f"{name} can't be read as a file of {program} ({fault}). Save it again.") from fault
-        super().__init__(name, columns)
+        super().__init__(name, (title or "" for title in columns))
         self._columns: list[list[Any]] = list(columns.values())
         self._value_labels = [about.variable_value_labels.get(title, {}) for title in columns]
         self.variable_labels: list[str | None] = about.column_labels

@@ -48,7 +48,9 @@ def read_companion(
             raise InputError(f"{table} is not UTF-8 text. Save it as CSV UTF-8, or as a workbook.") from fault
         raise
     unused = [title for at, title in enumerate(source.header) if title and at not in places.values()]
-    return Companion(source.name, {title: c.to_pylist() for title, c in zip(places, cells, strict=True)}, unused)
+    return Companion(
+        source.name, {title: c.dictionary_decode().to_pylist() for title, c in zip(places, cells, strict=True)}, unused
+    )
 
 
 def unguarded(text: str) -> str:

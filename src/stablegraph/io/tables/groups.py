@@ -16,6 +16,7 @@ from stablegraph.io.tables.pairs import is_mapping, read_two_columns
 from stablegraph.io.tables.reshaping import Transposed
 
 Place = tuple[int, int]  # a table, and a position in its header
+_ONLY_GROUP = "all"  # a lone data frame has no name to give its group
 
 
 def read_groups(groups: Any, names: Sequence[str], encoding: str, sheet: str | None) -> list[tuple[str, str]]:
@@ -55,7 +56,9 @@ def group_by_table(tables: Mapping[str, Keyed], taken: set[Place]) -> dict[Place
         header = table.source.header
         if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
             raise InputError(f"{table.source.name} has several variables named {listing(repeated)}. Rename them.")
-        group_of |= {(at, position): group for position in range(len(header)) if (at, position) not in taken}
+        group_of |= {
+            (at, position): group or _ONLY_GROUP for position in range(len(header)) if (at, position) not in taken
+        }
     return group_of
 
 
@@ -101,7 +104,7 @@ def group_by_pairs(tables: Mapping[str, Keyed], pairs: list[tuple[str, str]], ta
 
 
 def gather(
-    group_of: dict[Place, str], columns: dict[Place, Column], tables: Sequence[Keyed]
+    group_of: dict[Place, str], columns: dict[Place, Column], tables: Sequence[Keyed], fewest_groups: int
 ) -> dict[str, tuple[Column, ...]]:
     """Each group's columns, under names that are distinct across groups."""
     uses = Counter(columns[place].name for place in group_of)
@@ -116,7 +119,7 @@ def gather(
     names = Counter(column.name for members in grouped.values() for column in members)
     if repeated := [name for name, count in names.items() if count > 1]:
         raise InputError(f"Several variables would be named {listing(repeated)}. Rename all but one.")
-    if len(grouped) < 2:
+    if len(grouped) < fewest_groups:
         raise InputError(
             f"Bridges need two groups or more, but the variables lie in {listing(grouped) or 'none'}. Check the groups."
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 from stablegraph.data import limits
@@ -53,6 +54,7 @@ def read_table(
     id: str | Sequence[str] | None = None,
     long: str | Sequence[str] | None = None,
     samples: str | Sequence[str] = (),
+    within: bool = False,
     covariates: Any = None,
     env: str | None = None,
     adjust: Iterable[str] = (),
@@ -74,7 +76,7 @@ def read_table(
     named = _named(tables)
     if not named:
         raise InputError("No table was given. Give a path or a data frame.")
-    if groups is None and len(named) < 2:
+    if groups is None and len(named) < 2 and not within:
         raise InputError("One table needs `groups`, a file of variable,group. Or give several tables, one per group.")
     orders = parse_levels(levels)
     context = Context(
@@ -103,16 +105,15 @@ def read_table(
         rows, counts = join(keyed, next(iter(opening.ids), None), are_frames, len(named))
         kept, fields, set_aside = context.read(rows, places)
         rows = [replace(part.take(kept), missing=context.missing) for part in rows]
-        as_categories = dict(zip((agreeing_column(rows, at) for at in adjust_places), adjusted.values(), strict=True))
-        _check_reshaped(rows, [*group_of, *as_categories])
-        columns, notes = _read(rows, [*group_of, *(at for at in as_categories if not as_categories[at])], orders)
-        columns |= {at: read_categories(rows[at[0]], at[1]) for at in as_categories if as_categories[at]}
-        grouped = gather(group_of, columns, keyed)
+        adjusting = [agreeing_column(rows, found) for found in adjust_places]
+        categories = list(compress(adjusting, adjusted.values()))
+        columns, notes = _read(rows, [*group_of, *adjusting], categories, orders)
+        grouped = gather(group_of, columns, keyed, fewest_groups=1 if within else 2)
         label_of = _own_labels(keyed, group_of, grouped)
         if labels is not None:
             label_of |= read_labels(labels, grouped, encoding, sheet)
         grouped, totals = without_totals(grouped)
-    for place in as_categories:
+    for place in adjusting:
         warn_if_codes(columns[place])
     set_aside["variables set aside: a total of others"] = len(totals)
     counts = {caption: count for caption, count in (counts | set_aside).items() if count}
@@ -129,7 +130,7 @@ def read_table(
         notes.append(f"Set aside as a sum or mean of other columns: {listing(totals, 20)}.")
     return Table(
         grouped,
-        covariates=tuple(columns[place] for place in as_categories),
+        covariates=tuple(columns[place] for place in adjusting),
         account=Account(counts, (*notes, *_notes(keyed, bool(opening.ids), group_of))),
         labels={name: label for name, label in label_of.items() if name not in totals},
         source_name=source_name(tables),
@@ -254,12 +255,13 @@ def _own_labels(
 
 
 def _read(
-    rows: Sequence[Rows], places: Sequence[Place], orders: Sequence[Sequence[str]]
+    rows: Sequence[Rows], places: Sequence[Place], categories: Sequence[Place], orders: Sequence[Sequence[str]]
 ) -> tuple[dict[Place, Column], list[str]]:
-    columns: dict[Place, Column] = {}
+    _check_reshaped(rows, places)
+    columns = {(at, position): read_categories(rows[at], position) for at, position in categories}
     notes, ordered = list[str](), 0
     for at, part in enumerate(rows):
-        own = [place for place in dict.fromkeys(places) if place[0] == at]
+        own = [place for place in dict.fromkeys(places) if place[0] == at and place not in categories]
         read, noted, count = read_columns(part, [position for _, position in own], orders)
         columns |= dict(zip(own, read, strict=True))
         notes, ordered = notes + noted, ordered + count
