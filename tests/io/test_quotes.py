@@ -44,7 +44,7 @@ def test_a_note_that_looks_like_records_is_read_with_one_warning(saved):
 
 @pytest.mark.filterwarnings("error")
 def test_wrapped_notes_and_printed_lists_need_no_warning(saved):
-    assert len(read_baskets(saved('basket,note,item\n1,"Ring\ntwice",tea\n2,"Flat 2, Hill St\nLeeds",jam\n'))) == 2
+    assert len(read_baskets(saved('basket,note,item\n1,"Ring\ntwice","tea\n"\n2,"Flat 2, Hill St\nLeeds",jam\n'))) == 2
     path = saved("basket,note,items\n1,\"Ring\ntwice\",\"['tea'\n 'jam']\"\n")
     assert contents(read_baskets(path, layout="list", item="items")) == [("all", ["jam", "tea"])]
 

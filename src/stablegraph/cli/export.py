@@ -62,5 +62,5 @@ def export(
         console.note(f"Wrote {counted(len(table), 'row')} to {output}")
     if what is What.links and fdr is None and per_item is None and "lift" in table:
         passing = int((table["q_value"] <= LEVEL).sum())
-        hint = f" For only those, add --fdr {LEVEL}." * (passing < len(table))
+        hint = f" For only those, add --fdr {LEVEL}." if passing < len(table) else ""
         console.note(f"{passing:,} of these {len(table):,} links pass at a false discovery rate of {LEVEL}.{hint}")

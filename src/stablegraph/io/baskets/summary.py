@@ -23,6 +23,7 @@ from stablegraph.io.environments import check_sides
 from stablegraph.io.formats.source import spelled_alike
 
 _FEWEST_CUSTOMERS = 50  # among which one with a tenth of the baskets is hardly a person
+# A quantity in a list, with a sign for times, as in 2× Mug or Mug (x2), and with none, as in 2 Mug or Mug (2).
 _TIMES = re.compile(
     r"^\d{1,3}\s*(?:[×*]\s*|x\s+)|(?:\s*[×*]|\s+x)\s*\d{1,3}$|\s*\((?:[×x]\s*\d{1,3}|\d{1,3}\s*[×x])\)$", re.I
 )

@@ -163,9 +163,15 @@ def _year_may_lead(texts: list[str]) -> bool:
 
 def _readings(texts: list[str], period: str | None) -> list[list[datetime]]:
     """By each format that the period allows, the dates up to the first that does not fit."""
-    formats = [*_DAY_FORMATS, *(() if period in ("day", "week") else _MONTH_FORMATS), *(["%Y"] * (period == "year"))]
+    formats = list(_DAY_FORMATS)
+    if period not in ("day", "week"):
+        formats += _MONTH_FORMATS
+    if period == "year":
+        formats.append("%Y")
+    if _year_may_lead(texts):
+        formats.append("%y %m %d")
     plain = [_plain(text) for text in texts]
-    return [_parse(plain, date_format) for date_format in formats + ["%y %m %d"] * _year_may_lead(texts)]
+    return [_parse(plain, date_format) for date_format in formats]
 
 
 def _by_only_fitting_format(texts: list[str], period: str | None, column: str) -> list[datetime]:

@@ -59,7 +59,8 @@ class DelimitedSource(Source):
             )
         stop, first = next(iter(by_mark[separator].items()))
         has_them = list(map(folded, first)) == list(map(folded, self.header))
-        self._separator, self._start = delimiter(separator), len("".join(file.head[:stop]).encode()) if has_them else 0
+        self._separator = delimiter(separator)
+        self._start = len("".join(file.head[:stop]).encode()) if has_them else 0
 
     def _find_header(self, wanted: Collection[str]) -> None:
         file = self._file

@@ -163,7 +163,7 @@ class LineBreaks:
         counts = [line.count(self._separator) for line in lines]
         per_record = min(self._width, len(cells)) - 1
         like_records = len(lines) > 1 and sum(counts) >= 2 * per_record and sum(counts[1:]) >= per_record
-        in_id = any(LINE_BREAK.search(cell) for at, cell in enumerate(cells) if at in self._ids)
+        in_id = any(LINE_BREAK.search(cell.strip('" \r\n')) for at, cell in enumerate(cells) if at in self._ids)
         if like_records and in_id:
             raise stray_quote(place())
         if (like_records or in_id) and (self._longest is None or len(lines) > self._longest[0]):
