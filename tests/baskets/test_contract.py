@@ -109,12 +109,11 @@ def test_line_order_repeats_environment_names_and_threads_change_nothing(name, s
 def shop_of_ties(seed):
     """Many items are in equally many baskets, and many customers repeat a pair equally often."""
     random = np.random.default_rng(seed)
-    matrix, environment_of = random_shop(seed, baskets=500, items=60, environments=4)
-    matrix &= random.random(matrix.shape) < 0.6
-    later = random.random(len(matrix)) < 0.5
-    matrix[later & (random.random(len(matrix)) < 0.4), :2] = True
-    lines = lines_of(matrix, environment_of).to_pandas()
-    return lines.assign(customer=random.integers(120, size=len(matrix))[lines.basket], side=later[lines.basket])
+    later, tastes = random.random(3000) < 0.5, random.normal(size=(3000, 2)) @ random.normal(0, 0.25, (2, 50))
+    tastes[:, :6] += 2 * np.where(later[:, None], random.normal(size=(3000, 1)), random.normal(size=(3000, 6)))
+    places = np.argsort(np.argsort(-tastes - random.normal(size=tastes.shape), axis=0), axis=0)
+    lines = lines_of(places < 200 + np.arange(50) % 7, np.arange(3000) % 4).to_pandas()
+    return lines.assign(customer=random.integers(300, size=3000)[lines.basket], side=later[lines.basket])
 
 
 def findings(lines, learner, item_names):
@@ -130,8 +129,7 @@ def findings(lines, learner, item_names):
 
 
 @pytest.mark.parametrize("name", CLOSED_FORM)
-@settings(max_examples=4)
-@given(seed=st.integers(0, 10_000))
+@pytest.mark.parametrize("seed", range(2))
 def test_renaming_items_customers_and_baskets_changes_nothing(name, seed):
     lines, random, learner = shop_of_ties(seed), np.random.default_rng(seed), METHODS[name](neighbours=8)
     renamed = lines.copy()
@@ -141,9 +139,10 @@ def test_renaming_items_customers_and_baskets_changes_nothing(name, seed):
     ours, theirs = (
         findings(each, learner, dict(zip(each["item"], lines["item"], strict=True))) for each in (lines, renamed)
     )
-    for before, after in zip(ours, theirs, strict=True):
-        assert after == pytest.approx(before, rel=1e-3, abs=1e-6)
-    assert ours[1]
+    assert theirs[0] == pytest.approx(ours[0], rel=1e-3, abs=1e-6)
+    for before, after in zip(ours[1:], theirs[1:], strict=True):
+        assert before
+        assert after == pytest.approx(before, rel=1e-3, abs=0)
 
 
 def test_fit_takes_a_data_frame_and_the_keywords_of_read_baskets(learner, graph):

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import stablegraph as sg
+from stablegraph.baskets.counting.incidence import Incidence
 from stablegraph.baskets.evidence import chance, verdicts
-from stablegraph.baskets.evidence.pair_test import CLASS_OF, CLASS_WEIGHTS
+from stablegraph.baskets.evidence.pair_test import CLASS_OF, CLASS_WEIGHTS, CLASSES
 from tests.sample_baskets import baskets_of
 
 
@@ -92,6 +93,16 @@ def test_chance_gives_every_item_its_real_number_of_companions(environments, tol
     real, by_chance = companions(random.random((3000, 16)) < shares, np.arange(3000) % environments)
     assert by_chance == pytest.approx(real, rel=tolerance)
     assert by_chance.sum() == pytest.approx(real.sum(), rel=0.002)
+
+
+def test_a_pool_gives_each_of_its_strata_its_real_number_of_lines(monkeypatch):
+    monkeypatch.setattr(chance, "_MOST_EXPANDED", 0)
+    matrix = small_shop(np.random.default_rng(0), 300, [2, 3, 4, 5, 8, 10, 11, 14])
+    strata = chance.Strata.of(Incidence.of(baskets_of(matrix, np.arange(300) % 20)), 20, 0)
+    strengths, pools = chance.Chance.of(strata)
+    odds = strengths.to_scipy(20 * CLASSES).toarray()[:, pools.strata // CLASSES * CLASSES + chance.POOL]
+    odds = odds * pools.odds * pools.class_factors[:, pools.strata % CLASSES]
+    assert pools.baskets * (odds / (1 + odds)).sum(axis=0) == pytest.approx(strata.lines[pools.strata], rel=0.1)
 
 
 def test_a_link_is_not_explained_away_by_strata_of_a_few_baskets():

@@ -105,6 +105,12 @@ def test_giant_orders_make_no_link(environments):
     assert passing(sg.learn(baskets_of(matrix, np.arange(BASKETS) % environments), sg.Cosine())) == set()
 
 
+def test_items_that_are_only_bought_on_quick_trips_make_no_link():
+    random, quick = np.random.default_rng(0), np.arange(BASKETS) < 3000
+    shares = np.where(np.arange(ITEMS) < 10, np.where(quick, 0.2, 0)[:, None], np.where(quick, 0, 0.3)[:, None])
+    assert passing(sg.learn(baskets_of(random.random(shares.shape) < shares, STORE), sg.Cosine())) == set()
+
+
 def test_small_stores_own_assortments_make_no_link_and_hide_none():
     random, store = np.random.default_rng(0), np.arange(BASKETS) % 900
     stocked = (random.random((900, 6)) < 0.3).repeat(10, axis=1)  # whole ranges, so ten items go together by store
@@ -127,6 +133,16 @@ def test_a_standing_order_is_no_link(regulars):
     assert (link["source"], link["target"]) == ("i003", "i004")
     assert link["customers"] == lines.customer[lines.basket.isin(np.flatnonzero(matrix[:, 3:5].all(axis=1)))].nunique()
     assert ("one customer's" in graph.explain("i000", "i001").verdict) == (regulars == 1)
+
+
+def test_a_regulars_habit_in_one_store_is_no_campaign():
+    matrix, _ = independent(rate=0.03)
+    habit = (STORE == 2) & (np.arange(BASKETS) < 600)
+    matrix[habit, :2] = True
+    lines = lines_of(matrix, STORE).to_pandas()
+    lines["customer"] = np.where(habit[lines.basket], -1, lines.basket)
+    assert len(sg.learn(lines, env="env").table("campaigns")) == 1
+    assert len(sg.learn(lines, env="env", customer="customer").table("campaigns")) == 0
 
 
 def test_a_pair_that_a_third_item_carries_is_no_direct_link():
