@@ -5,15 +5,12 @@ python benchmarks/bridge_changes.py [--repeats 30] [SCENARIO...]
 
 import argparse
 import warnings
-from functools import cache, partial
+from functools import partial
 
 import bridge_data
 import numpy as np
-import pandas as pd
 from bridge_data import Planted
-from bridge_error_rate import cell, ends, fit, skip_the_extras
-from bridge_lung import lung
-from processes import DATA
+from bridge_error_rate import cell, ends, fit, skip_the_path
 
 
 def changed(random, sizes=(200, 200), make=bridge_data.normal, reverse=False, count=8, slope=0.5) -> Planted:
@@ -38,22 +35,9 @@ def repeated(random, count=8) -> Planted:
     return planted._replace(values=values, side=side, links={(column, 30 + column) for column in range(count)})
 
 
-@cache
-def real(name: str) -> tuple[np.ndarray, np.ndarray]:
-    if name == "lung":
-        return np.hstack(lung()), np.repeat([0, 1], lung()[0].shape[1])
-    if name == "gut":
-        genera = pd.read_csv(DATA / "gut" / "genera.csv", index_col=0)
-        metabolites = pd.read_csv(DATA / "gut" / "metabolites.tsv", sep="\t", index_col=0).T.loc[genera.index]
-        genera = genera.loc[:, (genera > 0).mean() >= 0.2]
-        return np.hstack([genera, metabolites]), np.repeat([0, 1], [genera.shape[1], metabolites.shape[1]])
-    groups = pd.read_csv(DATA / name / "groups.csv")
-    return pd.read_csv(DATA / name / "table.csv")[groups.variable].to_numpy(float), groups.group.factorize()[0]
-
-
 def split(random, name: str, share: float) -> Planted:
     """Nothing differs between sides that were drawn at random."""
-    values, group_of = real(name)
+    values, group_of = bridge_data.real(name)
     return Planted(values, group_of, set(), side=(random.permutation(len(values)) < share * len(values)).astype(int))
 
 
@@ -82,7 +66,7 @@ def measure(planted: Planted) -> list[float]:
 
 
 def main() -> None:
-    skip_the_extras()
+    skip_the_path()
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(SCENARIOS))
     parser.add_argument("--repeats", type=int, default=30)

@@ -1,10 +1,15 @@
 """Simulated tables with known direct links between groups, for the bridge benchmarks."""
 
+import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from processes import DATA
+from scipy import stats
+from sklearn.covariance import graphical_lasso
 
 Random = np.random.Generator
 RANKS = {"transform": {"g0": "rank", "g1": "rank"}}
@@ -136,7 +141,7 @@ def hidden_factors(random, rows=300, size=30, factors=3, links=15, strength=0.35
     crossing, values = _crossing(random, group_of, links), random.normal(size=(rows, 2 * size))
     values += strength * values @ np.triu(crossing)
     values += random.normal(size=(rows, factors)) @ random.normal(scale=factors**-0.5, size=(factors, 2 * size))
-    return Planted(values, group_of, _pairs(crossing))
+    return Planted(values, group_of, _pairs(crossing), options={"factors": factors})
 
 
 def repeated(random, subjects=100, visits=3, **settings) -> Planted:
@@ -186,6 +191,114 @@ def skewed_causes(random, rows=2000) -> Planted:
     return Planted(values, np.repeat([0, 1], 30), {(column, 30 + column) for column in range(15)})
 
 
+def twins(random, rows=3000) -> Planted:
+    """One of two near copies drives much else, and their difference drives one more variable."""
+    values = random.normal(size=(rows, 24))
+    values[:, 1] = 0.85 * values[:, 0] + 0.53 * values[:, 1]
+    values[:, [2, 3, 4, 12, 13, 14, 15, 16]] += 0.6 * values[:, :1]
+    values[:, 17] += values[:, 0] - values[:, 1]
+    return Planted(values, np.repeat([0, 1], 12), {(0, column) for column in range(12, 18)} | {(1, 17)})
+
+
+def small_groups(random, rows=100, count=300) -> Planted:
+    """Groups of two variables. Each group is linked to one other."""
+    values = random.normal(size=(rows, 2 * count))
+    values[:, 2::4] += 0.8 * values[:, ::4]
+    return Planted(values, np.arange(2 * count) // 2, {(at, at + 2) for at in range(0, 2 * count, 4)})
+
+
+def caused(random, question: dict, kind: str, rows=200) -> Planted:
+    """Forty causes and sixty outcomes, with the same true links under every question.
+
+    Three hubs drive ten outcomes each, and ten more causes drive one. Ten pairs of the other causes are linked too.
+    """
+    values, site, subject = random.normal(size=(rows, 100)), None, None
+    if kind == "repeated":
+        subject = np.arange(rows) // 4
+        values = 0.7 * values + 0.7 * random.normal(size=(rows, 100))[subject]
+    if kind == "rare":
+        values[:, :20] = random.random((rows, 20)) < random.uniform(0.015, 0.08, 20)
+    causes = np.r_[np.repeat([0, 1, 2], 10), 3:13][: 0 if kind == "none" else None]
+    values[:, 40 : 40 + len(causes)] += (2 if kind == "rare" else 0.5) * values[:, causes]
+    links = set(zip(causes.tolist(), range(40, 100), strict=False))
+    if kind != "none":
+        values[:, 30:40] += 0.5 * values[:, 20:30]
+        links |= {(cause, cause + 10) for cause in range(20, 30) if question.get("within")}
+    if kind == "sites":
+        site = random.integers(5, size=rows)
+        values = values * random.uniform(0.6, 1.6, 5)[site, None] + random.normal(scale=2, size=(5, 100))[site]
+    return Planted(values, np.repeat([0, 1], [40, 60]), links, site, question, subject)
+
+
+def chained_causes(random, rows=300) -> Planted:
+    """Both groups are chains with correlation 0.9, and ten causes each add a little to one outcome."""
+    values = collinear(random, rows, strength=0).values
+    causes, outcomes = random.permutation(30)[:10], 30 + random.permutation(30)[:10]
+    values[:, outcomes] += 0.3 * values[:, causes]
+    true = set(zip(causes.tolist(), outcomes.tolist(), strict=True))
+    return Planted(values, np.repeat([0, 1], 30), true, options={"given": "g0"})
+
+
+def markers(random, rows=110, links=True) -> Planted:
+    """Neighbouring markers are near copies, and the genes share factors. Five hubs drive 20 genes each, and 50 one."""
+    crossovers = random.random((rows, 1000)) < np.where(np.arange(1000) % 100, 0.02, 0.5)
+    genotypes = 2.0 * (crossovers.cumsum(axis=1) % 2) - 1
+    genes = random.normal(size=(rows, 500)) + random.normal(size=(rows, 5)) @ random.normal(0, 0.3, (5, 500))
+    causes = np.r_[np.repeat(random.integers(1000, size=5), 20), random.integers(1000, size=50)][: 150 * links]
+    genes[:, : len(causes)] += 0.8 * genotypes[:, causes]
+    true = set(zip(causes.tolist(), range(1000, 1500), strict=False))
+    return Planted(np.hstack([genotypes, genes]), np.repeat([0, 1], [1000, 500]), true, options={"given": "g0"})
+
+
+@cache
+def real(name: str) -> tuple[np.ndarray, np.ndarray]:
+    """A public table's values, and each column's group."""
+    if name == "lung":
+        rna, protein = (
+            pd.read_csv(DATA / "lung" / f"{each}.tsv", sep="\t", index_col=0).T for each in ("rna", "protein")
+        )
+        rna, protein = rna.align(protein, join="inner", axis=0)
+        tables = rna.dropna(axis=1).align(protein.dropna(axis=1), join="inner", axis=1)
+    elif name == "gut":
+        genera = pd.read_csv(DATA / "gut" / "genera.csv", index_col=0)
+        metabolites = pd.read_csv(DATA / "gut" / "metabolites.tsv", sep="\t", index_col=0).T.loc[genera.index]
+        tables = genera.loc[:, (genera > 0).mean() >= 0.2], metabolites
+    else:
+        groups, table = (pd.read_csv(DATA / name / f"{each}.csv") for each in ("groups", "table"))
+        tables = [table[variables] for _, variables in groups.groupby("group", sort=False).variable]
+    return np.hstack(tables).astype(float), np.repeat(np.arange(len(tables)), [table.shape[1] for table in tables])
+
+
+@cache
+def _fitted_precision(name: str, penalty: float, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The graphical lasso picks the links among the last `size` variables of each group, which keep their real r."""
+    values, group_of = real(name)
+    kept = np.concatenate([np.flatnonzero(group_of == group)[-size:] for group in np.unique(group_of)])
+    values = values[:, kept][~np.isnan(values[:, kept]).any(axis=1)]
+    correlations = np.corrcoef(stats.norm.ppf(stats.rankdata(values, axis=0) / (len(values) + 1)).T)
+    with warnings.catch_warnings(action="ignore"):
+        linked = np.abs(graphical_lasso(correlations, penalty, max_iter=500)[1]) > 1e-8
+    covariance = correlations.copy()
+    for _ in range(80):  # the maximum likelihood fit of a known graph, a variable at a time
+        for variable in range(len(kept)):
+            others = np.arange(len(kept)) != variable
+            near = linked[variable] & others
+            slopes = np.linalg.solve(covariance[np.ix_(near, near)], correlations[near, variable])
+            covariance[others, variable] = covariance[variable, others] = covariance[np.ix_(others, near)] @ slopes
+    return np.linalg.inv(covariance) * linked, group_of[kept]
+
+
+def fitted(random, name: str, penalty: float, rows: int, size: int = 25) -> Planted:
+    """Normal rows from a network that was fitted to a real table. Its links are dense, and some variables are hubs."""
+    precision, group_of = _fitted_precision(name, penalty, size)
+    return _gaussian(random, precision, rows, group_of, precision * (group_of[:, None] != group_of))
+
+
+def whole(planted: Planted) -> Planted:
+    """The links inside the groups count too."""
+    return planted._replace(links=_pairs(np.triu(planted.partial, 1)), options={"within": True})
+
+
 SCENARIOS: dict[str, Callable[[Random], Planted]] = {
     "normal": normal,
     "normal-100-rows": partial(normal, rows=100, strength=0.6),
@@ -215,6 +328,14 @@ SCENARIOS: dict[str, Callable[[Random], Planted]] = {
     "repeated": repeated,
     "rare": rare,
     "lopsided": lopsided,
+    "twins": twins,
+    "small-groups": small_groups,
+    "skewed-causes-500-rows": partial(skewed_causes, rows=500),
+    **{
+        f"fitted-{name}-{rows}": partial(fitted, name=name, penalty=penalty, rows=rows)
+        for name, penalty in {"mood": 0.08, "bfi": 0.08, "senate109": 0.15, "lung": 0.3}.items()
+        for rows in (150, 400, 3000)
+    },
     "none-hidden-factors": partial(hidden_factors, links=0),
     "none-hidden-factors-wide": partial(hidden_factors, rows=100, size=200, factors=10, links=0),
     "none-repeated": partial(repeated, links=0),
@@ -224,4 +345,20 @@ SCENARIOS: dict[str, Callable[[Random], Planted]] = {
     "none-wide": partial(normal, links=0, rows=40, sizes=(120, 20)),
     "none-heavy-tails": partial(heavy_tails, links=0),
     "none-mostly-zero": partial(mostly_zero, strength=0, options=None),
+}
+
+QUESTIONS: dict[str, Callable[[Random], Planted]] = {
+    **{
+        f"{kind}-{name}": partial(caused, question=question, kind=kind)
+        for name, question in {
+            "driven": {"given": "g0"},
+            "plain": {"given": "none"},
+            "within": {"within": True},
+        }.items()
+        for kind in ("none", "hubs", "rare", "sites", "repeated")
+    },
+    "markers-driven": markers,
+    "none-markers-driven": partial(markers, links=False),
+    "chain-0.9-driven": chained_causes,
+    "fitted-bfi-within": lambda random: whole(fitted(random, "bfi", 0.08, 200)),
 }

@@ -1,7 +1,10 @@
-"""The false share and the power of `--fdr` on simulated tables, or the top links beside two peers.
+"""The false share and the power of `bridge` on simulated tables, at `--fdr 0.1`.
 
-python benchmarks/bridge_error_rate.py [--repeats 30] [SCENARIO...]
-python benchmarks/bridge_error_rate.py --peers [--repeats 10] [SCENARIO...]
+python benchmarks/bridge_error_rate.py rates [SCENARIO...]   # the default question, beside the textbook's test
+python benchmarks/bridge_error_rate.py questions             # --given GROUP, --given none and --within
+python benchmarks/bridge_error_rate.py factors               # with no --factors, one too few, and one too many
+python benchmarks/bridge_error_rate.py intervals             # how often those of pairs named in advance cover the truth
+python benchmarks/bridge_error_rate.py peers                 # the top links of --links, beside the graphical lasso
 """
 
 import argparse
@@ -10,13 +13,18 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
-from bridge_data import SCENARIOS, Planted
+from bridge_data import QUESTIONS, SCENARIOS, Planted
+from scipy import stats
 from sklearn.covariance import GraphicalLasso, GraphicalLassoCV
 
 import stablegraph as sg
-from stablegraph.bridges import assemble, findings, learner, recording
+from stablegraph.bridges import learner
 
-LEVELS = (0.05, 0.1, 0.2)
+FACTORS = ("hidden-factors", "hidden-factors-wide", "none-hidden-factors", "none-hidden-factors-wide")
+KNOWN = (
+    *("normal-3000-rows", "clusters-0.95", "chain-empty-cells", "fitted-mood-400", "fitted-bfi-3000"),
+    *("fitted-senate109-3000", "normal", "normal-100-rows", "chain-0.9", "fitted-lung-150", "wide"),
+)
 COMPARED = ("normal-100-rows", "binary", "u-shaped", "sites", "chain-0.9", "chain-0.9-weak", "clusters-0.95")
 
 
@@ -26,36 +34,69 @@ def fit(planted: Planted, **keywords) -> sg.Graph:
     for keyword, column in (("env", planted.site), ("subject", planted.subject), ("contrast", planted.side)):
         if column is not None:
             table[keyword], options[keyword] = column, keyword
-    return sg.bridge(table, groups, threads=1, **options, **keywords)
+    return sg.bridge(table, groups, threads=1, **options | keywords)
 
 
 def ends(row: dict) -> tuple[int, int]:
     return tuple(sorted((int(row["source"]), int(row["target"]))))
 
 
-def error_rate(planted: Planted) -> list[float]:
-    """A link is false if no pair of its set is true. It is found only if it is the reported pair."""
-    # One run serves every level, as a link's q-value is the lowest level that selects it.
-    links = {ends(link): link for link in fit(planted, fdr=max(LEVELS)).links()}
-    lists = [{pair for pair, link in links.items() if link["q_value"] <= level} for level in LEVELS]
-    sets = {
-        pair: {
-            pair,
-            *(
-                tuple(sorted(map(int, other.split(" with "))))
-                for other in (link["look_alikes"] or "").split("; ")
-                if other
-            ),
+def is_true(planted: Planted, pair: tuple[int, int], sign: float | None = None) -> bool:
+    """Where the true partial correlations are known, a link of the wrong sign is false."""
+    return pair in planted.links and (planted.partial is None or sign is None or planted.partial[pair] * sign > 0)
+
+
+def error_rate(planted: Planted, **keywords) -> list[float]:
+    """A link is false if no pair of its set is true. Also whether the run gave its notice of hidden factors."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        links = list(fit(planted, **keywords).links())
+    if (planted.options or {}).get("within"):  # the pairs inside the groups are a family with a rate of its own
+        links = [link for link in links if link["source_group"] == link["target_group"]]
+        planted = planted._replace(links={pair for pair in planted.links if np.equal(*planted.group_of[list(pair)])})
+    false, listed, covered = 0, set(), set()
+    for link in links:
+        others = {
+            tuple(sorted(map(int, each.split(" with ")))) for each in (link["look_alikes"] or "").split("; ") if each
         }
-        for pair, link in links.items()
-    }
-    false = [sum(not sets[pair] & planted.links for pair in found) / max(len(found), 1) for found in lists]
-    found = [len(found & planted.links) / (len(planted.links) or np.nan) for found in lists]
-    known = planted.partial is not None and len(planted.values) > planted.values.shape[1]
-    covered = {pair: links[pair]["low"] <= planted.partial[pair] <= links[pair]["high"] for pair in links if known}
-    true = [covered[pair] for pair in covered if pair in planted.links]
-    covers = [np.mean(each) if planted.links and each else np.nan for each in (true, list(covered.values()))]
-    return [*false, len(lists[1] - planted.links) / max(len(lists[1]), 1), *found, *covers]
+        own = {ends(link)} if is_true(planted, ends(link), link["sign"]) else set()
+        false += not (own | (others & planted.links))
+        listed, covered = listed | own, covered | own | (others & planted.links)
+    true, notice = len(planted.links) or np.nan, any("hidden factor" in str(each.message) for each in caught)
+    return [false / max(len(links), 1), len(listed) / true, len(covered) / true, notice]
+
+
+def textbook(planted: Planted) -> list[float]:
+    """Partial correlations by the inverse covariance, with t-tests and Benjamini-Hochberg."""
+    rows, variables = planted.values.shape
+    if rows < variables + 10 or np.isnan(planted.values).any() or not planted.values.std(axis=0).all():
+        return [np.nan, np.nan]
+    precision = np.linalg.pinv(np.cov(standardised(planted).T))
+    across = np.nonzero(planted.group_of[:, None] < planted.group_of)
+    r = (-precision / np.sqrt(np.outer(precision.diagonal(), precision.diagonal())))[across]
+    freedom = rows - variables - (0 if planted.site is None else planted.site.max())
+    q_values = stats.false_discovery_control(2 * stats.t.sf(np.abs(r) * np.sqrt(freedom / (1 - r**2)), freedom))
+    true = [is_true(planted, (across[0][at], across[1][at]), r[at]) for at in np.flatnonzero(q_values <= 0.1)]
+    return [(len(true) - sum(true)) / max(len(true), 1), sum(true) / (len(planted.links) or np.nan)]
+
+
+def other_factors(planted: Planted) -> list[float]:
+    true = planted.options["factors"]
+    default = error_rate(planted, factors=0)
+    return [
+        *default[:2],
+        default[3],
+        *(each for off in (-1, 1) for each in error_rate(planted, factors=true + off)[:2]),
+    ]
+
+
+def coverage(planted: Planted) -> list[float]:
+    """Of the true links, and of as many other pairs."""
+    across = np.argwhere(planted.group_of[:, None] < planted.group_of)
+    others = {tuple(pair) for pair in across[:: len(across) // len(planted.links)].tolist()} - planted.links
+    links = fit(planted, pairs=[tuple(map(str, pair)) for pair in planted.links | others]).links()
+    covers = {ends(link): link["low"] <= planted.partial[ends(link)] <= link["high"] for link in links}
+    return [np.mean([covers[pair] for pair in pairs]) for pairs in (planted.links, others)]
 
 
 def standardised(planted: Planted) -> np.ndarray:
@@ -96,32 +137,38 @@ def cell(results: np.ndarray) -> str:
     return f"{results.mean():6.0f} ±{results.std() / np.sqrt(len(results)):3.0f}" if len(results) else " " * 11
 
 
-def skip_the_extras() -> None:
-    """Under `fdr`, the path and the record of far misses choose nothing, and they would take most of the time."""
-    learner._SHOWN_PAIRS = findings._MISSES = assemble._ALL_RECORDED = recording._OVERVIEW_VARIABLES = 0
+def skip_the_path() -> None:
+    """Under `fdr` it chooses nothing."""
+    learner._SHOWN_PAIRS = 0
+
+
+OURS = ["false", "found", "or its set", "notice"]
+# For each part: what it measures, on which tables, and the heads of its columns.
+PARTS = {
+    "rates": (lambda each: error_rate(each) + textbook(each), SCENARIOS, [*OURS, "book false", "book found"]),
+    "questions": (lambda each: error_rate(each)[:3], QUESTIONS, OURS[:3]),
+    "factors": (other_factors, FACTORS, ["0: false", "found", "notice", "-1: false", "found", "+1: false", "found"]),
+    "intervals": (coverage, KNOWN, ["true links", "others"]),
+    "peers": (top_links, COMPARED, ["bridge", "glasso CV", "glasso best", "correlation"]),
+}
 
 
 def main() -> None:
-    skip_the_extras()
+    skip_the_path()
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(SCENARIOS))
-    parser.add_argument("--peers", action="store_true")
-    parser.add_argument("--repeats", type=int)
-    parser.add_argument("--seed", type=int, default=0, help="the first one")
+    parser.add_argument("part", choices=PARTS)
+    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(SCENARIOS | QUESTIONS))
+    parser.add_argument("--repeats", type=int, default=20)
+    parser.add_argument("--seed", type=int, default=1000, help="the first one")
     asked = parser.parse_args()
     warnings.simplefilter("ignore")
-    if asked.peers:
-        measure, names, repeats, heads = top_links, COMPARED, 10, ["bridge", "glasso CV", "glasso best", "correlation"]
-    else:
-        measure, names, repeats = error_rate, SCENARIOS, 30
-        false, found = ([f"{figure} {level}" for level in LEVELS] for figure in ("false", "found"))
-        heads = [*false, "wrong pair", *found, "cover true", "cover all"]
+    measure, names, heads = PARTS[asked.part]
     print(f"{'% ± standard error':25}", *(f"{head:>11}" for head in heads))
     for name in asked.scenarios or names:
         # With no true link a run is all right or all wrong, so it takes more runs to tell.
-        seeds = range(asked.repeats or repeats * (4 if name.startswith("none") else 1))
-        results = 100 * np.array([measure(SCENARIOS[name](np.random.default_rng(asked.seed + seed))) for seed in seeds])
-        print(f"{name:25}", *map(cell, results.T), flush=True)
+        seeds = range(asked.seed, asked.seed + asked.repeats * (4 if name.startswith("none") else 1))
+        tables = ((SCENARIOS | QUESTIONS)[name](np.random.default_rng(seed)) for seed in seeds)
+        print(f"{name:25}", *map(cell, 100 * np.array(list(map(measure, tables)), float).T), flush=True)
 
 
 if __name__ == "__main__":

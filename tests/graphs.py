@@ -8,7 +8,10 @@ from stablegraph.data.arrays import SparseRows, row_indices
 from stablegraph.data.vocabulary import Vocabulary
 from stablegraph.graph import Graph
 from stablegraph.model.baskets import BasketModel
+from stablegraph.model.bridge_evidence import Evidence, Method, Procedure, Reason
 from stablegraph.model.bridges import BridgeModel
+
+_UNKNOWN = ("correlation", "p_value", "partial_r", "low", "high", "heterogeneity", "earlier_r")
 
 
 def _rows(dense):
@@ -54,7 +57,7 @@ def basket_graph(counts, together, links, *, vetoed=(), sizes=None, labels=None,
 
 
 def bridge_graph(groups, links, *, misses=None, scores=None):
-    """`groups` maps each group to its variables. `misses` are recorded pairs that are no links."""
+    """As release 1.0 made them. `groups` maps each group to its variables, and `misses` are pairs that are no links."""
     ids = [name for names in groups.values() for name in names]
     recorded = links | (misses or {})
     keyed = _keyed(ids, recorded)
@@ -73,6 +76,18 @@ def bridge_graph(groups, links, *, misses=None, scores=None):
         scores=np.reshape([(scores or {}).get(pair, [recorded[pair]] * 2) for pair in keyed.values()], (-1, 2)),
         penalties=np.array([0.8, 0.4, 0.2, 0.1]),
         path=np.outer(weights, [0, 0.3, 0.7, 1]),
+        evidence=Evidence(
+            Procedure("all", False, Method.UNRECORDED, "1.0.0", 0, 0, 0, 0, 0, 0, np.nan, np.nan),
+            reason=np.where(linked, Reason.LINK, Reason.PENALISED),
+            association=weights,
+            **dict.fromkeys(_UNKNOWN, np.full(len(keyed), np.nan)),
+            **dict.fromkeys(("given_all", "only_held_fixed", "rows"), np.zeros(len(keyed), bool)),
+            **dict.fromkeys(("unordered", "rare"), np.zeros(len(ids), bool)),
+            beyond_factors=np.full(len(keyed), -1),
+            look_alikes=np.zeros((0, 2), int),
+            axes=np.zeros((len(ids), 0)),
+            overview=np.zeros((0, 0)),
+        ),
         method="bridges",
         settings={"fdr": 0.1},
         account=Account({"rows": 200}),

@@ -148,4 +148,5 @@ def export(
     from stablegraph.io.export.models import Choice, export_model
 
     require_type(graph, Graph, "learn, bridge or load")
+    catalogue = graph.catalogue if catalogue is None else catalogue
     export_model(graph.model, path, Choice(what, fdr, top, per_item, catalogue, exclude), verbatim)

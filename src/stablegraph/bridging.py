@@ -26,6 +26,9 @@ def bridge(
     adjust: str | Sequence[str] = (),
     subject: str | None = None,
     contrast: str | None = None,
+    given: str = "all",
+    factors: int = 0,
+    within: bool = False,
     pairs: Any = None,
     labels: Any = None,
     missing: Any = (),
@@ -45,7 +48,7 @@ def bridge(
     threads: int | None = None,
     cluster: Any = None,
 ) -> Graph:
-    """Find the direct links between groups of variables.
+    """Find the links between groups of variables: by default, the direct ones.
 
     Parameters
     ----------
@@ -72,8 +75,16 @@ def bridge(
         A column whose equal values mark repeated measures of one subject.
     contrast : str, optional
         A column with two values, or "COL:DATE". The model then has the pairs that differ between the sides.
+    given : str
+        What is held fixed. "all" is every other variable, for direct links. A group's name is each outcome's other
+        causes in that group. "none" is nothing, for plain associations.
+    factors : int
+        Also allow for this many hidden factors, such as batches.
+    within : bool
+        Also test the pairs inside each group. One table then needs no `groups`.
     pairs : path, data frame or list of pairs, optional
-        Test only these, from the columns source and target. Each is kept, whether it passes or not.
+        Test only these, from the columns source and target, by id or else by label. Each is kept, whether it passes
+        or not, beside any partial_r that the list has.
     labels : path, data frame or mapping, optional
         A variable,label table of names to show.
     missing : value or list
@@ -113,7 +124,9 @@ def bridge(
     if not isinstance(transform, Mapping | None):
         raise InputError(f'`transform` must map groups to transforms, as in {{"genes": "log"}}, not {transform!r}.')
     shares = dict(min_present) if isinstance(min_present, Mapping) else min_present
-    learner = Bridges(dict(transform or {}), shares, features, objective, fdr, links, penalty, seed)
+    learner = Bridges(
+        dict(transform or {}), shares, features, objective, fdr, links, penalty, seed, given, factors, bool(within)
+    )
     with thread_limit(threads), ExitStack() as stack:
         runner: Runner = run_on_threads
         if cluster is not None:
@@ -127,6 +140,7 @@ def bridge(
             id=id,
             long=long,
             samples=samples,
+            within=learner.within,
             covariates=covariates,
             env=env,
             adjust=adjust,

@@ -87,12 +87,12 @@ class Graph:
 
     @cached_property
     def recommender(self) -> "Recommender":
-        from stablegraph.recommendation.recommender import recommender_of
+        from stablegraph.recommendation.recommender import Recommender
 
-        return recommender_of(self.model)
+        return Recommender(self.model.item_graph())
 
     def with_catalogue(self, catalogue: Any) -> "Graph":
-        """The same graph with a catalogue read once, which `recommend` then follows. `save` doesn't keep it.
+        """The same graph with a catalogue read once, which `recommend` and `export` follow. `save` doesn't keep it.
 
         Parameters
         ----------
@@ -148,7 +148,7 @@ class Graph:
 
         return explain(self.model, node, other)
 
-    def plot(self, node: object = None, other: object = None, *, ax: Any = None) -> Any:
+    def plot(self, node: object = None, other: object = None, *, ax: Any = None, top: int | None = None) -> Any:
         """Draw the network, a node's links, or a pair across environments, and return the Matplotlib figure.
 
         Parameters
@@ -159,10 +159,12 @@ class Graph:
             The pair's second node.
         ax : Axes, optional
             Where to draw, instead of in a new figure.
+        top : int, optional
+            Draw only this many links, hubs or environments.
         """
         from stablegraph.figures.draw import draw
 
-        return draw(self.model, node, other, ax)
+        return draw(self.model, node, other, ax, top)
 
     def to_scipy(self, *, fdr: float | None = None) -> Any:
         """The signed weights of the links, as a symmetric sparse array.

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stablegraph.bridges.findings import by_error_rate
+from stablegraph.bridges.findings import Request, find
 from stablegraph.bridges.preprocessing.preparation import prepare
 from stablegraph.bridges.preprocessing.scores import scores_of
 from stablegraph.data.table import Column, Table
@@ -47,15 +47,27 @@ def scores_for(table):
     return scores_of(prepare(table, {}, 0, False, 0), False)
 
 
-def rates(table):
-    """The q-values of the default tests, without the rest of a fit."""
-    scores = scores_for(table)
-    names, found = scores.design.names, by_error_rate(scores, 0.1).rates
-    return {(names[u], names[v]): rate.q_value for (u, v), rate in found.items()}
+def findings_for(table, level=0.1, given="all", factors=0, within=False):
+    """The tests, without the rest of a fit."""
+    return find(scores_for(table), Request(given, factors, within, level))
 
 
-def reported(table, level=0.1):
-    return {pair for pair, rate in rates(table).items() if rate <= level}
+def named(findings, pairs):
+    names = findings.families.question.terms.design.names
+    return [tuple(sorted((names[u], names[v]))) for u, v in pairs]
+
+
+def reported(table, level=0.1, **question):
+    findings = findings_for(table, level, **question)
+    return set(named(findings, findings.links))
+
+
+def result_for(table, first, second, **question):
+    """The test of one pair, as a dict."""
+    families = findings_for(table, **question).families
+    names = families.question.terms.design.names
+    result = families.results(np.array([[names.index(first), names.index(second)]]))[0]
+    return {name: float(figure[0]) for name, figure in result._asdict().items()}
 
 
 def weights_of(graph):

@@ -2,19 +2,18 @@ import numpy as np
 import pytest
 
 from stablegraph.api import load
-from stablegraph.bridges.findings import by_error_rate, changes
+from stablegraph.bridges.findings import Request, find_changes
 from stablegraph.bridges.learner import Bridges
 from stablegraph.data.errors import InputError
 from stablegraph.data.table import Column
-from tests.bridges.tables import linked, scores_for, table_of
+from tests.bridges.tables import findings_for, linked, named, table_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
-def changed(table, level=0.05):
-    scores = scores_for(table)
-    rates, names = changes(by_error_rate(scores, 0.1), None).rates, scores.design.names
-    return {(names[u], names[v]) for (u, v), rate in rates.items() if rate.q_value <= level}
+def changed(table, level=0.05, given="all"):
+    findings = findings_for(table, given=given)
+    return set(named(findings, find_changes(findings.families.question, Request(given, 0, False, level)).passing()))
 
 
 def test_each_kind_of_change_gets_its_word_and_both_figures(tmp_path):
@@ -59,6 +58,26 @@ def test_it_goes_with_environments_covariates_and_subjects():
         values[:, 2] += 3 * side * site
     table = table_of(first, second, site=site, side=side, subject=subject, covariates=[Column("age", age)])
     assert changed(table) == {("a0", "b0")}
+
+
+@pytest.mark.parametrize(("given", "copies"), [("none", 3), ("a", 1)])
+def test_the_other_questions_find_changes_too_and_near_copies_of_a_cause_count_once(given, copies):
+    random, side = np.random.default_rng(0), np.arange(400) % 2
+    first, second = random.normal(size=(2, 400, 8))
+    first[:, 1:3] = first[:, :1] + 0.4 * first[:, 1:3]
+    second[:, 0] += np.where(side, 0.6, -0.6) * first[:, 0]
+    assert changed(table_of(first, second, side=side), 0.01, given) == {(f"a{at}", "b0") for at in range(copies)}
+
+
+def test_the_interval_of_a_difference_agrees_with_its_test_and_the_table_names_the_sides():
+    first, second = linked(400, 3)
+    side = np.arange(400) < 150
+    second[side, 0] -= first[side, 0]
+    model = Bridges().fit(table_of(first, second, side=side)).model
+    contrast = model.contrast
+    assert np.all((contrast.low * contrast.high > 0)[contrast.q_value < 0.05])
+    assert np.sum(contrast.low * contrast.high <= 0) >= 6
+    assert [(row["first_side"], row["second_side"]) for row in model.changes(0.001)] == [("before", "after")]
 
 
 def test_a_side_of_a_few_rows_is_refused():

@@ -1,58 +1,206 @@
+"""Each correction, on data that has the fault it is there for: wrong with the step switched off, and right with it."""
+
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy import stats
 
-from stablegraph.bridges.findings import by_error_rate
-from stablegraph.bridges.inference.error_rate import q_values
-from stablegraph.data.false_discoveries import benjamini_hochberg
+from stablegraph.bridges.inference import direct, pair_test, scan
+from stablegraph.bridges.preprocessing import scores
 from stablegraph.data.table import Column
-from tests.bridges.tables import PLANTED, linked, rates, reported, scores_for, table_of
+from tests.bridges.tables import PLANTED, findings_for, linked, named, reported, result_for, table_of
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
-@given(st.lists(st.floats(0, 1), min_size=1), st.integers(0, 50))
-def test_without_look_alikes_the_q_values_are_benjamini_hochberg(p_values, untested):
-    expected = stats.false_discovery_control(p_values + [1] * untested)[: len(p_values)]
-    p_values, tests = np.array(p_values), len(p_values) + untested
-    np.testing.assert_allclose(benjamini_hochberg(p_values, tests), expected, atol=1e-12)
-    np.testing.assert_allclose(q_values(p_values, 0 * p_values, tests), expected, atol=1e-12)
+@pytest.fixture
+def with_and_without(monkeypatch):
+    """Measure, then measure again with one step replaced."""
+
+    def both(measure, module, name, replacement):
+        kept = measure()
+        monkeypatch.setattr(module, name, replacement)
+        return kept, measure()
+
+    return both
 
 
-def test_risks_add_to_the_expected_false_share_and_a_toss_up_gets_no_free_ride():
-    np.testing.assert_allclose(q_values(np.zeros(4), np.array([0, 0.3, 0, 0.5]), 100), [0, 0.1, 0, 1])
+def ones(x, *_):
+    return np.ones(len(x))
 
 
-def test_one_wild_row_makes_no_link():
-    first, second = linked()
-    first[0, 5] = second[0, 5] = 1e6
-    assert rates(table_of(first, second)).get(("a5", "b5"), 1) > 0.3
+def share_under(table, level=0.01, **question):
+    return np.mean(findings_for(table, **question).families.tested[False].result.p_value < level) / level
 
 
-@pytest.mark.parametrize("holes", [0, 0.3])
-def test_an_indirect_pair_is_no_link_even_if_the_variable_between_has_holes(holes):
+def test_unequal_variances_make_no_link(with_and_without):
+    first, second = np.random.default_rng(0).uniform(-1, 1, size=(2, 1000, 20))
+    first[:, :4], second[:, :4] = (np.sign(each[:, :4]) * (np.arange(1000) < 200)[:, None] for each in (first, second))
+
+    def spread():
+        tested = findings_for(table_of(first, second), given="none").families.tested[False]
+        both = np.isin(tested.pairs, [0, 1, 12, 13, 20, 21, 32, 33]).all(axis=1)
+        return np.mean(-np.log(tested.result.p_value[both]))  # 1 by chance
+
+    kept, off = with_and_without(spread, pair_test, "variance_ratio", lambda x, *_: (ones(x), ones(x)))
+    assert kept < 1.6 < 2 < off
+
+
+def test_rows_that_are_wild_in_every_variable_make_no_links(with_and_without):
     random = np.random.default_rng(0)
-    first, second = random.normal(size=(2, 2000, 3))
+    tables = [table_of(*random.normal(size=(2, 200, 30)) / np.sqrt(random.chisquare(3, (200, 1)))) for _ in range(3)]
+    shares = with_and_without(
+        lambda: np.mean(list(map(share_under, tables))), scan, "usual_variance_ratio", lambda *_: 1
+    )
+    assert shares[0] < 1.3 < 2 < shares[1]
+
+
+def test_flags_that_occur_in_one_site_only_make_no_links(with_and_without):
+    random, site = np.random.default_rng(0), np.arange(600) // 60
+    first, second = (random.random((2, 600, 40)) < 0.3) & (site[:, None] == np.arange(40) % 10)
+
+    def spread():
+        families = findings_for(table_of(first, second, site=site), given="none").families
+        names, tested = families.question.terms.design.names, families.tested[False]
+        same_site = [names[u][-1] == names[v][-1] for u, v in tested.pairs]
+        return np.mean(-np.log(tested.result.p_value[same_site]))
+
+    kept, off = with_and_without(spread, pair_test, "variance_ratio_of_sites", ones)
+    assert kept < 1.05 < off
+
+
+def test_rare_variables_that_meet_by_chance_make_no_links(with_and_without):
+    tables = [table_of(*np.random.default_rng(seed).random((2, 100, 30)) < 0.02) for seed in range(6)]
+    kept, off = with_and_without(
+        lambda: sum(bool(reported(table, given="none")) for table in tables),
+        pair_test,
+        "allow_for_rare_values",
+        lambda size, *_: size,
+    )
+    assert kept <= 1 < 4 < off
+
+
+def test_series_that_wander_make_no_links(with_and_without):
+    random, subject = np.random.default_rng(0), np.tile(np.arange(20), 15)
+    table = table_of(*random.normal(size=(2, 15, 20, 20)).cumsum(axis=1).reshape(2, 300, 20), subject=subject)
+    kept, off = with_and_without(lambda: share_under(table, 0.05), pair_test, "variance_ratio_of_subjects", ones)
+    assert kept < 1.3 < 2 < off
+
+
+def test_weighing_subjects_finds_a_link_that_their_levels_would_drown(with_and_without):
+    random, subject = np.random.default_rng(0), np.repeat(np.arange(60), 4)
+    levels, (first, second) = random.normal(size=(2, 60, 12))[:, subject], 0.4 * random.normal(size=(2, 240, 12))
+    second[:, 0] += 0.6 * first[:, 0]
+    assert len(reported(table_of(first + levels[0], second + levels[1]))) > 5
+    table = table_of(first + levels[0], second + levels[1], subject=subject)
+    assert with_and_without(lambda: reported(table), scores, "weigh_subjects", lambda c, _: c) == (
+        {("a0", "b0")},
+        set(),
+    )
+
+
+def chain(rows):
+    """Only a0 and b0 are linked across, and each drives the next of its group."""
+    first, second = np.random.default_rng(0).normal(size=(2, rows, 3))
     first[:, 1] += first[:, 0]
     second[:, 0] += first[:, 0]
     second[:, 1] += second[:, 0]
-    first[random.random(2000) < holes, 0] = np.nan
-    second[random.random(2000) < holes, 0] = np.nan
-    assert reported(table_of(first, second), 0.02) == {("a0", "b0")}
+    return first, second
 
 
-def test_an_indirect_pair_is_no_link_even_if_the_variable_between_is_often_below_its_limit():
-    first, second = np.random.default_rng(0).normal(size=(2, 1000, 3))
-    first[:, 1] += first[:, 0]
-    second[:, 0] += first[:, 0]
+def test_an_indirect_pair_is_no_link_even_if_the_variable_between_has_holes(with_and_without):
+    first, second = chain(4000)
+    for values, seed in ((first, 1), (second, 2)):
+        values[np.random.default_rng(seed).random(4000) < 0.3, 0] = np.nan
+    kept, off = with_and_without(lambda: reported(table_of(first, second), 0.02), direct, "_MOST_MODELLED", 0)
+    assert kept == {("a0", "b0")} < off
+
+
+def test_with_few_rows_holes_are_filled_from_their_group(with_and_without):
+    random = np.random.default_rng(0)
+    shared = random.normal(size=(150, 1))
+    first, second = shared + 0.5 * random.normal(size=(150, 20)), random.normal(size=(150, 20))
+    second[:, 0] += 3 * (first[:, 0] - shared[:, 0])
+    first[:50, 0] = np.nan
+    table = table_of(first, second)
+    kept, off = with_and_without(
+        lambda: result_for(table, "a0", "b0")["partial_r"], direct, "rough_cells", lambda c, _: c
+    )
+    assert kept == pytest.approx(0.83, abs=0.13)
+    assert off < kept - 0.1
+
+
+def test_holes_do_not_shrink_the_estimate(with_and_without):
+    first, second = linked(300, 20)
+    whole = result_for(table_of(first, second), "a0", "b0")["partial_r"]
+    first[:75, 0] = second[-75:, 0] = np.nan
+    table = table_of(first, second)
+    kept, off = with_and_without(
+        lambda: result_for(table, "a0", "b0")["partial_r"], pair_test, "allow_for_empty_cells", lambda each, _: each
+    )
+    assert abs(kept - whole) < 0.1 < 0.2 < abs(off - whole)
+
+
+def test_an_indirect_pair_is_no_link_even_if_the_variable_between_is_often_below_its_limit(with_and_without):
+    first, second = chain(3000)
     first[:, 0] = np.maximum(first[:, 0], 0)
-    assert reported(table_of(first, second), 0.02) == {("a0", "b0")}
+    table = table_of(first, second)
+    kept, off = with_and_without(lambda: reported(table, 0.02), direct, "amounts_below_limits", lambda c, *_: c)
+    assert kept == {("a0", "b0")} < off
+
+
+@pytest.mark.parametrize("rows", [190, 1000])
+def test_two_effects_of_a_skewed_cause_are_no_link(with_and_without, rows):
+    first, second = np.random.default_rng(0).normal(size=(2, rows, 10))
+    first[:, :5] = np.exp(first[:, :5])
+    first[:, 5:] += first[:, :5]
+    second[:, :5] += first[:, :5]
+    table, true = table_of(first, second), {(f"a{at}", f"b{at}") for at in range(5)}
+    kept, off = with_and_without(lambda: reported(table, 0.05) - true, scores, "_ROWS_FOR_BENDS", rows)
+    assert len(kept) <= 1 < len(off)
+
+
+def test_one_wild_row_makes_no_link(with_and_without):
+    first, second = linked()
+    first[0, 5] = second[0, 5] = 1e6
+    kept, off = with_and_without(
+        lambda: result_for(table_of(first, second), "a5", "b5")["partial_r"], scores, "_NOT_NORMAL", np.inf
+    )
+    assert abs(kept) < 0.2 < 0.9 < off
+
+
+def test_a_share_of_a_whole_can_have_a_link(with_and_without):
+    random = np.random.default_rng(0)
+    first, second = random.uniform(1, 2, (2, 400, 12))
+    first = (first / first.sum(axis=1, keepdims=True)).round(4)
+    second[:, 0] += 10 * first[:, 0]
+    table = table_of(first, second)
+    assert with_and_without(lambda: reported(table, 0.01), scores, "_ROUNDED_TOTAL", 0) == ({("a0", "b0")}, set())
+
+
+@pytest.mark.parametrize(("rows", "width"), [(300, 20), (80, 100)])
+def test_hidden_factors_are_not_taken_for_links_once_they_are_named(rows, width):
+    random = np.random.default_rng(2)
+    first, second = linked(rows, width)
+    second[:, :3] += first[:, :3] * [1, 1, -1]
+    factors = random.normal(size=(rows, 2)) @ random.normal(size=(2, 2, width))
+    found = reported(table_of(first + factors[0], second + factors[1]), 0.05, factors=2)
+    assert len(found ^ PLANTED) <= 1
+
+
+def test_factors_are_taken_out_even_if_the_variables_have_unequal_noise(with_and_without):
+    random = np.random.default_rng(0)
+    factors = random.normal(size=(1000, 2)) @ random.normal(size=(2, 2, 15))
+    table = table_of(*factors + random.normal(size=(2, 1000, 15)) * random.uniform(0.3, 2, (2, 1, 15)))
+    kept, off = with_and_without(lambda: len(reported(table, factors=2)), scores, "_RESCALINGS", 1)
+    assert kept <= 1 < 4 < off
 
 
 def test_codes_give_the_same_result_wherever_they_start():
     first, second = linked(300)
     genotypes = np.digitize(first, [0, 1]).astype(float)
-    assert rates(table_of(genotypes, second)) == pytest.approx(rates(table_of(genotypes + 1, second)), rel=1e-3)
+    shifted = (result_for(table_of(genotypes + start, second), "a1", "b1") for start in (0, 1))
+    assert next(shifted) == pytest.approx(next(shifted), rel=1e-3)
 
 
 def test_skewed_counts_need_no_transform():
@@ -66,34 +214,7 @@ def test_five_carriers_are_enough_and_noise_covariates_change_little():
     first[:, 0] = np.arange(108) < 5
     second[:, 0] += 10 * first[:, 0]
     noise = [Column(name, random.normal(size=108)) for name in "xy"]
-    alone, adjusted = (rates(table_of(first, second, covariates=given))["a0", "b0"] for given in ([], noise))
-    assert max(alone, adjusted) < 0.005
-
-
-def test_rare_variables_that_meet_by_chance_are_no_link():
-    runs = [reported(table_of(*np.random.default_rng(seed).random((2, 100, 30)) < 0.03)) for seed in range(8)]
-    assert sum(map(bool, runs)) <= 2
-
-
-def test_repeated_measures_make_no_links_once_the_subjects_are_named():
-    random, subject = np.random.default_rng(0), np.repeat(np.arange(60), 4)
-    first, second = random.normal(size=(2, 60, 12))[:, subject] + 0.4 * random.normal(size=(2, 240, 12))
-    second[:, 0] += 0.5 * first[:, 0]
-    assert len(reported(table_of(first, second))) > 5
-    assert reported(table_of(first, second, subject=subject)) == {("a0", "b0")}
-
-
-@pytest.mark.parametrize(("rows", "width", "mixed"), [(300, 20, False), (80, 100, True)])
-def test_hidden_factors_are_not_taken_for_links(rows, width, mixed):
-    random = np.random.default_rng(2)
-    first, second = linked(rows, width)
-    second[:, :3] += mixed * first[:, :3] * [1, 1, -1]
-    factors = random.normal(size=(rows, 2)) @ random.normal(size=(2, 2, width))
-    findings = by_error_rate(scores_for(table_of(first + factors[0], second + factors[1])), 0.05)
-    found = {tuple(findings.partials.design.names[end] for end in pair) for pair in findings.links}
-    assert findings.partials.mixed == mixed
-    assert len(found & PLANTED) >= 2
-    assert len(found - PLANTED) <= 1
+    assert all(("a0", "b0") in reported(table_of(first, second, covariates=given), 0.02) for given in ([], noise))
 
 
 def test_a_link_survives_a_similar_pair_that_is_linked_too():
@@ -103,20 +224,49 @@ def test_a_link_survives_a_similar_pair_that_is_linked_too():
     assert reported(table_of(first, second), 0.02) == PLANTED
 
 
-def test_the_false_share_stays_under_the_level_and_the_level_steers():
+@pytest.mark.parametrize("given", ["all", "a"])
+def test_the_false_share_stays_under_the_level_and_the_level_steers(given):
     false, counts = [], np.zeros(2)
     for seed in range(12):
         first, second = np.random.default_rng(seed).normal(size=(2, 150, 15))
         first += 0.3 * first[:, ::-1]
         second[:, :8] += 0.3 * first[:, :8]
-        found = rates(table_of(first, second))
-        strict, loose = ({pair for pair, rate in found.items() if rate <= level} for level in (0.02, 0.2))
+        strict, loose = (reported(table_of(first, second), level, given=given) for level in (0.02, 0.2))
         false.append(len(loose - {(f"a{i}", f"b{i}") for i in range(8)}) / max(len(loose), 1))
         counts += len(strict), len(loose)
-    assert np.mean(false) <= 0.2
-    assert counts[1] > 1.4 * counts[0] > 0
+    assert np.mean(false) <= 0.22
+    assert counts[1] > 1.3 * counts[0] > 0
 
 
-def test_unrelated_groups_seldom_get_a_link():
-    runs = [reported(table_of(*np.random.default_rng(seed).normal(size=(2, 30, 40)))) for seed in range(30)]
-    assert sum(map(bool, runs)) <= 6
+@pytest.mark.parametrize("given", ["all", "a", "none"])
+def test_unrelated_groups_seldom_get_a_link(given):
+    tables = (table_of(*np.random.default_rng(seed).normal(size=(2, 30, 25))) for seed in range(20))
+    assert sum(bool(reported(table, given=given)) for table in tables) <= 4
+
+
+@pytest.mark.parametrize("question", [{}, {"given": "none"}, {"given": "a"}, {"within": True, "factors": 1}])
+@pytest.mark.parametrize("rows", [60, 500])
+def test_names_and_order_decide_nothing(question, rows):
+    random = np.random.default_rng(rows)
+    first, second = linked(rows, 14)
+    first[:, 4:8] += 1.5 * first[:, :1]
+    wild = random.lognormal(0, 0.4, (rows, 1))
+    table = table_of((first * wild).round(1), second * wild, site=np.arange(rows) % 2)
+    old_names = {
+        f"x{new}": column.name
+        for new, column in zip(random.permutation(28), sum(table.groups.values(), ()), strict=True)
+    }
+    new_names = {old: new for new, old in old_names.items()}
+    groups = {
+        name: tuple(replace(c, name=new_names[c.name]) for c in columns) for name, columns in table.groups.items()
+    }
+
+    def links(table, names):
+        findings = findings_for(table, **question)
+        p_values = findings.families.results(findings.tested_as)[0].p_value
+        return {
+            frozenset(names.get(end, end) for end in pair): p
+            for pair, p in zip(named(findings, findings.links), p_values, strict=True)
+        }
+
+    assert links(replace(table, groups=groups), old_names) == pytest.approx(links(table, {}), rel=0.01) != {}

@@ -9,6 +9,7 @@ from stablegraph.bridges import learner
 from stablegraph.bridges.learner import Bridges
 from stablegraph.bridges.network import solver
 from stablegraph.data.errors import InputError, InputWarning
+from stablegraph.data.pairs import NamedPair
 from stablegraph.data.table import Column
 from stablegraph.runtime.threads import thread_limit
 from tests.bridges.tables import PLANTED, linked, table_of, text, weights_of
@@ -151,6 +152,13 @@ def test_the_path_is_kept_in_the_model(tmp_path):
     assert weights[-1] == weights_of(graph)["a2", "b2"]
 
 
+def test_a_path_is_kept_under_an_error_rate_too(tmp_path):
+    Bridges().fit(table_of(*linked())).save(tmp_path / "model.sg")
+    path = load(tmp_path / "model.sg").penalty_path()
+    entered = list(dict.fromkeys(zip(path["source"], path["target"], strict=True)))
+    assert entered[:3] == sorted(PLANTED)
+
+
 @pytest.mark.parametrize(("rule", "reason"), [({"fdr": 1e-60}, "`fdr=1e-60`"), ({"penalty": 2}, "`penalty=2`")])
 def test_an_empty_result_says_why_and_names_the_nearest_miss(rule, reason):
     graph = Bridges(**rule).fit(table_of(*linked()))
@@ -210,6 +218,12 @@ def test_too_many_pairs_are_refused():
         ({"links": 2.5}, "`links` must"),
         ({"penalty": 0}, "`penalty` must"),
         ({"min_present": 20}, "`min_present` must"),
+        ({"factors": -1}, "`factors` must"),
+        ({"given": None}, "`given` must"),
+        ({"given": "none", "links": 3}, "doesn't go with `given`"),
+        ({"factors": 2, "penalty": 0.1}, "doesn't go with `factors`"),
+        ({"within": True, "links": 3}, "doesn't go with `within`"),
+        ({"within": True, "given": "a"}, "no such direction"),
         ({"seed": -1}, "`seed` must"),
         ({"features": "cubic"}, "`features` must"),
         ({"objective": "other"}, "`objective` must"),
@@ -226,4 +240,4 @@ def test_a_setting_or_a_path_that_the_tests_have_no_use_for_is_named():
     with pytest.warns(InputWarning, match="changes only the path"):
         Bridges(objective="paper").fit(table)
     with pytest.warns(InputWarning, match="has no path"):
-        assert not len(Bridges().fit(table, pairs=[("a0", "b0")]).penalty_path())
+        assert not len(Bridges().fit(table, pairs=[NamedPair(("a0", "b0"))]).penalty_path())

@@ -1,8 +1,11 @@
 import csv
+import html
+import re
 
 import pytest
 
 import stablegraph as sg
+from stablegraph.explain.bridge_methods import methods
 from stablegraph.io.export.frames import write_frame
 from stablegraph.simulate.table import simulate_table
 from tests.support import shared
@@ -44,7 +47,7 @@ def test_an_empty_result_is_saved_and_explained(run, planted, model):
     outcome = run("bridge", *planted, "--penalty", 3, "--quiet", "-o", model)
     assert (outcome.code, outcome.err) == (0, "")
     assert "nearest misses" in outcome.out
-    assert outcome.out.strip() == sg.load(model).why_empty.replace("`penalty=3`", "--penalty 3")
+    assert outcome.out.splitlines()[1] == sg.load(model).why_empty.replace("`penalty=3`", "--penalty 3")
 
 
 @pytest.mark.parametrize(
@@ -57,6 +60,8 @@ def test_an_empty_result_is_saved_and_explained(run, planted, model):
         (["--min-present", "diet=half"], "GROUP=SHARE"),
         (["--min-present", "diet=2"], "--min-present must be a share"),
         (["--contrast", "salt"], "two"),
+        (["--given", "food"], "--given must be 'all', 'none' or one of 'blood', 'diet'"),
+        (["--factors", 9], "--factors 9 would leave too little"),
         (["--threads", 0], "--threads"),
     ],
 )
@@ -78,7 +83,49 @@ def test_an_export_is_tested_again_in_a_new_cohort(run, planted, model, tmp_path
     graph = sg.load(model)
     assert pairs(graph.links()) == [{"salt", "pressure"}, {"sugar", "insulin"}]
     assert pairs(graph.model.table("links", fdr=0.11)) == [{"salt", "pressure"}]
-    assert graph.explain("sugar", "insulin").verdict.startswith("No direct link")
+    assert graph.explain("sugar", "insulin").verdict.startswith("Associated, but no direct link")
+
+
+def test_a_second_cohort_is_matched_by_label_and_shown_beside_the_first(run, planted, model, tmp_path):
+    (tmp_path / "pairs.csv").write_text(
+        "source;target;source_label;target_label;partial_r\n"
+        "N1;pressure;salt;;0,4\nfibre;Total;;;0,3\nfish;insulin;;;-0,2\nN9;pressure;zinc;;0,1\n"
+    )
+    (tmp_path / "labels.csv").write_text("variable,label\ncholesterol,Total\n")
+    flags = "--pairs", tmp_path / "pairs.csv", "--labels", tmp_path / "labels.csv"
+    outcome = run("bridge", *planted, *flags, "-o", model)
+    assert "the tables lack: 'N9'" in outcome.err
+    assert "1 of 3 earlier pairs replicate" in outcome.out
+    assert "1 pass with the opposite sign" in " ".join(outcome.out.split())
+    earlier = {row["source"]: row["earlier_r"] for row in sg.load(model).links()}
+    assert earlier == pytest.approx({"salt": 0.4, "fibre": 0.3, "fish": -0.2})
+
+
+def test_an_earlier_figure_that_is_no_correlation_is_refused(run, planted, model, tmp_path):
+    (tmp_path / "pairs.csv").write_text("source,target,partial_r\nsalt,pressure,40\n")
+    assert "no number from -1 to 1" in run("bridge", *planted, "--pairs", tmp_path / "pairs.csv", "-o", model).err
+
+
+@pytest.mark.parametrize(
+    ("flags", "asked"),
+    [
+        ([], "directly linked, with every other measured variable held fixed"),
+        (["--given", "none"], "associated at all"),
+        (["--given", "diet"], "variables of 'diet' drive"),
+        (["--within", "--factors", 1], "variables are directly linked"),
+    ],
+)
+def test_every_output_states_the_question(run, planted, model, tmp_path, flags, asked):
+    printed = run("bridge", *planted, *flags, "-o", model).out
+    run("report", model, "-o", tmp_path / "page.html")
+    page = html.unescape(
+        (tmp_path / "page.html").read_text().partition('<main id="overview"')[2].partition("<script")[0]
+    )
+    explained = (" ".join(run("explain", model, *nodes).out.split()) for nodes in (["salt"], ["salt", "pressure"]))
+    outputs = [printed, page, methods(sg.load(model).model), *explained]
+    assert all(asked in output for output in outputs)
+    if "none" in flags:
+        assert not any(re.search(r"\b[Dd]irect(ly)?\b", output) for output in outputs)
 
 
 def test_a_stricter_rate_moves_links_to_the_misses_and_a_looser_one_is_refused(planted):

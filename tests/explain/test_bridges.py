@@ -1,11 +1,16 @@
 import re
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from stablegraph.api import load
 from stablegraph.bridges.learner import Bridges
+from stablegraph.data.pairs import NamedPair
 from stablegraph.data.table import Column
 from stablegraph.explain.bridge_methods import methods, references
+from stablegraph.explain.bridges import words
 from tests.bridges.tables import linked, table_of, text
 from tests.graphs import bridge_graph
 
@@ -15,7 +20,7 @@ def test_bridge_verdicts():
     graph = bridge_graph({"genes": ["x", "y"], "lipids": ["u", "v"]}, links, misses={("x", "v"): 0.1}, scores=scores)
     assert graph.explain("x", "u").verdict.startswith("A positive link")
     negative = graph.explain("u", "y")
-    assert all(words in negative.verdict for words in ("A negative link", "90% of the resamples", "not in 'south'"))
+    assert all(part in negative.verdict for part in ("A negative link", "90% of the resamples", "not in 'south'"))
     assert negative.table["score"].tolist() == [-0.3, 0.1]
     assert graph.explain("x", "v").verdict.startswith("Not selected")
     assert graph.explain("y", "v").verdict.startswith("Not recorded")
@@ -36,19 +41,19 @@ def fitted():
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "headline", "words"),
+    ("first", "second", "headline", "part"),
     [
         ("a2", "b2", "A negative link", "95% interval"),
         ("colour", "b5", "A link with no direction", "`levels`"),
-        ("a3", "b0", "No direct link", "correlate at 0.5"),
+        ("a3", "b0", "Associated, but no direct link shown", "'a0' can stand in"),
         ("a4", "b7", "Too rare to judge", "'a4'"),
-        ("a12", "b13", "No link shown", "A link needed about 0.1"),
+        ("a12", "b13", "No link shown", "A pair needed about 0.1"),
     ],
 )
-def test_any_pair_gets_its_reason(fitted, first, second, headline, words):
+def test_any_pair_gets_its_reason(fitted, first, second, headline, part):
     verdict = fitted.explain(first, second).verdict
     assert verdict.startswith(headline)
-    assert words in verdict
+    assert part in verdict
 
 
 def test_a_link_with_unordered_text_has_no_direction(fitted):
@@ -60,7 +65,7 @@ def test_a_link_with_unordered_text_has_no_direction(fitted):
 
 def test_the_methods_name_what_was_done(fitted):
     assert all(
-        words in methods(fitted.model) for words in ("300 observations", "adjusted for age", "420 pairs", "Hochberg")
+        part in methods(fitted.model) for part in ("300 observations", "adjusted for age", "440 tests", "Hochberg")
     )
     assert "Markov network" in methods(bridge_graph({"genes": ["x"], "lipids": ["u"]}, {("x", "u"): 0.5}).model)
 
@@ -70,10 +75,35 @@ def test_a_variables_table_keeps_the_columns_of_release_1_0_in_their_places(fitt
 
 
 def test_listed_pairs_that_fail_are_not_passed_off_as_links():
-    graph = Bridges().fit(table_of(*linked(300, 20)), pairs=[("a2", "b2"), ("a2", "b13")])
+    graph = Bridges().fit(table_of(*linked(300, 20)), pairs=[NamedPair(("a2", "b2")), NamedPair(("a2", "b13"))])
     assert "2 listed pairs, of which 1 passed" in graph.explain("a2").verdict
 
 
 def test_every_citation_has_its_reference(fitted):
     paragraph = methods(fitted.model)
     assert len(references(paragraph)) == len(re.findall(r"[a-z.] (?:19|20)\d\d[);,]", paragraph)) >= 5
+
+
+def test_a_pair_of_a_wide_table_that_is_not_recorded_still_says_what_hides_it():
+    first, second = linked(400, 80)
+    first[:, 3] += first[:, 0]
+    graph = Bridges().fit(table_of(first, second))
+    unrecorded = replace(graph.model, pairs=graph.model.pairs[:0])
+    headline, sentences = words(unrecorded, *unrecorded.vocabulary.indices(["a3", "b0"]), 0)
+    left = np.linalg.inv(np.corrcoef([first[:, 3], second[:, 0], first[:, 0]]))
+    assert headline == "Associated, but no direct link shown"
+    assert f"about {np.corrcoef(first[:, 3], second[:, 0])[0, 1]:.2f}." in sentences
+    assert (
+        f"'a0' can stand in: with only that held fixed, {-left[0, 1] / np.sqrt(left[0, 0] * left[1, 1]):.2f}"
+        in sentences
+    )
+
+
+def test_models_of_earlier_releases_keep_the_words_and_columns_of_their_methods():
+    first, second = (load(Path(__file__).parents[1] / "models" / each / "bridge.sg") for each in ("v1", "v2"))
+    assert "Candidates from a partitioned Markov network" in methods(first.model)
+    assert "stepwise search" in methods(second.model)
+    assert "stablegraph 1.1.0" in methods(second.model)
+    assert "With the other links allowed for" in second.explain("salt", "insulin").verdict
+    assert first.links().columns[-1] == "target_group"
+    assert second.links().columns[-1] == "look_alikes"

@@ -71,9 +71,6 @@ def use(graph, folder):
 def test_a_damaged_model_is_refused_or_works(path, tmp_path):
     members, failures = members_of(path), {}
     for damage, changed in (*damaged_arrays(members, np.random.default_rng(0)), *damaged_manifests(members)):
-        # A file that lists no shapes has nothing to hold the length of this array against.
-        if damage.startswith("evidence.look_alikes") and "shapes" not in json.loads(members["manifest.json"]):
-            continue
         try:
             if graph := loaded(changed, tmp_path / "damaged.sg"):
                 use(graph, tmp_path)

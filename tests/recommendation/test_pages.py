@@ -194,3 +194,7 @@ def test_long_lists_are_drawn_for_a_few_carts_at_a_time(graph, drawn, monkeypatc
     assert list(ranking["item"]).count("dental floss") == len(ranking) - 1 == len(carts) - 1
     assert max(depth for _, depth in drawn) >= 32
     assert max(count * depth for count, depth in drawn) <= 200
+
+
+def test_export_follows_a_prepared_catalogue(graph, catalogue, tmp_path):
+    assert pages(graph.with_catalogue(catalogue), tmp_path).equals(pages(graph, tmp_path, catalogue=catalogue))

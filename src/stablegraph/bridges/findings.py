@@ -1,76 +1,167 @@
-"""What the tests find in a table: the links, the pairs that came close, and the changes between two sides."""
+"""What the tests find in a table: the links with their look-alikes, and the changes between two sides."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from stablegraph.bridges.inference.changes import Differences
-from stablegraph.bridges.inference.choice import best_search
-from stablegraph.bridges.inference.error_rate import Rated, error_rates
-from stablegraph.bridges.inference.partial import Partials
-from stablegraph.bridges.inference.search import Search
-from stablegraph.bridges.network.path import Weights
-from stablegraph.bridges.network.selection import Selection
-from stablegraph.bridges.preprocessing.design import Pair
+import numpy as np
+
+from stablegraph.bridges.inference.changes import Changes
+from stablegraph.bridges.inference.direct import DirectLinks
+from stablegraph.bridges.inference.drivers import Drivers
+from stablegraph.bridges.inference.look_alikes import pairs_in
+from stablegraph.bridges.inference.pair_test import Result
+from stablegraph.bridges.inference.question import Question
+from stablegraph.bridges.inference.regression import Associations
+from stablegraph.bridges.inference.scan import Tested, results_of, scan_family, scan_listed
 from stablegraph.bridges.preprocessing.scores import Scores
 from stablegraph.data.arrays import Array
+from stablegraph.data.false_discoveries import benjamini_hochberg
+from stablegraph.data.pairs import locate, pair_keys
+from stablegraph.model.bridge_evidence import ALL, NONE
 
-_LEAST_WEIGHT = 1e-9  # a listed pair stays in the graph even if it can't be measured
-_MISSES = 40  # beyond those that the search accepted
+NO_PAIRS = np.zeros((0, 2), np.int64)
 
 
 @dataclass(frozen=True)
-class Findings:
-    partials: Partials
-    links: Weights
-    misses: Sequence[Pair]  # nearest first
-    blocked: Mapping[Pair, float]  # the links that the tests block, with their p-values
-    tests: int  # the pairs that the error rate allows for
-    level: float
-    rates: Mapping[Pair, Rated] = field(default_factory=dict)
-    tested: bool = False  # whether the tests chose the links
-    listed: bool = False  # whether the user chose the pairs
+class Request:
+    """The user's question."""
 
-    def given(self, pair: Pair, instead_of: Pair | None = None) -> Array:
-        blocked = self.blocked if instead_of is None else {k: p for k, p in self.blocked.items() if k != instead_of}
-        return self.partials.conditioning_set(pair, blocked)
+    given: str  # ALL, NONE or a group
+    factors: int
+    within: bool
+    level: float
+    listed: Array | None = None  # the only pairs to test, if there are such
+
+
+class Families(NamedTuple):
+    """The tests across the groups and those inside them. Each family has its own error rate."""
+
+    question: Question
+    tested: dict[bool, Tested]  # by whether the pairs are inside a group
+
+    def is_inside(self, pairs: Array) -> Array:
+        first, second = self.question.terms.group_of[pairs.T]
+        return np.asarray(first == second)
+
+    def results(self, pairs: Array) -> tuple[Result, Array]:
+        """The tests and the q-values of any pairs of terms. One that was not worth testing before has q = 1."""
+        figures, q_values = np.zeros((len(Result._fields), len(pairs))), np.ones(len(pairs))
+        for inside, tested in self.tested.items():
+            own = np.flatnonzero(self.is_inside(pairs) == inside)
+            at = places_in(tested.pairs, pairs[own])
+            known, new = own[at >= 0], own[at < 0]
+            figures[:, known], q_values[known] = np.array(tested.result)[:, at[at >= 0]], tested.q_value[at[at >= 0]]
+            figures[:, new] = results_of(self.question, pairs[new], tested.usual_ratio)
+        return Result(*figures), q_values
+
+    def passing(self) -> Array:
+        return np.concatenate([NO_PAIRS, *(tested.pairs[tested.passed] for tested in self.tested.values())])
+
+    def nearest_misses(self, count: int) -> Array:
+        """In each family, the pairs of single variables that have the lowest p-values and did not pass."""
+        misses = [NO_PAIRS]
+        for tested in self.tested.values():
+            order = np.argsort(tested.result.p_value, kind="stable")
+            single = self.question.terms.sizes[tested.pairs].max(axis=1) == 1
+            misses.append(tested.pairs[order[(single & ~tested.passed)[order]][:count]])
+        return np.concatenate(misses)
 
     @property
-    def bar(self) -> float:
-        """The p-value that one more link would have needed."""
-        return self.level * min((sum(rate.q_value <= self.level for rate in self.rates.values()) + 1) / self.tests, 1)
+    def tests(self) -> int:
+        return sum(tested.tests for tested in self.tested.values())
+
+    def bar(self, level: float) -> float:
+        """About the p-value that one more link would have needed."""
+        return level * min((len(self.passing()) + 1) / max(self.tests, 1), 1)
 
 
-def by_error_rate(scores: Scores, level: float, listed: Sequence[Pair] | None = None) -> Findings:
-    """With `listed` pairs, the whole table is still searched for links to block, and each of the pairs is kept."""
-    search = best_search(scores, listed or ())
-    tests = scores.design.pair_count if listed is None else len(listed)
-    rates, links = error_rates(search, tests, listed), {}
-    for pair, rate in rates.items():
-        if listed is not None or rate.q_value <= level:
-            found = search.partials.test(pair, search.given(pair))
-            correlation = 0 if found is None else found.correlation
-            negative = correlation < 0 and scores.design.signed[list(pair)].all()
-            links[pair] = max(abs(correlation), _LEAST_WEIGHT) * (-1 if negative else 1)
-    nearest = sorted(rates, key=lambda pair: (rates[pair].q_value, rates[pair].p_value))
-    others = [pair for pair in search.screened if pair not in rates and listed is None][:_MISSES]
-    misses = [pair for pair in (*nearest, *others) if pair not in links]
-    return Findings(search.partials, links, misses, search.blocked(), tests, level, rates, True, listed is not None)
+class Findings(NamedTuple):
+    families: Families
+    links: Array  # the pairs of variables that pass
+    tested_as: Array  # each link's pair of terms, which may be sets
+    signs: Array  # -1 where a link's variables go the other way than its sets do
+    look_alikes: Array  # rows of a link's place and the two variables of another pair in its set, likeliest first
+
+    def covered(self) -> Array:
+        """The links and their look-alikes."""
+        return np.concatenate([self.links, self.look_alikes[:, 1:]])
 
 
-def from_network(scores: Scores, selection: Selection, level: float) -> Findings:
-    blocked = dict.fromkeys(selection.links, 0.0)
-    return Findings(Partials(scores), selection.links, selection.misses, blocked, scores.design.pair_count, level)
+def places_in(known: Array, pairs: Array) -> Array:
+    """Where each pair is among the `known` ones, either way round, or -1."""
+    size = int(max(known.max(initial=0), pairs.max(initial=0))) + 1
+    keys = pair_keys(known[:, 0], known[:, 1], size)
+    order = np.append(np.argsort(keys, kind="stable"), -1)
+    return np.asarray(order[locate(keys[order[:-1]], pair_keys(pairs[:, 0], pairs[:, 1], size))])
 
 
-class Changed(NamedTuple):
-    differences: Differences
-    search: Search
-    rates: dict[Pair, Rated]
+def find(scores: Scores, request: Request) -> Findings:
+    if request.given not in (ALL, NONE):
+        return _find_drivers(Drivers(scores, scores.design.groups.index(request.given), request.factors), request)
+    if request.given == NONE:
+        families = _scan(Associations(scores, request.factors), request)
+    else:
+        families = _scan(DirectLinks(scores, request.factors, sets=request.listed is None), request)
+
+    # A link between sets is reported as its strongest pair, and the others are its look-alikes.
+    passing = families.passing()
+    place, pairs, signs = pairs_in(families.question.terms, passing)
+    direction = np.sign(families.results(passing)[0].partial_r)[place] * signs
+    single = families.results(pairs)[0]
+    agreement = np.nan_to_num(-np.log(np.maximum(single.uncorrected_p, 1e-300)) * np.sign(single.partial_r) * direction)
+    order = np.lexsort((-agreement, place))
+    first = np.diff(place[order], prepend=-1) > 0
+    look_alikes = np.column_stack([place, pairs])[order[~first]]
+    return Findings(families, pairs[order[first]], passing, signs[order[first]], look_alikes)
 
 
-def changes(findings: Findings, listed: Sequence[Pair] | None) -> Changed:
-    """A search of its own, since links of opposite signs cancel when the sides are pooled."""
-    differences = Differences(findings.partials)
-    search = Search(differences, listed or (), findings.blocked)
-    return Changed(differences, search, error_rates(search, findings.tests, listed, sets=False))
+def _scan(question: Question, request: Request) -> Families:
+    terms, tested = question.terms, {}
+    for inside in (False, True) if request.within else (False,):
+        if request.listed is None:
+            if terms.pair_count(inside):
+                tested[inside] = scan_family(question, inside, request.level)
+        elif (own := np.equal(*terms.group_of[request.listed.T]) == inside).any():
+            tested[inside] = scan_listed(question, request.listed[own], inside, request.level)
+    return Families(question, tested)
+
+
+def _find_drivers(drivers: Drivers, request: Request) -> Findings:
+    tested, sets = drivers.select(request.level)
+    others = [
+        (link, cause, tested.pairs[at, 1])
+        for link, at in enumerate(np.flatnonzero(tested.passed))
+        for cause in sets[at]
+    ]
+    if request.listed is not None:
+        tested, others = scan_listed(drivers, request.listed, False, request.level, tested.usual_ratio), []
+    links = tested.pairs[tested.passed]
+    look_alikes = np.array(others, np.int64).reshape(-1, 3)
+    return Findings(Families(drivers, {False: tested}), links, links, np.ones(len(links)), look_alikes)
+
+
+def beyond_factors(scores: Scores, request: Request, findings: Findings, factors: int) -> Array:
+    """For each link, whether it or a look-alike also passes with this many hidden factors allowed for."""
+    if not factors or not len(findings.links):
+        return np.ones(len(findings.links), bool)
+    still = places_in(find(scores, replace(request, factors=factors)).covered(), findings.covered()) >= 0
+    link_of = np.concatenate([np.arange(len(findings.links)), findings.look_alikes[:, 0]])
+    return np.bincount(link_of, still) > 0
+
+
+def find_changes(links: Question, request: Request) -> Families:
+    """A scan of its own, since links of opposite signs cancel when the sides are pooled."""
+    changes = Changes(links)
+    families = _scan(changes, request)
+    if not isinstance(links, Drivers) or request.listed is not None:
+        return families
+    # Causes that are near copies would all show the same change, so each outcome keeps only its clearest.
+    tested = families.tested[False]
+    outcomes = np.where(links.is_cause[tested.pairs[:, 0]], tested.pairs[:, 1], tested.pairs[:, 0])
+    order = np.argsort(tested.result.p_value, kind="stable")
+    order = order[links.is_cause[tested.pairs[order]].any(axis=1)]
+    kept = order[np.unique(outcomes[order], return_index=True)[1]]
+    result, tests = Result(*np.array(tested.result)[:, kept]), int(links.is_cause.sum()) * len(links.outcomes)
+    q_values = benjamini_hochberg(np.nan_to_num(result.p_value, nan=1), tests)
+    tested = Tested(tested.pairs[kept], result, q_values, q_values <= request.level, tests, tested.usual_ratio)
+    return Families(changes, {False: tested})

@@ -1,174 +1,252 @@
-"""From the findings to the evidence that a model keeps on each recorded pair."""
+"""From the findings to a model, with the evidence that it keeps on each recorded pair."""
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, cast
 
 import numpy as np
 
-from stablegraph.bridges.findings import Changed, Findings
-from stablegraph.bridges.inference.changes import Comparison, heterogeneity
-from stablegraph.bridges.inference.estimates import Estimate, Estimates, widened
-from stablegraph.bridges.inference.partial import NOTHING, Partials
+from stablegraph import __version__
+from stablegraph.bridges.findings import NO_PAIRS, Families, Findings, Request, places_in
+from stablegraph.bridges.inference.changes import Changes
+from stablegraph.bridges.inference.direct import DirectLinks
+from stablegraph.bridges.inference.drivers import Drivers
+from stablegraph.bridges.inference.pair_test import Result, canonical, wilks_p_value
+from stablegraph.bridges.inference.regression import Associations
+from stablegraph.bridges.inference.ridges import principal_axes
+from stablegraph.bridges.inference.scan import in_chunks
+from stablegraph.bridges.inference.stability import Stability, stability
+from stablegraph.bridges.network.path import Path, Weights
 from stablegraph.bridges.preprocessing.design import Pair
 from stablegraph.bridges.preprocessing.scores import Scores
-from stablegraph.data.arrays import Array
+from stablegraph.data.arrays import Array, SparseRows, offsets
 from stablegraph.data.false_discoveries import benjamini_hochberg
-from stablegraph.model.bridges import Contrast, Evidence, Procedure, Reason
+from stablegraph.data.pairs import distinct, pair_keys
+from stablegraph.data.table import Table
+from stablegraph.data.vocabulary import Vocabulary
+from stablegraph.model.bridge_evidence import Contrast, Evidence, Method, Procedure, Reason
+from stablegraph.model.bridges import BridgeModel
 
-_OVERVIEW_VARIABLES = 2_000
-_REACHABLE = 0.62  # the share of a rare variable's information that it shows by meeting a normal one's extremes
-
-
-class Measured(NamedTuple):
-    scores: Array
-    correlation: float = np.nan
-    association: float = np.nan
-    p_value: float = np.nan
-    estimate: Estimate = Estimate()
-    rows: int = 0
-    frequency: float = 0
-    heterogeneity: float = np.nan
-    free: float = np.nan
+_ALL_RECORDED = 1_000  # up to this many pairs, every one is recorded
+_MISSES = 100
+_LEAST_WEIGHT = 1e-9  # a listed pair stays in the graph even if it can't be measured
+_MOST_AXES_VALUES = 25_000_000  # which take 50 MB of the model
 
 
-class Recorder:
-    """Measures the pairs, which are in the model's order. `variable_of` has each node's variable in the design."""
+@dataclass(frozen=True, eq=False)
+class Run:
+    """All that a fit found. Pairs are of the design's variables."""
 
-    def __init__(
-        self,
-        scores: Scores,
-        findings: Findings,
-        pairs: Sequence[Pair],
-        variable_of: Array,
-        closed: Collection[int],
-        seed: int,
-    ) -> None:
-        self._scores, self._findings, self._pairs, self._variable_of = scores, findings, pairs, variable_of
-        partials = findings.partials
-        self._plain = partials if partials.scores is scores and not partials.mixed else Partials(scores)
-        self._estimates = Estimates(scores, partials, closed, seed)
-        self._sets = [
-            (link, other)
-            for link in findings.links
-            if link in findings.rates
-            for other in findings.rates[link].look_alikes
-        ]
-        self._link_of = {other: link for link, other in reversed(self._sets)}
-        self.measured = [self._measure(pair) for pair in pairs]
+    scores: Scores
+    request: Request
+    findings: Findings
+    plain: Associations  # with nothing held fixed, not even factors
+    plain_bar: float  # the p-value that a plain association needs
+    changes: Families | None = None
+    factors_seen: int = 0
+    beyond_factors: Array | None = None  # bool, for each link of the findings, if that was checked
+    earlier_r: Array | None = None  # for each of the listed pairs
+    path: Path | None = None
+    chosen: Weights | None = None  # the links, if the network chose them and not the tests
+    frequencies: Mapping[Pair, float] = field(default_factory=dict)  # the network's
 
-    def _measure(self, pair: Pair) -> Measured:
-        from scipy.special import chdtri
 
-        findings, design, estimates = self._findings, self._scores.design, self._estimates
-        given = findings.given(pair, self._link_of.get(pair))
-        if (found := findings.partials.association(pair, given)) is None:
-            return Measured(np.full(design.varies.shape[1], np.nan), rows=int(findings.partials.rows_of(pair).sum()))
-        if not design.signed[list(pair)].all() and found.correlation < 0:
-            found = found._replace(correlation=-found.correlation, second=-found.second)
-        environment_of = design.named_environment_of
-        scores = estimates.by_environment(pair, found, environment_of)
-        plain = self._plain.correlations(np.array(pair[:1]), np.array(pair[1:]), NOTHING)
-        estimate = estimates.of(pair, given, found)
-        if findings.tested and not findings.listed and pair in findings.links:
-            z, needed = np.sqrt(chdtri(1, [max(found.p_value, 1e-300), findings.bar]))
-            estimate = widened(estimate, z, needed, findings.bar / findings.level)
-        return Measured(
-            scores,
-            float(plain[0, 0] if plain.size == 1 else np.linalg.norm(plain, 2)),
-            found.correlation,
-            found.p_value,
-            estimate,
-            int(found.rows.sum()),
-            estimates.frequency(found),
-            heterogeneity(found, scores, environment_of, design.subject_of) if pair in findings.links else np.nan,
-            found.free,
-        )
+def record(run: Run, table: Table, seed: int, **about: Any) -> BridgeModel:
+    design, request, findings = run.scores.design, run.request, run.findings
+    vocabulary, group_of = _nodes(table, set(design.names), request.given)
+    node_of = vocabulary.indices(design.names).astype(np.int64)
+    variable_of = np.argsort(node_of)
+    first, second = node_of[_recorded(run).T]
+    keys = distinct(pair_keys(first, second, len(node_of)))
+    pairs = variable_of[np.column_stack(np.divmod(keys, len(node_of)))]
 
-    def column(self, name: str) -> Array:
-        return np.array([getattr(each, name) for each in self.measured], float)
+    # A link that was tested as two sets has their figures, turned to the direction of its own pair.
+    tested_as, signs = pairs.copy(), np.ones(len(pairs))
+    links = places_in(pairs, findings.links if run.chosen is None else as_array(run.chosen))
+    if run.chosen is None:
+        tested_as[links], signs[links] = findings.tested_as, findings.signs
+    result, q_values = findings.families.results(tested_as)
+    low, high = np.sort([result.low * signs, result.high * signs], axis=0)
+    directed = design.signed[pairs].all(axis=1)
+    partial_r, low, high = np.where(directed, [result.partial_r * signs, low, high], np.nan)
+    result = result._replace(partial_r=partial_r, low=low, high=high)
+    association = np.where(partial_r < 0, -result.size, result.size)
+    parts = stability(findings.families.question, tested_as, pairs, result, seed)
 
-    def evidence(self, changed: Changed | None) -> Evidence:
-        from scipy.special import chdtri
+    if run.chosen is None:
+        kept = links if request.listed is None else places_in(pairs, request.listed)
+        weights = np.where(np.abs(association[kept]) > _LEAST_WEIGHT, association[kept], _LEAST_WEIGHT)
+        frequency = np.where(np.isnan(result.p_value), 0, parts.frequency)
+    else:
+        kept, weights, q_values = links, np.array(list(run.chosen.values())), np.full(len(pairs), np.nan)
+        frequency = _by_pair(pairs, run.frequencies) if run.frequencies else q_values
+    if run.chosen is None and request.listed is not None:
+        q_values[np.isin(np.arange(len(pairs)), kept, invert=True)] = np.nan
+    stops = [] if run.path is None else run.path.weights
+    return BridgeModel(
+        **about,
+        source_name=table.source_name,
+        environment_noun=table.environment_noun,
+        vocabulary=vocabulary,
+        weights=_symmetric(node_of[pairs[kept]], weights, len(node_of)),
+        groups=tuple(table.groups),
+        group_of=group_of,
+        environments=table.environments,
+        environment_sizes=np.bincount(design.named_environment_of, minlength=len(table.environments)),
+        pairs=keys,
+        frequency=frequency,
+        q_value=q_values,
+        scores=(parts.scores * signs[:, None]).astype(np.float32),
+        penalties=np.array([] if run.path is None else run.path.penalties),
+        path=np.array([_by_pair(pairs, stop) for stop in stops], np.float32).reshape(len(stops), len(pairs)).T,
+        evidence=_evidence(run, pairs, links, result, association, parts, variable_of),
+        contrast=None if run.changes is None else _contrast(run.changes, pairs, table.sides),
+    )
 
-        findings, scores, design = self._findings, self._scores, self._scores.design
-        needed, worth = chdtri(1, findings.bar), self.column("free")
-        free = np.nanmedian(worth) if np.isfinite(worth).any() else design.free
-        detectable = float(np.sqrt(-np.expm1(-needed / max(free - 1.5, 1e-3))))
-        rare = scores.information < min(needed / _REACHABLE, design.free / 2)
-        uneven = self.column("heterogeneity")
-        tested = ~np.isnan(uneven)
-        uneven[tested] = benjamini_hochberg(uneven[tested], int(tested.sum()))
-        partial_r, low, high, given_all = np.reshape([each.estimate for each in self.measured], (-1, 4)).T
-        place = {pair: at for at, pair in enumerate(self._pairs)}
-        subjects = 0 if design.subject_of is None else int(design.subject_of.max()) + 1
-        procedure = Procedure(
-            mixed=findings.partials.mixed,
-            saturated=findings.partials.saturated,
-            factors=findings.partials.scores.factors,
-            ranked=scores.ranked,
-            limited=scores.limited,
-            subjects=subjects,
-            tests=findings.tests,
-            detectable=detectable,
-        )
-        reasons = [self._reason(*each, rare, procedure) for each in zip(self._pairs, self.measured, strict=True)]
-        return Evidence(
-            procedure,
-            reason=np.array(reasons, np.uint8),
-            correlation=self.column("correlation").astype(np.float32),
-            association=self.column("association").astype(np.float32),
-            p_value=self.column("p_value"),
-            partial_r=partial_r.astype(np.float32),
-            low=low.astype(np.float32),
-            high=high.astype(np.float32),
-            given_all=given_all.astype(bool),
-            rows=self.column("rows").astype(np.int64),
-            heterogeneity=uneven,
-            look_alikes=np.array([(place[link], place[other]) for link, other in self._sets], np.int64).reshape(-1, 2),
-            unordered=~design.signed[self._variable_of],
-            rare=rare[self._variable_of],
-            overview=self._overview(changed),
-        )
 
-    def _reason(self, pair: Pair, measured: Measured, rare: Array, procedure: Procedure) -> Reason:
-        findings = self._findings
-        if pair in findings.links and (not findings.tested or findings.rates[pair].q_value <= findings.level):
-            return Reason.LINK
-        if np.isnan(measured.p_value):
-            return Reason.UNMEASURED
-        if not findings.tested:
-            return Reason.PENALISED
-        if pair in self._link_of:
-            return Reason.LOOK_ALIKE
-        if measured.p_value <= findings.bar and pair in findings.rates:
-            return Reason.UNPLACED
-        if rare[list(pair)].any():
-            return Reason.RARE
-        return Reason.INDIRECT if procedure.is_indirect(measured.correlation, measured.association) else Reason.CHANCE
+def as_array(pairs: Any) -> Array:
+    return np.array(list(pairs), np.int64).reshape(-1, 2)
 
-    def _overview(self, changed: Changed | None) -> Array:
-        design, every = self._scores.design, np.arange(len(self._variable_of))
-        if design.indptr[-1] > _OVERVIEW_VARIABLES:
-            return np.zeros((0, 0), np.int8)
-        linear = np.ix_(design.indptr[:-1], design.indptr[:-1])
-        statistics = np.zeros((len(every), len(every)))
-        for first, second, screened in self._findings.partials.screen(self._findings.blocked):
-            statistics[np.ix_(first, second)] = np.maximum(statistics[np.ix_(first, second)], screened)
-        layers = [
-            self._plain.correlations(every, every, NOTHING)[linear],
-            np.sqrt(-np.expm1(-np.maximum(statistics, statistics.T) / design.free)),
-            *([] if changed is None else [changed.differences.overview(every, every)[linear]]),
-        ]
-        higher, lower = (self._variable_of[end] for end in np.tril_indices(len(every), -1))
-        across = design.group_of[higher] != design.group_of[lower]
-        return np.array([np.clip(100 * layer[higher, lower] * across, -127, 127).round() for layer in layers], np.int8)
 
-    def contrast(self, changed: Changed, sides: tuple[str, ...]) -> Contrast:
-        differences, search, rates = changed
-        compared: list[Comparison] = [differences.compare(pair, search.given(pair)) for pair in self._pairs]
-        figures = np.reshape(compared, (-1, 5)).astype(np.float32)
-        q_values = np.array([rates[pair].q_value if pair in rates else 1 for pair in self._pairs], float)
-        q_values[np.isnan(figures[:, 0])] = np.nan
-        low, high, change = figures[:, 2:].T.copy()
-        sizes, margin = differences.sizes, differences.usual_margin()
-        return Contrast(sides, sizes, figures[:, :2].copy(), low, high, q_values, change.astype(np.uint8), margin)
+def _nodes(table: Table, fitted: set[str], causes: str) -> tuple[Vocabulary, Array]:
+    """The fitted variables in the table's order, and their groups. Any causes come first, so that they are sources."""
+    groups = sorted(enumerate(table.groups.items()), key=lambda group: group[1][0] != causes)
+    nodes = [(column.name, at) for at, (_, columns) in groups for column in columns if column.name in fitted]
+    ids = [name for name, _ in nodes]
+    labels = [table.labels.get(name, "") for name in ids] if table.labels else None
+    return Vocabulary(ids, labels), np.array([group for _, group in nodes], np.int32)
+
+
+def _recorded(run: Run) -> Array:
+    """The pairs that the model keeps evidence on."""
+    families, design, question = run.findings.families, run.scores.design, run.findings.families.question
+    parts = [run.findings.covered(), NO_PAIRS if run.changes is None else run.changes.passing()]
+    parts += [as_array(stop) for stop in (() if run.path is None else run.path.weights)]
+    parts.append(families.nearest_misses(_MISSES) if run.request.listed is None else run.request.listed)
+    is_listed = run.request.listed is not None and run.chosen is None
+    if design.pair_count + run.request.within * question.terms.pair_count(True) <= _ALL_RECORDED and not is_listed:
+        every = np.column_stack(np.triu_indices(len(design.names), 1))
+        if isinstance(question, Drivers):
+            every = every[question.is_cause[every].any(axis=1)]
+        parts.append(every if run.request.within else every[~families.is_inside(every)])
+    return np.concatenate(parts)
+
+
+def _by_pair(pairs: Array, figures: Mapping[Pair, float]) -> Array:
+    """Each pair's figure, or 0."""
+    return np.append(list(figures.values()), 0)[places_in(as_array(figures), pairs)]
+
+
+def _symmetric(ends: Array, weights: Array, nodes: int) -> SparseRows:
+    rows, columns = ends.ravel(), ends[:, ::-1].ravel()
+    order = np.lexsort((columns, rows))
+    values = np.repeat(weights.astype(np.float32), 2)
+    return SparseRows(offsets(np.bincount(rows, minlength=nodes)), columns[order].astype(np.int32), values[order])
+
+
+def _evidence(
+    run: Run, pairs: Array, links: Array, result: Result, association: Array, parts: Stability, variable_of: Array
+) -> Evidence:
+    design, findings, procedure = run.scores.design, run.findings, _procedure(run, result)
+    is_link = np.isin(np.arange(len(pairs)), links)
+    correlation, plain_p = _plain(run.plain, pairs)
+    look_alikes = np.column_stack([links[findings.look_alikes[:, 0]], places_in(pairs, findings.look_alikes[:, 1:])])
+    rare = run.scores.rare & np.isin(np.arange(len(design.names)), pairs[links], invert=True)
+    reasons = {
+        Reason.LINK: is_link,
+        Reason.LOOK_ALIKE: np.isin(np.arange(len(pairs)), look_alikes[:, 1]),
+        Reason.UNMEASURED: np.isnan(result.p_value),
+        Reason.PENALISED: np.full(len(pairs), run.chosen is not None),
+        Reason.RARE: rare[pairs].any(axis=1),
+        Reason.INDIRECT: procedure.is_indirect(correlation, association),
+    }
+    heterogeneity = np.where(is_link, parts.heterogeneity, np.nan)
+    compared = ~np.isnan(heterogeneity)
+    heterogeneity[compared] = benjamini_hochberg(heterogeneity[compared], int(compared.sum()))
+    beyond_factors, earlier_r = np.full(len(pairs), -1, np.int8), np.full(len(pairs), np.nan, np.float32)
+    if run.beyond_factors is not None:
+        beyond_factors[links] = run.beyond_factors
+    if run.earlier_r is not None and run.request.listed is not None:
+        earlier_r[places_in(pairs, run.request.listed)] = run.earlier_r
+    return Evidence(
+        procedure,
+        reason=np.select(list(reasons.values()), list(reasons), Reason.CHANCE).astype(np.uint8),
+        correlation=correlation.astype(np.float32),
+        association=association.astype(np.float32),
+        p_value=result.p_value,
+        partial_r=result.partial_r.astype(np.float32),
+        low=result.low.astype(np.float32),
+        high=result.high.astype(np.float32),
+        given_all=np.full(len(pairs), procedure.method is Method.EXACT),
+        rows=result.rows.astype(np.int64),
+        heterogeneity=heterogeneity,
+        beyond_factors=beyond_factors,
+        only_held_fixed=is_link
+        & ((plain_p > 0.05) | (correlation * result.partial_r < 0))
+        & (procedure.method is not Method.PLAIN),
+        earlier_r=earlier_r,
+        look_alikes=look_alikes,
+        unordered=~design.signed[variable_of],
+        rare=rare[variable_of],
+        axes=_axes(run.plain.columns[design.indptr[variable_of]]),
+        overview=np.zeros((0, 0), np.int8),
+    )
+
+
+def _procedure(run: Run, result: Result) -> Procedure:
+    scores, request, families = run.scores, run.request, run.findings.families
+    design, question, measured = scores.design, families.question, np.isfinite(result.p_value)
+    if isinstance(question, DirectLinks):
+        method = Method.EXACT if question.exact else Method.RIDGE
+    else:
+        method = Method.LEADS if isinstance(question, Drivers) else Method.PLAIN
+    rows = np.median(result.effective_rows[measured]) if measured.any() else design.free
+    bar = families.bar(request.level) if run.chosen is None else request.level / design.pair_count
+    return Procedure(
+        given=request.given,
+        within=request.within,
+        method=method,
+        release=__version__,
+        factors=request.factors,
+        factors_seen=run.factors_seen,
+        ranked=scores.ranked,
+        limited=0 if method is Method.PLAIN else len(scores.limits),
+        subjects=0 if design.subject_of is None else int(design.subject_of.max()) + 1,
+        tests=families.tests,
+        detectable=_correlation_at(bar, rows),
+        associated=_correlation_at(run.plain_bar, design.free),
+    )
+
+
+def _correlation_at(p_value: float, freedom: float) -> float:
+    """The correlation that has this p-value."""
+    from scipy.special import betaincinv
+
+    return float(np.sqrt(1 - betaincinv(max(freedom - 1, 1) / 2, 0.5, p_value)))
+
+
+def _plain(plain: Associations, pairs: Array) -> tuple[Array, Array]:
+    """The pairs' correlations with nothing held fixed, and their uncorrected p-values. Text gives only a size."""
+
+    def measure(at: Array) -> tuple[Array, ...]:
+        residuals = plain.residuals(pairs[at])
+        r, wilks = canonical(residuals)[0]
+        r = np.where(plain.terms.design.signed[pairs[at]].all(axis=1) & ~np.isnan(wilks), r, np.sqrt(1 - wilks))
+        return r, wilks_p_value(wilks, residuals.freedom, tuple(plain.terms.widths[pairs[at[0]]]))
+
+    correlation, p_value = in_chunks(plain.terms, pairs, "Measuring the plain correlations", measure)
+    return correlation, p_value
+
+
+def _axes(columns: Array) -> Array:
+    if len(columns) * min(columns.shape) > _MOST_AXES_VALUES:
+        return np.zeros((len(columns), 0), np.float16)
+    return principal_axes(columns)[0].astype(np.float16)
+
+
+def _contrast(changes: Families, pairs: Array, sides: tuple[str, ...]) -> Contrast:
+    question, (result, q_values) = cast(Changes, changes.question), changes.results(pairs)
+    partial_r, low, high, change = question.compare(pairs, result)
+    q_values[np.isnan(result.p_value)] = np.nan
+    partial_r, low, high = (each.astype(np.float32) for each in (partial_r, low, high))
+    return Contrast(sides, question.sizes, partial_r, low, high, q_values, change.astype(np.uint8), margin=np.nan)

@@ -5,16 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from stablegraph.bridges.findings import Findings
+from stablegraph.bridges.findings import Families, Findings
+from stablegraph.bridges.inference.drivers import MOST_LEADS
 from stablegraph.bridges.network.pairing import RESAMPLES
 from stablegraph.bridges.network.path import Path
 from stablegraph.bridges.network.solver import COEFFICIENTS, Outcome
-from stablegraph.data.arrays import Array
+from stablegraph.bridges.preprocessing.scores import RARE_ROWS
 from stablegraph.data.errors import counted, listing
-from stablegraph.model.bridges import BridgeModel, Evidence, Reason
+from stablegraph.model.bridge_evidence import Method, Reason
+from stablegraph.model.bridges import BridgeModel
 
 _NAMED = 3
 _WORTH_SAYING = 0.15  # a smallest detectable correlation
+_FEWEST_UNLINKED = 3
 
 
 def path_troubles(path: Path, links: int, wanted: int | None, unsettled: int) -> Iterator[str]:
@@ -37,54 +40,81 @@ def path_troubles(path: Path, links: int, wanted: int | None, unsettled: int) ->
         yield f"The path holds only {counted(links, 'link')}, fewer than `links={wanted}`."
 
 
-def remarked(model: BridgeModel, findings: Findings, if_empty: str) -> BridgeModel:
+def other_questions(findings: Findings, plain: Families) -> str:
+    """Advice, if in some group most of the variables that have an association have no direct link."""
+    design, associated = plain.question.terms.design, plain.passing()
+    partners = np.bincount(associated.ravel(), minlength=len(design.names))
+    unlinked = (partners > 0) & np.isin(np.arange(len(partners)), findings.covered(), invert=True)
+    lacking, having = (np.bincount(design.group_of, each) for each in (unlinked, partners > 0))
+    if not np.any((lacking >= _FEWEST_UNLINKED) & (2 * lacking > having)):
+        return ""
+    advice = (
+        f"{counted(int(unlinked.sum()), 'variable')} with a clear association got no direct link. With no other "
+        f"variable held fixed, at least {counted(len(associated), 'pair')} would pass: `given='none'` lists them."
+    )
+    if len(design.groups) > 1:
+        group = design.groups[design.group_of[partners.argmax()]]
+        advice += (
+            " A variable that drives many others hides its own links, so if one group holds the causes, name it, as in "
+            f"`given='{group}'`."
+        )
+    return advice
+
+
+def remarked(model: BridgeModel, if_empty: str, advice: str) -> BridgeModel:
     """The model with notes on its tests, and the reason if it has no link."""
-    if findings.tested and model.evidence is not None:
-        model = replace(model, account=model.account.extended(*_notes(model, model.evidence)))
-    if findings.links or model.evidence is None:
-        return model
-    names = findings.partials.design.names
-    ends = model.vocabulary.indices(names[end] for pair in findings.misses[:_NAMED] for end in pair)
-    return replace(model, why_empty=_why_empty(model, model.evidence, if_empty, model.locate(ends[::2], ends[1::2])))
+    notes = list(_notes(model)) if "fdr" in model.settings else []
+    if len(model.weights.data):
+        return replace(model, account=model.account.extended(*notes, *filter(None, [advice])))
+    return replace(model, account=model.account.extended(*notes), why_empty=_why_empty(model, if_empty, advice))
 
 
-def _notes(model: BridgeModel, evidence: Evidence) -> Iterator[str]:
-    procedure = evidence.procedure
+def _notes(model: BridgeModel) -> Iterator[str]:
+    evidence, procedure = model.evidence, model.evidence.procedure
     if procedure.ranked:
         yield f"Far from normal, and so tested by ranks: {counted(procedure.ranked, 'variable')}."
-    if procedure.mixed:
-        yield "There are too few rows to hold every link fixed, so the test is a mixed model of all the variables."
-    if procedure.factors:
-        yield "Hidden factors move more than one group. They were regressed out, as their links are not direct."
+    if procedure.method is Method.RIDGE:
+        yield "With under ten rows for each variable, the others were held fixed by a shrunken fit."
     if evidence.rare.any():
         names = listing(map(model.vocabulary.display, np.flatnonzero(evidence.rare).tolist()), _NAMED)
-        yield f"Too rare to judge, with nearly the same value in every row: {names}."
+        yield f"Too rare to judge, as under {RARE_ROWS} rows differ from the rest: {names}."
+    if (fixed := _never_measured(model)) and "pairs" not in model.settings:
+        yield f"Not measured, as other variables determine them or too few rows hold them: {listing(fixed, _NAMED)}."
     if sets := len(np.unique(evidence.look_alikes[:, 0])):
         yield f"Links that could as well join near copies of their variables: {sets:,}. See the column look_alikes."
-    if len(unplaced := np.flatnonzero(evidence.reason == Reason.UNPLACED)):
-        nearest = unplaced[np.argsort(evidence.p_value[unplaced], kind="stable")[:_NAMED]]
-        named = "; ".join(_named(model, at) for at in nearest) + ("; …" if len(unplaced) > _NAMED else ".")
-        yield f"Left out {counted(len(unplaced), 'pair')} that chance can't explain but similar pairs could: {named}"
+    outcomes = model.ends()[1][evidence.reason == Reason.LINK]
+    if procedure.method is Method.LEADS and (full := np.flatnonzero(np.bincount(outcomes) >= MOST_LEADS)).size:
+        names = listing(map(model.vocabulary.display, full.tolist()), _NAMED)
+        yield f"The search stops at {MOST_LEADS} causes of an outcome, so these may have more: {names}."
     if procedure.detectable >= _WORTH_SAYING:
         yield (
-            f"With these rows, a link needed a correlation of about {procedure.detectable:.2f}, with the others "
-            "allowed for. Weaker ones may well exist."
+            f"With these rows, a pair needed a correlation of about {procedure.detectable:.2f} in its test. Weaker "
+            "ones may well exist."
         )
 
 
-def _why_empty(model: BridgeModel, evidence: Evidence, reason: str, nearest: Array) -> str:
-    """`nearest` are the places of the misses."""
+def _never_measured(model: BridgeModel) -> list[str]:
+    """The variables that have two recorded pairs or more, and no figures for any."""
+    ends, size = np.concatenate(model.ends()), len(model.vocabulary)
+    known = np.bincount(ends, np.tile(model.evidence.reason != Reason.UNMEASURED, 2), size)
+    unmeasured = np.flatnonzero((np.bincount(ends, minlength=size) > 1) & (known == 0))
+    return list(map(model.vocabulary.display, unmeasured.tolist()))
+
+
+def _why_empty(model: BridgeModel, reason: str, advice: str) -> str:
+    evidence = model.evidence
+    nearest = np.argsort(evidence.p_value, kind="stable")[:_NAMED]
+    nearest = nearest[evidence.p_value[nearest] < 1 - 1e-6]
     if not len(nearest):
-        return "The groups are uncorrelated in every pair of their variables."
-    rated = (_named(model, at) + f" (q-value {model.q_value[at]:.2g})" * bool(model.q_value[at] < 1) for at in nearest)
-    text = f"{reason} The nearest misses: {'; '.join(rated)}."
+        return "The variables are uncorrelated in every pair that could be measured."
+    misses = []
+    for at in nearest:
+        names = " with ".join(f"'{name}'" for name in model.names_of(at))
+        misses.append(f"{names} (q-value {model.q_value[at]:.2g})" if model.q_value[at] < 1 else names)
+    sentences = [reason, f"The nearest misses: {'; '.join(misses)}."]
     if "fdr" in model.settings:
-        text += (
-            f" A link needed a correlation of about {evidence.procedure.detectable:.2f}. More rows or a higher `fdr` "
-            "may show some; `links` lists the strongest, with no error rate."
-        )
-    return text
-
-
-def _named(model: BridgeModel, at: int) -> str:
-    return " with ".join(f"'{name}'" for name in model.names_of(at))
+        sentences.append(f"A pair needed a correlation of about {evidence.procedure.detectable:.2f} in its test.")
+        sentences.append(advice or "More rows or a higher `fdr` may show some.")
+    if "fdr" in model.settings and evidence.procedure.method in (Method.EXACT, Method.RIDGE):
+        sentences.append("For the strongest pairs with no error rate, give `links`.")
+    return " ".join(sentences)

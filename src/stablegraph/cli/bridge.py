@@ -1,23 +1,16 @@
 """stablegraph bridge"""
 
 from enum import StrEnum
-from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Argument, Option
 
 from stablegraph.cli import console, options
-from stablegraph.data.errors import InputError, counted, listing
+from stablegraph.data.errors import InputError, listing
 
 if TYPE_CHECKING:
-    from stablegraph.data.arrays import Array
-    from stablegraph.data.frame import Frame
-    from stablegraph.graph import Graph
     from stablegraph.model.bridges import BridgeModel
-
-_LINKS_SHOWN = 20
-_NODES_SHOWN = 10
 
 
 class _NoShares(list[str]):
@@ -71,6 +64,15 @@ def bridge(
     contrast: Annotated[
         str | None, Option(metavar="COL[:DATE]", help="Also find the links that differ between its two values.")
     ] = None,
+    given: Annotated[
+        str,
+        Option(
+            metavar="all|none|GROUP",
+            help="What is held fixed: every other variable, nothing, or each outcome's other causes in this group.",
+        ),
+    ] = "all",
+    factors: Annotated[int, Option(metavar="N", help="Also allow for N hidden factors, such as batches.")] = 0,
+    within: Annotated[bool, Option("--within", help="Also test the pairs inside each group.")] = False,
     pairs: Annotated[Path | None, Option(metavar="FILE", help="Test only these: source,target, as exported.")] = None,
     labels: Annotated[Path | None, Option(metavar="FILE", help="A variable,label file of names to show.")] = None,
     missing: Annotated[list[str] | None, Option(metavar="CODE", help="A code for no answer; repeatable.")] = None,
@@ -102,7 +104,7 @@ def bridge(
     cluster: options.Cluster = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Find the direct links between groups of variables."""
+    """Find the links between groups of variables: by default, the direct ones."""
     from stablegraph import bridging
     from stablegraph.runtime.files import check_model_output, check_writable
 
@@ -120,6 +122,9 @@ def bridge(
             adjust=adjust or (),
             subject=subject,
             contrast=contrast,
+            given=given,
+            factors=factors,
+            within=within,
             pairs=pairs,
             labels=labels,
             missing=missing or (),
@@ -141,58 +146,9 @@ def bridge(
         graph.save(output)
     if not quiet:
         console.note(graph.account)
-    if graph.why_empty:
-        console.say(graph.why_empty)
-    else:
-        _show_links(graph)
-    if contrast is not None:
-        _show_changes(graph)
+    from stablegraph.cli.bridge_result import show_result
 
-
-def _show_links(graph: "Graph") -> None:
-    found, level = graph.links(), graph.settings.get("fdr")
-    rate = f" at a false discovery rate of {level:g}" if level else ""
-    title = counted(len(found), "link") + rate
-    if "pairs" in graph.settings:
-        title = f"Of {counted(len(found), 'pair')} tested, {(found['q_value'] <= level).sum():,} passed{rate}"
-    figures = ["partial_r", "low", "high", "frequency", "q_value"] if level else ["weight", "sign", "frequency"]
-    if level and (graph.settings["features"] == "curved" or any(map(isnan, found["partial_r"]))):
-        figures.insert(0, "weight")  # a partial correlation says nothing of a curved link, or of one with no direction
-    _show(found, ["source", "target", *figures], title, "strongest")
-    if "pairs" not in graph.settings:
-        from stablegraph.data.frame import Frame
-
-        nodes = graph.nodes()
-        shown = Frame(
-            {name: _labelled(nodes, name, "label" * (name == "node")) for name in nodes.columns if name != "label"}
-        )
-        linked = int((nodes["links"] > 0).sum())
-        console.show(shown.head(min(_NODES_SHOWN, linked)), "\nThe most linked variables, by the sum of their weights:")
-
-
-def _show_changes(graph: "Graph") -> None:
-    changes, contrast = graph.table("changes"), cast("BridgeModel", graph.model).contrast
-    assert contrast is not None
-    sides = "between '{}' (first) and '{}' (second)".format(*contrast.sides)
-    if len(changes):
-        columns = [name for name in changes.columns if not name.endswith("_label")]
-        _show(changes, columns, f"\n{counted(len(changes), 'change')} {sides}", "surest")
-    else:
-        console.say(f"\nNo link differs {sides} by more than noise.")
-
-
-def _show(pairs: "Frame", columns: list[str], title: str, first: str) -> None:
-    from stablegraph.data.frame import Frame
-
-    title += f"; the {_LINKS_SHOWN} {first}:" if len(pairs) > _LINKS_SHOWN else ":"
-    console.show(Frame({name: _labelled(pairs, name, f"{name}_label") for name in columns}).head(_LINKS_SHOWN), title)
-
-
-def _labelled(frame: "Frame", name: str, labels: str) -> "Array":
-    """The column, with a label in place of each id that has one."""
-    import numpy as np
-
-    return np.where(frame[labels] == "", frame[name], frame[labels]) if labels in frame else frame[name]
+    show_result(cast("BridgeModel", graph.model))
 
 
 def _by_group(flag: str, texts: list[str]) -> dict[str, str]:

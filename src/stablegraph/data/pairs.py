@@ -1,8 +1,18 @@
-"""Unordered pairs of nodes as single integers: lower index × nodes + higher index."""
+"""Unordered pairs of nodes: by name, or as single integers, lower index × nodes + higher index."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from stablegraph.data.arrays import Array
+
+
+class NamedPair(NamedTuple):
+    """A pair to test, as an earlier result lists it."""
+
+    ids: tuple[str, str]
+    labels: tuple[str, str] = ("", "")
+    earlier_r: float = np.nan
 
 
 def pair_keys(first: Array, second: Array, nodes: int) -> Array:

@@ -22,8 +22,8 @@ def links(model: BasketModel) -> tuple[Array, Array, Array]:
     return model.strongest(None, model.level)
 
 
-def network(ax: Any, model: BasketModel, names: Array) -> tuple[str, int]:
-    drawn = rings(worth_grouping(*links(model), len(names)), _RING_ROWS)
+def network(ax: Any, model: BasketModel, names: Array, top: int | None) -> tuple[str, int]:
+    drawn = rings(worth_grouping(*links(model), len(names))[:top], _RING_ROWS)
     if not drawn:
         return "Items that go together", say_empty(ax, "No link holds.")
     return "The tightest groups of items; a thicker line is a stronger link", draw_rings(ax, drawn, names)

@@ -14,9 +14,10 @@ from stablegraph.runtime.files import PathLike, replacing
 
 FIGURE_SUFFIXES = (".svg", ".png", ".pdf")
 _PARTNERS, _ENVIRONMENTS = 20, 40
+_MOST_DRAWN = 500
 
 
-def _draw_on(ax: Any, model: Model, nodes: list[int]) -> tuple[str, int]:
+def _draw_on(ax: Any, model: Model, nodes: list[int], top: int | None) -> tuple[str, int]:
     """Returns the title and the number of rows."""
     from stablegraph.figures import baskets, bridges
     from stablegraph.figures.canvas import plain, say_empty
@@ -26,35 +27,39 @@ def _draw_on(ax: Any, model: Model, nodes: list[int]) -> tuple[str, int]:
     kind: Any = {BasketModel: baskets, BridgeModel: bridges}[type(model)]
     names = distinct_names(model.vocabulary)
     if len(nodes) == 2:
-        estimates, verdict = kind.pair(model, *nodes, _ENVIRONMENTS)
-        cut = f" Shown: {_ENVIRONMENTS} {environment_nouns(model)[1]}." * (len(estimates.names) == _ENVIRONMENTS)
+        most = top or _ENVIRONMENTS
+        estimates, verdict = kind.pair(model, *nodes, most)
+        cut = f" Shown: {most} {environment_nouns(model)[1]}." if len(estimates.names) == most else ""
         title = f"{' and '.join(plain(names[node]) for node in nodes)}: {plain(verdict, 100)}.{cut}"
         rows = draw_intervals(ax, estimates) if estimates.names else say_empty(ax, "They had no chance to meet.")
     elif nodes:
         source, target, _ = kind.links(model)
         partners = (source + target - nodes[0])[(source == nodes[0]) | (target == nodes[0])]
-        cut = f": the {_PARTNERS} strongest of {len(partners):,}" * (len(partners) > _PARTNERS)
+        most = top or _PARTNERS
+        cut = f": the {most} strongest of {len(partners):,}" if len(partners) > most else ""
         title = f"The links of {plain(names[nodes[0]])}{cut}"
-        estimates = kind.node(model, nodes[0], partners[:_PARTNERS], names)
+        estimates = kind.node(model, nodes[0], partners[:most], names)
         rows = draw_intervals(ax, estimates) if len(partners) else say_empty(ax, "No link holds.")
     else:
-        title, rows = kind.network(ax, model, names)
+        title, rows = kind.network(ax, model, names, top)
     return fill(title, 70), rows
 
 
-def draw(model: Model, node: object, other: object, ax: Any, shown: bool = True) -> Any:
+def draw(model: Model, node: object, other: object, ax: Any, top: int | None = None, shown: bool = True) -> Any:
     """Without `ax`, the figure is a new one, which pyplot knows of if it is to be `shown`."""
     require_extra("matplotlib", "plot", "Drawing a figure")
     from stablegraph.figures.canvas import ROW_INCHES, TextFigure
 
+    if top is not None and not 1 <= top <= _MOST_DRAWN:
+        raise InputError(f"`top` must be from 1 to {_MOST_DRAWN} for a figure, not {top}.")
     nodes = [model.vocabulary.find(name, model.noun) for name in (node, other) if name is not None]
     if len(set(nodes)) < len(nodes):
         raise InputError(f"'{node}' and '{other}' are the same {model.noun}. Name it once, or name another.")
     if ax is not None:
-        ax.set_title(_draw_on(ax, model, nodes)[0], fontsize=10, pad=16)
+        ax.set_title(_draw_on(ax, model, nodes, top)[0], fontsize=10, pad=16)
         return ax.figure
     figure = TextFigure(layout="constrained")
-    title, rows = _draw_on(figure.add_subplot(), model, nodes)
+    title, rows = _draw_on(figure.add_subplot(), model, nodes, top)
     figure.suptitle(title, fontsize=10)
     figure.set_size_inches(7, 1.3 + ROW_INCHES * max(rows, 3))
     if shown:
@@ -64,8 +69,8 @@ def draw(model: Model, node: object, other: object, ax: Any, shown: bool = True)
     return figure
 
 
-def write_figure(model: Model, node: object, other: object, path: PathLike) -> None:
-    figure, kind = draw(model, node, other, None, shown=False), Path(path).suffix.lower()[1:]
+def write_figure(model: Model, node: object, other: object, path: PathLike, top: int | None = None) -> None:
+    figure, kind = draw(model, node, other, None, top, shown=False), Path(path).suffix.lower()[1:]
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
     with replacing(path) as draft:
         figure.savefig(draft, format=kind, dpi=300, metadata=undated)

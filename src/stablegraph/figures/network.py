@@ -1,17 +1,21 @@
 """The strongest links. Every name has a place of its own, so none can cover another."""
 
+from itertools import cycle
 from textwrap import fill
 from typing import Any
 
 import networkx
 import numpy as np
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from stablegraph.data.arrays import Array
 from stablegraph.figures.canvas import INK, MUTED, NEGATIVE, POSITIVE, name_rows, plain
 from stablegraph.figures.rings import Ring
 
 _STYLES = {1: (POSITIVE, "-", "positive"), -1: (NEGATIVE, "--", "negative"), 0: (MUTED, ":", "no direction")}
+_GROUP_COLOURS = (INK, "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#7f3c8d", MUTED)
+_GROUP_SHAPES, _NAMED_GROUPS = "os^Dv", 12
 _CURVE = np.linspace(0, 1, 60)
 
 
@@ -64,12 +68,65 @@ def draw_groups(ax: Any, source: Array, target: Array, weight: Array, sign: Arra
     ax.scatter(*zip(*place.values(), strict=True), s=16, color=INK, zorder=3, clip_on=False)
     ax.set(xlim=(-0.03, 1.03), xticks=[])
     ax.spines[:].set_visible(False)
+    _add_legend(ax, sign, [])
+    return rows + 2
+
+
+def _add_legend(ax: Any, sign: Array, further: list[Line2D]) -> None:
     keys = [
         Line2D([], [], color=c, ls=dashes, label=label) for key, (c, dashes, label) in _STYLES.items() if key in sign
     ]
-    options = {"fontsize": 8, "title_fontsize": 8, "frameon": False, "ncols": 3, "bbox_to_anchor": (0.5, 0)}
-    ax.legend(handles=keys, title="A thicker line is a stronger link", loc="upper center", **options)
-    return rows + 2
+    options = {"fontsize": 8, "title_fontsize": 8, "frameon": False, "ncols": 4, "bbox_to_anchor": (0.5, 0)}
+    ax.legend(handles=further + keys, title="A thicker line is a stronger link", loc="upper center", **options)
+
+
+def draw_circle(ax: Any, source: Array, target: Array, weight: Array, sign: Array, names: Array, groups: Array) -> int:
+    """The whole network on a circle, where each group has an arc, a colour and a shape. Returns the number of rows."""
+    order = sorted(_in_order(source, target), key=groups.__getitem__)
+    kinds = list(dict.fromkeys(groups[order]))
+    seats = np.arange(len(order)) + [kinds.index(groups[node]) for node in order]  # with a gap after each group
+    angles = dict(zip(order, np.pi / 2 - 2 * np.pi * (seats + 1) / (len(order) + len(kinds)), strict=True))
+    place = {node: np.array([np.cos(angle), np.sin(angle)]) for node, angle in angles.items()}
+    for one, other, size, direction in zip(source, target, weight / weight.max(), sign, strict=True):
+        # The nearer the ends, the less a chord bends to the centre.
+        bend = (place[one] + place[other]) / 2 * (1 - np.linalg.norm(place[one] - place[other]) / 2) ** 1.5
+        chord = np.outer((1 - _CURVE) ** 2, place[one]) + np.outer(_CURVE**2, place[other])
+        colour, dashes, _ = _STYLES[direction]
+        ax.plot(
+            *(chord + np.outer(2 * _CURVE * (1 - _CURVE), bend)).T, dashes, color=colour, lw=0.4 + 2.8 * size, alpha=0.7
+        )
+    keys = []
+    for kind, colour, shape in zip(kinds, cycle(_GROUP_COLOURS), cycle(_GROUP_SHAPES)):
+        points = np.transpose([place[node] for node in order if groups[node] == kind])
+        keys += ax.plot(*points, shape, color=colour, ms=7, zorder=3, label=plain(kind, 24))
+    for node, (x, y) in place.items():
+        ax.text(
+            1.06 * x,
+            1.06 * y,
+            plain(names[node], 22),
+            rotation=np.degrees(angles[node]) + (180 if x < 0 else 0),
+            rotation_mode="anchor",
+            ha="right" if x < 0 else "left",
+            va="center",
+            fontsize=min(8, 700 / len(order)),
+        )
+    reach = 1.15 + 0.03 * min(max(len(names[node]) for node in order), 22)
+    ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
+    ax.set_axis_off()
+    _add_legend(ax, sign, keys[:_NAMED_GROUPS])
+    return 28
+
+
+def draw_bars(ax: Any, names: list[str], counts: Array, measure: str) -> int:
+    name_rows(ax, names)
+    ax.bar_label(
+        ax.barh(range(len(names)), counts, color=POSITIVE), [f"{count:,}" for count in counts], fontsize=8, padding=2
+    )
+    ax.set_xlabel(measure, fontsize=9)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.tick_params(axis="x", labelsize=8)
+    ax.margins(x=0.08)
+    return len(names)
 
 
 def draw_rings(ax: Any, drawn: list[Ring], names: Array) -> int:

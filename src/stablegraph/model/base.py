@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from stablegraph.data.errors import InputError, listing
 from stablegraph.data.frame import Frame
 from stablegraph.data.pairs import distinct, locate, pair_keys
 from stablegraph.data.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from stablegraph.model.baskets import BasketModel
 
 _FEW_ENTRIES = 20_000  # this many weights are searched in less time than SciPy takes to import
 
@@ -68,6 +71,17 @@ class Model(ABC):
     def penalty_path(self) -> Frame:
         raise InputError("Only a graph from bridge has a path of penalties.")
 
+    def item_graph(self) -> "BasketModel":
+        raise InputError("This graph links variables, not items, so it can't recommend. Try explain or export.")
+
+    def feed_links(self, fdr: float | None) -> tuple[Array, Array, Array] | None:
+        """The links that a feed draws on. None means that it shows what is recommended for each item alone."""
+        return self.strongest(None, fdr)
+
+    def feed_columns(self, item: Array, partner: Array) -> dict[str, Array]:
+        """The evidence that goes beside these links in a feed."""
+        return {}
+
     def ends(self) -> tuple[Array, Array]:
         """The lower and the higher node of every recorded pair."""
         return np.divmod(self.pairs, len(self.vocabulary))
@@ -119,15 +133,19 @@ class Model(ABC):
 
     def nodes(self, fdr: float | None = None) -> Frame:
         source, target, signed = self.strongest(None, fdr)
-        ends, size = np.concatenate([source, target]), len(self.vocabulary)
-        strength = np.bincount(ends, np.tile(np.abs(signed), 2), size).astype(np.float32)
+        return self.node_table(np.concatenate([source, target]), np.tile(np.abs(signed), 2), {})
+
+    def node_table(self, ends: Array, weights: Array, further: Mapping[str, Array]) -> Frame:
+        """From the `ends` of all links and their `weights`. The `further` columns are in the order of the nodes."""
+        strength = np.bincount(ends, weights, len(self.vocabulary)).astype(np.float32)
         order = np.argsort(-strength, kind="stable")
         columns = {
             "node": self.vocabulary.id_column(order),
             "strength": strength[order],
-            "links": np.bincount(ends, minlength=size)[order],
+            "links": np.bincount(ends, minlength=len(order))[order],
         }
-        return Frame(columns | self.node_columns(order) | self.vocabulary.label_columns(label=order))
+        columns |= self.node_columns(order) | self.vocabulary.label_columns(label=order)
+        return Frame(columns | {name: column[order] for name, column in further.items()})
 
 
 def _weights_at(weights: SparseRows, rows: Array, columns: Array) -> Array:

@@ -121,6 +121,21 @@ class BasketModel(Model):
     def passing_count(self) -> int:
         return int(np.count_nonzero(self.evidence.verdicts == Verdict.HOLDS))
 
+    def item_graph(self) -> "BasketModel":
+        return self
+
+    def feed_links(self, fdr: float | None) -> tuple[Array, Array, Array] | None:
+        """The positive links that pass. A model with no tests keeps the feed that it had in release 1.0."""
+        level = self.level if fdr is None else fdr
+        if level is None:
+            return None
+        source, target, signed = self.strongest(None, level)
+        return source[signed > 0], target[signed > 0], signed[signed > 0]
+
+    def feed_columns(self, item: Array, partner: Array) -> dict[str, Array]:
+        figures = self.link_columns(item, partner)
+        return {name: figures[name] for name in ("together", "lift", "q_value")}
+
     def tables(self) -> dict[str, Callable[[float | None], Frame]]:
         return super().tables() | {"campaigns": self.campaigns, "changes": self._changes}
 

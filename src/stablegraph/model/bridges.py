@@ -1,8 +1,11 @@
 """Links between groups of variables, with what is known of them and of the nearest misses."""
 
+import heapq
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,77 +13,21 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError, warn
 from stablegraph.data.frame import Frame
 from stablegraph.model.base import Model
+from stablegraph.model.bridge_evidence import ALL, NONE, Contrast, Evidence, Method, Reason
 from stablegraph.model.change import change_column
 
 DEFAULT_FDR = 0.1
 _CLOSE = 0.05  # the p-value up to which a pair that is no link came close
+_FIGURES = ("partial_r", "low", "high", "p_value", "rows")
 
 
-class Reason(IntEnum):
-    """Why a pair is a link or is not. The numbers are in the model file."""
+class Hub(NamedTuple):
+    """A cause with the links that could all be its own."""
 
-    LINK = 0
-    CHANCE = 1  # it is too weak for the number of pairs tested
-    INDIRECT = 2  # the two correlate, but not once the other links are blocked
-    LOOK_ALIKE = 3  # it is in the set of a reported link
-    UNPLACED = 4  # it is beyond chance, but could as well belong to other variables
-    RARE = 5  # one of the two differs in too few rows for any link to pass
-    UNMEASURED = 6  # too few rows hold both, or other variables fix one of them
-    PENALISED = 7  # `links` or `penalty` left it out
-
-
-@dataclass(frozen=True)
-class Procedure:
-    """What the fit chose for itself. What the user chose is in the model's settings."""
-
-    mixed: bool  # whether all other variables were a random effect
-    saturated: bool  # whether they were all held fixed, since links were many
-    factors: int  # hidden factors that were regressed out
-    ranked: int  # variables that became normal scores
-    limited: int  # variables with a detection limit
-    subjects: int  # 0 without repeated measures
-    tests: int  # the pairs that the error rate allows for
-    detectable: float  # about the weakest correlation that could pass
-
-    def is_indirect(self, correlation: float, left: float) -> bool:
-        """Whether other variables account for a clear correlation, of which this much is `left` once they are fixed."""
-        return abs(correlation) >= self.detectable and abs(left) < 0.7 * abs(correlation)
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """One entry per recorded pair, unless it says otherwise. NaN means not measured."""
-
-    procedure: Procedure
-    reason: Array  # a Reason
-    correlation: Array  # with only the environments and covariates held fixed
-    association: Array  # the correlation that the test saw, with the other links blocked
-    p_value: Array  # of that test
-    partial_r: Array  # NaN for a link with no direction
-    low: Array  # its 95% interval
-    high: Array
-    given_all: Array  # bool: whether `partial_r` holds all other variables fixed. If not, it is `association`
-    rows: Array  # that hold both variables
-    heterogeneity: Array  # the q-value, among the links, of the scores' differing between environments
-    look_alikes: Array  # rows of two places in `pairs`: a link, and a pair in its set. The likeliest come first
-    unordered: Array  # bool, per node: text of three or more levels, whose links have no direction
-    rare: Array  # bool, per node: too rare to judge
-    # int8 hundredths, for every pair of a table that is not too wide: see `BridgeModel.overview`.
-    overview: Array
-
-
-@dataclass(frozen=True, eq=False)
-class Contrast:
-    """One entry per recorded pair. Every pair that differs between the sides is recorded."""
-
-    sides: tuple[str, ...]
-    sizes: Array  # the rows of each side
-    partial_r: Array  # pairs by sides, with the same links blocked on both
-    low: Array  # the 95% interval of the second side's figure less the first's
-    high: Array
-    q_value: Array  # of the difference
-    change: Array  # a Change, which means something only where the q-value is low
-    margin: float  # half the interval of a pair that has no link and no empty cell
+    node: int
+    look_alikes: list[int]  # the other causes that those links are listed under
+    outcomes: Array
+    weights: Array  # signed, as the links are listed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -96,13 +43,28 @@ class BridgeModel(Model):
     scores: Array  # pairs by environments: the signed association inside each
     penalties: Array  # the path, falling. Empty if the network was not fitted
     path: Array  # pairs by penalties: the signed weight at each
-    evidence: Evidence | None = None  # None in a model of format 1
+    evidence: Evidence
     contrast: Contrast | None = None
+
+    def __post_init__(self) -> None:
+        if self.evidence.procedure.given not in (ALL, NONE, *self.groups):
+            raise ValueError("the question names a group that the model lacks")
+        if not np.isin(
+            np.flatnonzero(self.evidence.reason == Reason.LOOK_ALIKE), self.evidence.look_alikes[:, 1]
+        ).all():
+            raise ValueError("a look-alike has no link")
 
     def node_columns(self, nodes: Array) -> dict[str, Array]:
         return {"group": np.array(self.groups, dtype=object)[self.group_of[nodes]]}
 
+    @property
+    def cause_group(self) -> int | None:
+        """The group that `given` names, if it names one."""
+        given = self.evidence.procedure.given
+        return None if given in (ALL, NONE) else self.groups.index(given)
+
     def link_columns(self, source: Array, target: Array) -> dict[str, Array]:
+        """A model of an earlier release has the columns that it had then."""
         at, evidence = self.locate(source, target), self.evidence
         columns = {
             "frequency": self.frequency[at],
@@ -110,36 +72,97 @@ class BridgeModel(Model):
             "source_group": self.node_columns(source)["group"],
             "target_group": self.node_columns(target)["group"],
         }
-        if evidence is None:
-            return columns
-        sets = dict.fromkeys(evidence.look_alikes[:, 0].tolist())
-        words = {link: "; ".join(" with ".join(names) for names in self.look_alikes(link)) for link in sets}
-        columns |= {name: getattr(evidence, name)[at] for name in ("partial_r", "low", "high", "p_value", "rows")}
-        return columns | {"look_alikes": np.array([words.get(link) for link in at.tolist()], object)}
+        if evidence.procedure.method is not Method.UNRECORDED:
+            sets = ("; ".join(map(" with ".join, self.look_alikes(link))) or None for link in at.tolist())
+            columns |= {name: getattr(evidence, name)[at] for name in _FIGURES}
+            columns["look_alikes"] = np.array(list(sets), object)
+        if not evidence.procedure.method.is_earlier:
+            unordered = evidence.unordered[source] | evidence.unordered[target]
+            columns["plain_r"] = np.where(unordered, np.nan, evidence.correlation[at])
+            columns["beyond_factors"] = np.ma.array(
+                evidence.beyond_factors[at] > 0, mask=evidence.beyond_factors[at] < 0
+            )
+        if self.replicates:
+            columns["earlier_r"] = evidence.earlier_r[at]
+        return columns
+
+    @cached_property
+    def replicates(self) -> bool:
+        """Whether the listed `pairs` came with an earlier cohort's figures."""
+        return bool(np.isfinite(self.evidence.earlier_r).any())
 
     def names_of(self, at: int) -> tuple[str, str]:
         """The two variables of a recorded pair, by their labels."""
         first, second = divmod(int(self.pairs[at]), len(self.vocabulary))
         return self.vocabulary.display(first), self.vocabulary.display(second)
 
+    @cached_property
+    def _sets(self) -> dict[int, list[int]]:
+        sets = defaultdict(list)
+        for link, other in self.evidence.look_alikes.tolist():
+            sets[link].append(other)
+        return dict(sets)
+
     def look_alikes(self, at: int) -> list[tuple[str, str]]:
         """The other pairs in a recorded link's set."""
-        sets = np.zeros((0, 2), int) if self.evidence is None else self.evidence.look_alikes
-        return [self.names_of(other) for other in sets[sets[:, 0] == at, 1]]
+        return [self.names_of(other) for other in self._sets.get(at, ())]
 
-    def has_direction(self, first: int, second: int) -> bool:
-        """False if the link's sign of 1 means nothing, so that it must not be called positive."""
-        return self.evidence is None or not self.evidence.unordered[[first, second]].any()
+    def has_direction(self, source: Array, target: Array) -> Array:
+        """False where a link's sign of 1 means nothing, so that it must not be called positive."""
+        at, evidence = self.locate(source, target), self.evidence
+        only_curved = np.isnan(evidence.partial_r[at]) & np.isfinite(evidence.p_value[at])
+        return np.asarray(~(evidence.unordered[source] | evidence.unordered[target] | only_curved))
 
     def overview(self, first: int, second: int) -> list[float]:
         """Any pair's correlation, its size with the links blocked and, under a contrast, the sides' difference.
 
-        It is empty for a table of very many variables.
+        Only release 1.1 kept these, and only for a table that was not too wide. They are in hundredths.
         """
         nodes, (lower, higher) = len(self.vocabulary), sorted((first, second))
-        if self.evidence is None or self.evidence.overview.shape[1:] != (nodes * (nodes - 1) // 2,):
+        if self.evidence.overview.shape[1:] != (nodes * (nodes - 1) // 2,):
             return []
         return list(self.evidence.overview[:, higher * (higher - 1) // 2 + lower] / 100)
+
+    def hubs(self, fdr: float | None = None) -> list[Hub]:
+        """The cause that lies in most links' sets, with those links; then the same among the links that are left.
+
+        The causes are the lower nodes, so they are the links' sources.
+        """
+        leads, outcomes, signed = self.strongest(None, fdr)
+        causes, links_of, listed = self.ends()[0], defaultdict(set), Counter(leads.tolist())
+        for link, at in enumerate(self.locate(leads, outcomes).tolist()):
+            for cause in causes[[at, *self._sets.get(at, ())]].tolist():
+                links_of[cause].add(link)
+        queue = [(-len(links), -listed[cause], cause) for cause, links in links_of.items()]
+        heapq.heapify(queue)
+        hubs, taken = [], set[int]()
+        while queue:
+            size, times_listed, cause = heapq.heappop(queue)
+            links = sorted(links_of[cause] - taken)
+            if len(links) == -size:
+                others = [lead for lead, _ in Counter(leads[links].tolist()).most_common() if lead != cause]
+                hubs.append(Hub(cause, others, outcomes[links], signed[links]))
+                taken.update(links)
+            elif links:
+                heapq.heappush(queue, (-len(links), times_listed, cause))
+        return hubs
+
+    def nodes(self, fdr: float | None = None) -> Frame:
+        """With a group of causes, a link counts for its hub. With `within`, nodes also have their strength across."""
+        source, target, signed = self.strongest(None, fdr)
+        size, further = len(self.vocabulary), {}
+        if self.cause_group is not None and (hubs := self.hubs(fdr)):
+            source = np.repeat([hub.node for hub in hubs], [len(hub.outcomes) for hub in hubs])
+            target, signed = (np.concatenate([hub[part] for hub in hubs]) for part in (2, 3))
+        ends, weights = np.concatenate([source, target]), np.tile(np.abs(signed), 2)
+        if self.cause_group is not None:
+            further["look_alikes"] = np.full(size, None, object)
+            for hub in hubs:
+                further["look_alikes"][hub.node] = "; ".join(map(self.vocabulary.display, hub.look_alikes)) or None
+        if self.evidence.procedure.within:
+            across = np.tile(self.group_of[source] != self.group_of[target], 2)
+            further["strength_across"] = np.bincount(ends, weights * across, size).astype(np.float32)
+        return self.node_table(ends, weights, further)
 
     def passing(self, source: Array, target: Array, fdr: float) -> Array:
         self._check_level(fdr)
@@ -162,13 +185,9 @@ class BridgeModel(Model):
         missed = self.undirected()[source, target] == 0 if len(source) else np.zeros(0, bool)
         if fdr is not None:
             missed |= ~self.passing(source, target, fdr)
-        if self.evidence is None:
-            signed = self.path[np.arange(len(source)), np.abs(self.path).argmax(axis=1)]
-            missed &= signed != 0
-            order = np.lexsort((-np.abs(signed), self.q_value))
-        else:
-            signed, order = self.evidence.association, np.lexsort((self.evidence.p_value, self.q_value))
-            missed &= self.evidence.p_value <= _CLOSE
+        evidence, signed = self.evidence, self.evidence.association
+        missed &= np.isfinite(signed) & ~(evidence.p_value > _CLOSE) & (evidence.reason != Reason.LOOK_ALIKE)
+        order = np.lexsort((-np.abs(signed), evidence.p_value, self.q_value))
         at = order[missed[order]]
         columns = self.pair_columns(source[at], target[at], signed[at]) | self.link_columns(source[at], target[at])
         return Frame(columns | self.vocabulary.label_columns(source_label=source[at], target_label=target[at]))
@@ -188,11 +207,16 @@ class BridgeModel(Model):
             "q_value": contrast.q_value[at],
             "change": change_column(contrast.change[at]),
         }
-        return Frame(columns | self.vocabulary.label_columns(source_label=source, target_label=target))
+        columns |= self.vocabulary.label_columns(source_label=source, target_label=target)
+        sides = zip(("first_side", "second_side"), contrast.sides, strict=True)
+        return Frame(columns | {name: np.full(len(at), side, object) for name, side in sides})
 
     def penalty_path(self) -> Frame:
         if not len(self.penalties):
-            warn("This graph has no path: it is left out with `pairs`, or past a million pairs. `links` follows it.")
+            warn(
+                "This graph has no path: it is left out with `pairs`, `given`, `within` or `factors`, and past a "
+                "million pairs or 20 groups. `links` follows it."
+            )
         stop, pair = np.nonzero(self.path.T)
         source, target = self.ends()
         links = self.pair_columns(source[pair], target[pair], self.path[pair, stop])

@@ -1,7 +1,6 @@
 """A few partners for every node, as a shop's product pages need them."""
 
 from collections.abc import Iterable
-from functools import singledispatch
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +9,6 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError
 from stablegraph.data.frame import Frame
 from stablegraph.model.base import Model
-from stablegraph.model.baskets import BasketModel
-from stablegraph.model.pair_tests import LEVEL
 from stablegraph.recommendation.rules import Catalogue, barred_items, ranks_within
 
 
@@ -42,28 +39,13 @@ def _strongest(links: Feed, k: int, catalogue: Catalogue | None, barred: Array) 
     return Feed(item[order], partner[order], score[order])
 
 
-@singledispatch
-def _partners(
-    model: Model, k: int, fdr: float | None, catalogue: Catalogue | None, barred: Array
-) -> tuple[Feed, dict[str, Array]]:
-    """The feed, and the evidence that goes beside it."""
-    return _strongest(Feed(*model.strongest(None, fdr)), k, catalogue, barred), {}
+def _recommended_for_each(model: Model, k: int, catalogue: Catalogue | None, barred: Array) -> Feed:
+    from stablegraph.recommendation.recommender import Recommender, Request
 
-
-@_partners.register
-def _product_pages(
-    model: BasketModel, k: int, fdr: float | None, catalogue: Catalogue | None, barred: Array
-) -> tuple[Feed, dict[str, Array]]:
-    if model.tests is None and fdr is None:  # as release 1.0 had it: what is recommended for each item alone
-        from stablegraph.recommendation.recommender import Recommender, Request
-
-        every, request = np.arange(len(model.vocabulary) + 1), Request(k, None, model.vocabulary.id_column(barred))
-        items, scores = Recommender(model).ranked(every, every[:-1], request._replace(catalogue=catalogue))
-        return Feed(np.nonzero(items >= 0)[0], items[items >= 0], scores[items >= 0]), {}
-    links = Feed(*model.strongest(None, LEVEL if fdr is None else fdr))
-    pages = _strongest(Feed(*(column[links.score > 0] for column in links)), k, catalogue, barred)
-    figures = model.link_columns(pages.item, pages.partner)
-    return pages, {name: figures[name] for name in ("together", "lift", "q_value")}
+    every = np.arange(len(model.vocabulary) + 1)
+    request = Request(k, None, model.vocabulary.id_column(barred), catalogue)
+    items, scores = Recommender(model.item_graph()).ranked(every, every[:-1], request)
+    return Feed(np.nonzero(items >= 0)[0], items[items >= 0], scores[items >= 0])
 
 
 def feed(
@@ -72,7 +54,13 @@ def feed(
     if k < 1:
         raise InputError(f"`per_item` must be at least 1, not {k}.")
     names = model.vocabulary if catalogue is None else catalogue.items
-    (item, partner, score), evidence = _partners(model, k, fdr, catalogue, barred_items(names, catalogue, exclude))
+    barred, links = barred_items(names, catalogue, exclude), model.feed_links(fdr)
+    if links is None:
+        item, partner, score = _recommended_for_each(model, k, catalogue, barred)
+        evidence = {}
+    else:
+        item, partner, score = _strongest(Feed(*links), k, catalogue, barred)
+        evidence = model.feed_columns(item, partner)
     columns = {"item": names.id_column(item), "rank": ranks_within(item), "recommended": names.id_column(partner)}
     labels = names.label_columns(item_label=item, recommended_label=partner)
     return Frame(columns | {"score": score} | labels | evidence)

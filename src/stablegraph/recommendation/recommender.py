@@ -11,7 +11,6 @@ from stablegraph.data.errors import InputError, counted, holding_warnings, listi
 from stablegraph.data.frame import Frame
 from stablegraph.data.pairs import distinct
 from stablegraph.data.vocabulary import Vocabulary, object_text
-from stablegraph.model.base import Model
 from stablegraph.model.baskets import BasketModel
 from stablegraph.model.pair_tests import Verdict
 from stablegraph.recommendation.rules import Catalogue, barred_items, known_items
@@ -250,9 +249,3 @@ def _matched(names: Vocabulary, asked: Vocabulary) -> Array:
     if ambiguous:
         warn(f"Labels that several items share, ignored: {listing(ambiguous, 20)}. Give their ids instead.")
     return indices
-
-
-def recommender_of(model: Model) -> Recommender:
-    if not isinstance(model, BasketModel):
-        raise InputError("This graph links variables, not items, so it can't recommend. Try explain or export.")
-    return Recommender(model)

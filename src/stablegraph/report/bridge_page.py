@@ -6,10 +6,12 @@ import numpy as np
 
 from stablegraph.data.arrays import Array
 from stablegraph.explain.bridge_methods import methods, references
-from stablegraph.explain.directions import directions
+from stablegraph.explain.bridge_question import factor_notice, link_noun, question, replication
+from stablegraph.explain.bridges import directions
 from stablegraph.explain.names import clipped, distinct_names
 from stablegraph.explain.nouns import environment_nouns
 from stablegraph.figures.rings import Link
+from stablegraph.model.bridge_evidence import NONE
 from stablegraph.model.bridges import BridgeModel
 from stablegraph.report.bridge_tables import BridgeTables
 from stablegraph.report.charts import Axis, Line, LineChart, line_chart
@@ -52,6 +54,8 @@ def _untangled(links: list[Link]) -> list[list[int]]:
 def _side_by_side(model: BridgeModel, links: list[Link]) -> list[Sides]:
     between: dict[tuple[int, int], list[Link]] = {}
     for first, second, weight in links:
+        if model.group_of[first] == model.group_of[second]:
+            continue
         left, right = sorted((first, second), key=lambda node: int(model.group_of[node]))
         between.setdefault((model.group_of[left], model.group_of[right]), []).append((left, right, weight))
     drawn = []
@@ -64,8 +68,8 @@ def _side_by_side(model: BridgeModel, links: list[Link]) -> list[Sides]:
 
 
 def _path_chart(model: BridgeModel, names: Array) -> LineChart | None:
-    """The pairs that end with the largest weights. More lines than this could not all be named."""
-    if len(model.penalties) < 2 or not model.path.any():
+    """The pairs that end with the largest weights, where the path chose the links. More could not all be named."""
+    if "fdr" in model.settings or len(model.penalties) < 2 or not model.path.any():
         return None
     path, places, (source, target) = np.nan_to_num(model.path), np.log(model.penalties), model.ends()
     chosen = np.argsort(-np.abs(path[:, -1]), kind="stable")[: min(_PATHS_DRAWN, np.count_nonzero(path[:, -1]))][::-1]
@@ -76,6 +80,18 @@ def _path_chart(model: BridgeModel, names: Array) -> LineChart | None:
     labels = [" – ".join(clipped(names[end], 24) for end in (source[at], target[at])) for at in chosen]
     ticks = [(tick, f"{np.exp(tick):.2g}") for tick in np.linspace(places[0], places[-1], 4)]
     return line_chart(Axis(places[0], places[-1], ticks), places, list(map(Line, path[chosen], styles, labels)))
+
+
+def _title(model: BridgeModel) -> str:
+    procedure, groups = model.evidence.procedure, [clipped(group, 30) for group in model.groups]
+    if (causes := model.cause_group) is not None:
+        cause = groups.pop(causes)
+        return f"What in {cause} drives {groups[0] if len(groups) == 1 else f'{len(groups):,} groups'}"
+    kind = "Associations" if procedure.given == NONE else "Direct links"
+    if len(groups) == 1:
+        return f"{kind} among the variables of {groups[0]}"
+    named = " and ".join(groups) if len(groups) == 2 else f"{len(groups):,} groups"
+    return f"{kind} {'within and ' if procedure.within else ''}between {named}"
 
 
 def bridge_page(model: BridgeModel) -> dict[str, Any]:
@@ -93,6 +109,11 @@ def bridge_page(model: BridgeModel) -> dict[str, Any]:
     tables = BridgeTables(model, names)
     (packed, held), drawn = pack_to_fit(tables.cut), tables.tables["links"]
     return {
+        "title": _title(model),
+        "question": question(model),
+        "noun": link_noun(model),
+        "factor_notice": factor_notice(model).replace("use `", "ask for a run with `").replace("`", ""),
+        "replication": replication(model),
         "packed": packed,
         "held": held,
         "names": names,

@@ -6,7 +6,7 @@ import numpy as np
 
 from stablegraph.data.arrays import Array
 from stablegraph.explain import bridges
-from stablegraph.explain.directions import directions
+from stablegraph.explain.bridges import directions
 from stablegraph.explain.names import clipped
 from stablegraph.explain.nouns import environment_nouns
 from stablegraph.model.bridges import BridgeModel
@@ -30,7 +30,7 @@ _LINK_COLUMNS = (
     Shown("look_alikes", "Look-alikes", "text", "Pairs so like this one that the link may be theirs instead."),
 )
 _CAPTIONS = {
-    "links": ("Links", "Direct links between the groups, strongest first."),
+    "links": ("Links", "The pairs that the question selects, strongest first."),
     "misses": ("Near misses", "Pairs that came close, and are not links. More rows may confirm some."),
     "changes": ("Changes", "Pairs whose link differs between the two sides."),
 }

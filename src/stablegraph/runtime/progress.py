@@ -25,8 +25,10 @@ _running: ContextVar[list[Step] | None] = ContextVar("running", default=None)
 
 
 @contextmanager
-def step(title: str, total: int | None = None) -> Iterator[Step]:
-    logger.info(title)
+def step(title: str, total: int | None = None, logged: bool = True) -> Iterator[Step]:
+    """A part of a step that recurs is drawn while it runs, but not `logged`."""
+    if logged:
+        logger.info(title)
     current, running = Step(title, total), _running.get()
     if running is None:
         running = []

@@ -16,14 +16,14 @@ def _by_environment(rows: Array, environment_of: Array) -> list[Array]:
     return sorted(runs, key=lambda run: run[0])
 
 
-def stacks(rows: Array, environment_of: Array) -> list[Array]:
+def stacks(rows: Array, environment_of: Array, block_rows: int = BLOCK_ROWS) -> list[Array]:
     """Blocks of rows from one environment each, stacked by size so that small ones are computed together.
 
-    A block has under twice BLOCK_ROWS rows, which makes the cost of a fit linear in the rows.
+    A block has under twice `block_rows` rows, which makes the cost of a fit linear in the rows.
     """
     by_size: dict[int, list[Array]] = {}
     for run in _by_environment(rows, environment_of):
-        for block in np.array_split(run, max(1, len(run) // BLOCK_ROWS)):
+        for block in np.array_split(run, max(1, len(run) // block_rows)):
             if len(block) > 1:
                 by_size.setdefault(len(block), []).append(block)
     return [

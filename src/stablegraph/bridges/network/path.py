@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from stablegraph.bridges.network.objectives import OBJECTIVES, Mapper
-from stablegraph.bridges.network.pairing import stacks
+from stablegraph.bridges.network.pairing import BLOCK_ROWS, stacks
 from stablegraph.bridges.network.solver import TOLERANCE, Coefficients, GroupLasso, Outcome
 from stablegraph.bridges.preprocessing.design import Design, Pair
 from stablegraph.data.arrays import Array
@@ -22,10 +22,16 @@ class Network:
     """Each group fitted against all the others. Two groups need only one fit."""
 
     def __init__(
-        self, design: Design, objective: str, rows: Array, mapper: Mapper = map, start: Sequence[Coefficients] = ()
+        self,
+        design: Design,
+        objective: str,
+        rows: Array,
+        mapper: Mapper = map,
+        start: Sequence[Coefficients] = (),
+        block_rows: int = BLOCK_ROWS,
     ) -> None:
         self.design = design
-        sizes, blocks = design.group_sizes, stacks(rows, design.environment_of)
+        sizes, blocks = design.group_sizes, stacks(rows, design.environment_of, block_rows)
         groups = range(len(sizes)) if len(sizes) > 2 else [int(sizes.argmin())]
         self.solvers = [
             GroupLasso(OBJECTIVES[objective](design, group, blocks, mapper), start[index] if start else None)

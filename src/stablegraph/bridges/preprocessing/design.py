@@ -54,6 +54,13 @@ class Design:
         """How many pairs of variables join two groups."""
         return int(len(self.names) ** 2 - (self.group_sizes**2).sum()) // 2
 
+    @cached_property
+    def empty_columns(self) -> Array:
+        """Features by rows: whether the cell is empty."""
+        if self.empty is None:
+            return np.zeros(self.values.T.shape, bool)
+        return np.repeat(self.empty, self.widths, axis=0)
+
     def features_of(self, variables: Array) -> Array:
         return variables if len(self.names) == self.indptr[-1] else take_runs(self.indptr, variables)[1]
 

@@ -14,18 +14,17 @@ _ROUNDING = 1e-7
 
 
 def _expansion(column: Column, curved: bool, environment_of: Array) -> list[Array]:
-    """Raw features on the rows that are not empty, with the linear one first."""
-    seen = ~np.isnan(column.values)
-    values = column.values[seen]
+    """Raw features, with the linear one first. They are NaN in an empty cell."""
+    values = column.values
+    seen = values[~np.isnan(values)]
     if column.levels is not None:
-        levels = sorted(np.unique(values).astype(int), key=column.levels.__getitem__)
-        return [(values == level).astype(float) for level in levels[1:]]
-    if curved and len(np.unique(values)) > 2:
-        ranks = quantiles(values, environment_of[seen]) - 0.5
+        levels = sorted(np.unique(seen).astype(int), key=column.levels.__getitem__)
+        return [np.where(np.isnan(values), np.nan, values == level) for level in levels[1:]]
+    if curved and len(np.unique(seen)) > 2:
+        ranks = quantiles(values, environment_of) - 0.5
         return [ranks, ranks**2]
     # Shifting and scaling first keeps the squares of any units within floating point.
-    shifted = values - values[0]
-    return [shifted / (np.abs(shifted).max() or 1)]
+    return [(values - seen[0]) / (np.abs(seen - seen[0]).max() or 1)]
 
 
 def _orthonormal(raw: Sequence[Array], environment_of: Array, basis: Array) -> list[Array]:
@@ -53,15 +52,20 @@ def covariate_basis(covariates: Sequence[Column], curved: bool, environment_of: 
     return np.reshape(_orthonormal(raw, environment_of, np.empty(0)), (-1, len(environment_of)))
 
 
-def feature_block(column: Column, curved: bool, environment_of: Array, basis: Array) -> Array:
-    """Features by rows. It has no features if environments and covariates leave the column nothing to vary by."""
-    seen = ~np.isnan(column.values)
+def orthonormal_features(raw: Sequence[Array], environment_of: Array, basis: Array) -> Array:
+    """Features by rows, from raw ones that are NaN in the same rows. Each has a sum of squares of 1, and 0 there."""
+    seen = ~np.isnan(raw[0])
     if len(basis) and not seen.all():
         basis = np.array(_orthonormal(list(basis[:, seen]), environment_of[seen], np.empty(0)))
-    features = _orthonormal(_expansion(column, curved, environment_of), environment_of[seen], basis)
-    block = np.zeros((len(features), len(seen)), np.float32)
-    if features:
-        # Many levels give chance many ways to look like a link. Smaller features raise their penalty to match.
-        handicap = 1 if column.levels is None else len(features) ** 0.25
-        block[:, seen] = np.array(features) * (np.sqrt(len(seen)) / handicap)
+    features = _orthonormal([feature[seen] for feature in raw], environment_of[seen], basis)
+    block = np.zeros((len(features), len(seen)))
+    block[:, seen] = np.reshape(features, (-1, seen.sum()))
     return block
+
+
+def feature_block(column: Column, curved: bool, environment_of: Array, basis: Array) -> Array:
+    """Features by rows. It has no features if environments and covariates leave the column nothing to vary by."""
+    block = orthonormal_features(_expansion(column, curved, environment_of), environment_of, basis)
+    # Many levels give chance many ways to look like a link. Smaller features raise their penalty to match.
+    handicap = 1 if column.levels is None else max(len(block), 1) ** 0.25
+    return np.asarray(block * (np.sqrt(len(column.values)) / handicap), np.float32)

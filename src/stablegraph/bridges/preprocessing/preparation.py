@@ -39,8 +39,19 @@ class _Variable(NamedTuple):
 
 
 def prepare(
-    table: Table, transforms: Mapping[str, str], min_present: float | Mapping[str, float], curved: bool, seed: int
+    table: Table,
+    transforms: Mapping[str, str],
+    min_present: float | Mapping[str, float],
+    curved: bool,
+    seed: int,
+    within: bool = False,
 ) -> Prepared:
+    """With links `within` the groups, one group is enough."""
+    if len(table.groups) < 2 and not within:
+        raise InputError(
+            "Links join two groups, but there is only one. Give `groups` or a table for each group, or give `within` "
+            "for the links inside it."
+        )
     shares = min_present if isinstance(min_present, Mapping) else {"*": min_present}
     _check_groups(table, transform=transforms, min_present=shares.keys() - {"*"})
     groups = {name: sorted(table.groups[name], key=lambda column: column.name) for name in sorted(table.groups)}
@@ -63,7 +74,7 @@ def prepare(
                 aside[_EXPLAINED].append(column.name)
 
     aside = {reason: [table.labels.get(name, name) for name in names] for reason, names in aside.items()}
-    account = _with_set_aside(account, aside, list(groups), {variable.group for variable in variables})
+    account = _with_set_aside(account, aside, list(groups), [variable.group for variable in variables], within)
     if len(rows) < len(table) or any(aside.values()):
         account = account.extended(counts={"rows fitted": len(rows), "variables fitted": len(variables)})
     design = _design(variables, table, rows, len(basis))
@@ -110,10 +121,15 @@ def _by_first_row(codes: Array) -> Array:
     return np.argsort(np.argsort(first_rows))[code_of]
 
 
-def _with_set_aside(account: Account, aside: Mapping[str, list[str]], groups: list[str], left: set[str]) -> Account:
+def _with_set_aside(
+    account: Account, aside: Mapping[str, list[str]], groups: list[str], left: list[str], within: bool
+) -> Account:
+    """`left` has the group of each variable that is left."""
     notes = [f"Set aside as {reason}: {listing(names)}." for reason, names in aside.items() if names]
-    if lost := [group for group in groups if group not in left]:
-        if len(left) < 2:
+    if len(left) < 2 and within:
+        raise InputError(" ".join([f"A link needs two variables, but {len(left)} can be used.", *notes]))
+    if lost := sorted(set(groups) - set(left)):
+        if len(set(left)) < 2 and not within:
             raise InputError(" ".join([f"Links need two groups, but no variable is left in {listing(lost)}.", *notes]))
         warn(f"No variable is left in {listing(lost)}.")
     if aside[_WORDY]:
@@ -126,8 +142,6 @@ def _with_set_aside(account: Account, aside: Mapping[str, list[str]], groups: li
 
 
 def _check_groups(table: Table, **by_group: Iterable[str]) -> None:
-    if len(table.groups) < 2:
-        raise InputError("Links join two groups, but there is only one. Give `groups`, or a table for each group.")
     for keyword, named in by_group.items():
         if unknown := [group for group in named if group not in table.groups]:
             raise InputError(f"`{keyword}` names {listing(unknown)}, but the groups are {listing(table.groups)}.")

@@ -1,14 +1,20 @@
 """Small tables of two columns of names: pairs to test, and labels."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import repeat
 from typing import Any
 
 from stablegraph.data.errors import InputError, listing, warn
 from stablegraph.data.frame import Frame
+from stablegraph.data.pairs import NamedPair
 from stablegraph.data.table import Column
 from stablegraph.data.vocabulary import id_texts
 from stablegraph.io.formats.source import folded
 from stablegraph.io.tables.companions import read_companion, stated, unguarded
+
+_ENDS = ("source", "target")
+_EARLIER = ("source_label", "target_label", "partial_r")
 
 
 def read_two_columns(
@@ -18,19 +24,33 @@ def read_two_columns(
     return list(zip(*columns.values(), strict=True))
 
 
-def read_pairs(source: Any, encoding: str = "utf-8", sheet: str | None = None) -> list[tuple[str, str]]:
+def read_pairs(source: Any, encoding: str = "utf-8", sheet: str | None = None) -> list[NamedPair]:
     """Distinct pairs from a list, or from a file or frame with the columns source and target, such as an export."""
+    columns: Mapping[str, Sequence[str]] = {}
     if isinstance(source, list | tuple | set):
         rows: Sequence[tuple[str, ...]] = [id_texts(pair) for pair in source]
     else:
         table = source.to_arrow() if isinstance(source, Frame) else source
-        rows = read_two_columns(table, ("source", "target"), "pairs", encoding, sheet)
+        columns = read_companion(table, "pairs", "The frame of pairs", _ENDS, _EARLIER, encoding, sheet).columns
+        rows = list(zip(*(columns[end] for end in _ENDS), strict=True))
     if halves := [row for row in rows if any(row) and (len(row) != 2 or not all(row))]:
         raise InputError(f"Each of the `pairs` needs a source and a target, but one is {listing(halves[0])}.")
-    pairs = [(unguarded(row[0]), unguarded(row[1])) for row in rows if any(row)]
+    pairs: dict[tuple[str, str], NamedPair] = {}
+    for row, first, second, figure in zip(rows, *(columns.get(name, repeat("")) for name in _EARLIER), strict=False):
+        if any(row):
+            ids, labels = (unguarded(row[0]), unguarded(row[1])), (unguarded(stated(first)), unguarded(stated(second)))
+            pairs.setdefault(ids, NamedPair(ids, labels, _correlation(stated(figure), ids)))
     if not pairs:
         raise InputError("`pairs` names no pair. Give one line of source,target for each.")
-    return list(dict.fromkeys(pairs))
+    return list(pairs.values())
+
+
+def _correlation(text: str, ids: tuple[str, str]) -> float:
+    """No correlation reaches 1,000, so a comma in one is a decimal comma."""
+    with suppress(ValueError):
+        if not abs(figure := float(text.replace(",", ".").replace("−", "-") or "nan")) > 1:
+            return figure
+    raise InputError(f"`pairs` gives {listing(ids)} the partial_r '{text}', which is no number from -1 to 1.")
 
 
 def read_labels(

@@ -1,0 +1,171 @@
+"""The strength of a pair when the rows are too few to hold every other variable fixed exactly.
+
+Each end u of a pair is regressed on the other end v, with all remaining columns as a random effect: their coefficients
+are normal, with one variance for u's own group and one for the rest. A variance is 1 / ridge. The rows of u then have
+the covariance K = I + Z·Λ⁻¹·Zᵀ up to a scale, where Z lacks both u and v. With N = [u v]ᵀ·K⁻¹·[u v], twice the log
+likelihood is
+
+    ℓ₀ = −log det K − ν·log N_uu        without v
+    ℓ₁ = ℓ₀ − ν·log(1 − r²)             with v, where r = N_uv / √(N_uu·N_vv)
+
+The end's evidence is D = max ℓ₁ − max ℓ₀, each over a grid of the two ridges. Choosing the ridges under ℓ₁ alone would
+flatter chance pairs, and under ℓ₀ alone would hide real ones.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from stablegraph.bridges.inference.pair_test import Strength
+from stablegraph.bridges.inference.question import Terms, by_widths, with_progress
+from stablegraph.data.arrays import Array
+
+# Times the number of columns that share it, a ridge is a column's noise over what those columns explain of it.
+GRID = np.array([0.003, 0.03, 0.1, 0.3, 1, 3, 10, 1e4])
+_KEPT_VALUES = 2**25  # of the decompositions, for the next list of pairs
+_SLAB = 2**21
+
+
+def principal_axes(columns: Array) -> tuple[Array, Array]:
+    """The columns' coordinates on their principal axes, which keep all their products, and the axes' variances."""
+    if len(columns) > columns.shape[1]:
+        slabs = (slab.astype(float) for slab in np.array_split(columns, 1 + columns.size // _SLAB))
+        variances, directions = np.linalg.eigh(sum(slab.T @ slab for slab in slabs))
+        return columns @ directions, np.maximum(variances, 0)
+    slabs = (slab.astype(float) for slab in np.array_split(columns, 1 + columns.size // _SLAB, axis=1))
+    variances, directions = np.linalg.eigh(sum(slab @ slab.T for slab in slabs))
+    return directions * np.sqrt(np.maximum(variances, 0)), np.maximum(variances, 0)
+
+
+def best_common_ridge(axes: Array, variances: Array, freedom: int) -> float:
+    """The multiple of all ridges that suits the median column, by the likelihood of each given all the others."""
+    totals = 1 + variances[:, None] / GRID
+    explained = np.clip(axes**2 @ (1 / totals) / GRID, 1e-12, 1 - 1e-12)
+    likelihoods = (
+        -np.log(totals).sum(axis=0) - np.log1p(-explained) - freedom * np.log(GRID * explained / (1 - explained))
+    )
+    return min(float(np.exp(np.median(np.log(GRID[likelihoods.argmax(axis=1)])))), 1)
+
+
+class _Covariance(NamedTuple):
+    """K with all columns in it, for one ridge of the rest and every ridge of the own group, on the principal axes.
+
+    By Woodbury's identity, K⁻¹ = diag(`diagonal`) − `own`ᵀ·diag(`gains`)·`own`.
+    """
+
+    diagonal: Array
+    own: Array
+    gains: Array  # a column for each ridge of the own group
+    log_det: Array
+    own_variance: Array
+    rest_variance: float
+
+
+class Ridges:
+    def __init__(self, table: Array, group_of: Array, terms: Terms, freedom: int) -> None:
+        """`table` has the columns by rows, each of length 1."""
+        self._terms, self._freedom, self._group_of = terms, freedom, group_of
+        self._axes, self._variances = principal_axes(table)
+        self._term_axes = terms.columns_from(self._axes)
+        ranks = np.minimum(np.bincount(group_of), len(self._variances))
+        kept = len(GRID) * ranks.sum() * len(self._variances) <= _KEPT_VALUES
+        self._covariance = lru_cache(None if kept else 0)(self._decompose)
+        self._root = lru_cache(None)(self._group_root)
+
+    def strength(self, pairs: Array) -> Strength:
+        """A pair's t is the mean of its ends', and r the geometric mean of their slopes. Opposite slopes give 0."""
+        ends = np.concatenate([pairs, pairs[:, ::-1]])
+        groups = self._terms.group_of[ends[:, 0]]
+        order = np.argsort(groups, kind="stable")
+        places = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+        rests = GRID if len(self._terms.design.groups) > 1 else GRID[:1]
+        tasks = [(ends[at], rest) for at in places for rest in rests]
+        found = list(with_progress("Weighing the other variables", self._likelihoods, tasks))
+        evidence, slopes = np.zeros((2, len(ends)))
+        for index, at in enumerate(places):
+            without, with_it, slope = np.stack(found[index * len(rests) : (index + 1) * len(rests)], axis=1)
+            evidence[at] = with_it.max(axis=0) - without.max(axis=0)
+            slopes[at] = slope[with_it.argmax(axis=0), np.arange(len(at))]
+        one, other = slopes.reshape(2, -1)
+        agree = (one * other > 0) | (self._terms.widths[pairs].max(axis=1) > 1)
+        odds = np.sqrt(np.expm1(np.maximum(evidence, 0) / self._freedom)).reshape(2, -1).mean(axis=0) ** 2
+        return Strength(np.sign(one) * np.sqrt(np.maximum(one * other, 0)), 1 / (1 + odds * agree))
+
+    def _likelihoods(self, task: tuple[Array, float]) -> Array:
+        """For ends of one group and one ridge of the rest: max ℓ₀, max ℓ₁, and the slope where ℓ₁ is highest."""
+        ends, rest = task
+        group = int(self._terms.group_of[ends[0, 0]])
+        covariance, found = self._covariance(group, rest), np.zeros((3, len(ends)))
+        for alike in by_widths(self._terms, ends):
+            width, other_width = self._terms.widths[ends[alike[0]]]
+            columns = self._terms.columns_of(ends[alike])
+            own = (self._terms.column_groups[columns] == group).T[..., None]
+            scales = np.sqrt(np.where(own, covariance.own_variance, covariance.rest_variance))
+            scales = scales[:, None] * scales
+            identity = np.eye(width + other_width)[..., None, None]
+
+            # Taking the pair out of K turns their block M of Λ^-½·Zᵀ·K⁻¹·Z·Λ^-½ into (I − M)⁻¹ − I.
+            inverse, log_det = _inverse(identity - self._products(covariance, columns) * scales)
+            gram = (inverse - identity) / scales
+            own_det, other_det, both_det = (
+                _inverse(block)[1] for block in (gram[:width, :width], gram[width:, width:], gram)
+            )
+            without = -width * (covariance.log_det + log_det) - self._freedom * own_det
+            with_it = without - self._freedom * (both_det - own_det - other_det)
+            best = np.arange(len(alike)), with_it.argmax(axis=1)
+            found[:, alike] = without.max(axis=1), with_it[best], (gram[0, width] / gram[width, width])[best]
+        return found
+
+    def _products(self, covariance: _Covariance, columns: Array) -> Array:
+        """Zᵀ·K⁻¹·Z for each pair's columns: columns by columns by pairs by the ridges of the own group."""
+        used, places = np.unique(columns, return_inverse=True)
+        axes, places = self._term_axes[used], places.reshape(columns.shape)
+        weighted, own = axes * np.sqrt(covariance.diagonal), axes @ covariance.own.T
+        squares = np.vecdot(weighted, weighted)[:, None] - (own * own) @ covariance.gains
+        products = np.zeros((columns.shape[1], columns.shape[1], len(columns), len(GRID)))
+        step = 1 + _SLAB // 16 // axes.shape[1]
+        for row in range(len(products)):
+            products[row, row] = squares[places[:, row]]
+            for column in range(row):
+                for start in range(0, len(columns), step):
+                    one, other = places[start : start + step, row], places[start : start + step, column]
+                    shared = (
+                        np.vecdot(weighted[one], weighted[other])[:, None] - (own[one] * own[other]) @ covariance.gains
+                    )
+                    products[row, column, start : start + step] = products[column, row, start : start + step] = shared
+        return products
+
+    def _group_root(self, group: int) -> Array:
+        """As few rows as give the same products of the axes as the group's columns do."""
+        axes = self._axes[self._group_of == group]
+        return axes if len(axes) <= axes.shape[1] else principal_axes(axes.T)[0].T
+
+    def _decompose(self, group: int, rest: float) -> _Covariance:
+        # The columns have length 1, where the ridges are meant for a variance of 1.
+        size = int(np.count_nonzero(self._group_of == group))
+        own_variance = self._freedom / (GRID * size)
+        rest_variance = self._freedom / (rest * max(len(self._axes) - size, 1))
+        if size == len(self._axes):
+            rest_variance = 0.0
+        diagonal, root = 1 / (1 + rest_variance * self._variances), self._root(group)
+        variances, directions = np.linalg.eigh(root * diagonal @ root.T)
+        growth = 1 + variances[:, None] * (own_variance - rest_variance)
+        log_det = np.log(growth).sum(axis=0) - np.log(diagonal).sum()
+        gains = (own_variance - rest_variance) / growth
+        return _Covariance(diagonal, directions.T @ root * diagonal, gains, log_det, own_variance, rest_variance)
+
+
+def _inverse(matrices: Array) -> tuple[Array, Array]:
+    """The inverses and log determinants of positive definite matrices on the first two axes, by the sweep operator.
+
+    For many tiny matrices that is several times as fast as `numpy.linalg`.
+    """
+    swept, log_det = matrices, np.zeros(matrices.shape[2:])
+    for at in range(len(matrices)):
+        pivot = np.maximum(swept[at, at], 1e-14)
+        row = swept[at] / pivot
+        swept = swept - swept[:, at, None] * row
+        swept[at], swept[:, at], swept[at, at] = row, row, -1 / pivot
+        log_det += np.log(pivot)
+    return -swept, log_det

@@ -1,0 +1,131 @@
+"""What a bridge model knows of its pairs, and how it came to know it. NaN means not measured."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from stablegraph.data.arrays import Array
+
+ALL, NONE = "all", "none"  # the values of `given` that name no group
+_MOST_HIDERS = 3
+_LEAST_LEFT = 0.02  # of a variable's variance. With less, a hider is its copy, and rounding decides the rest
+
+
+class Reason(IntEnum):
+    """Why a pair is a link or is not. The numbers are in the model file."""
+
+    LINK = 0
+    CHANCE = 1  # it is too weak for the number of pairs tested
+    INDIRECT = 2  # the two are associated, but that goes once other variables are held fixed
+    LOOK_ALIKE = 3  # it is in the set of a reported link
+    UNPLACED = 4  # in release 1.1 only: it is beyond chance, but could as well belong to other variables
+    RARE = 5  # one of the two differs in too few rows
+    UNMEASURED = 6  # too few rows hold both, or other variables fix one of them
+    PENALISED = 7  # `links` or `penalty` left it out
+
+
+class Method(IntEnum):
+    """How the pairs were tested. The numbers are in the model file."""
+
+    UNRECORDED = 0  # release 1.0, which kept no figures
+    BLOCKING = 1  # release 1.1, given one variable of each other link
+    MIXED = 2  # release 1.1, given a mixed model
+    SATURATED = 3  # release 1.1, given all other variables
+    EXACT = 4  # given all other variables
+    RIDGE = 5  # given all other variables as a random effect
+    LEADS = 6  # given the outcome's other causes
+    PLAIN = 7  # given no other variable
+
+    @property
+    def is_earlier(self) -> bool:
+        return self < Method.EXACT
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """The question, and what the fit found out on the way. The user's other choices are in the model's settings."""
+
+    given: str  # ALL, NONE or a group
+    within: bool  # whether the pairs inside the groups were tested too
+    method: Method
+    release: str  # of stablegraph
+    factors: int  # hidden factors that were allowed for
+    factors_seen: int  # those that the table seems to have, if none were allowed for and it was checked
+    ranked: int  # variables that became normal scores
+    limited: int  # variables with a detection limit
+    subjects: int  # 0 without repeated measures
+    tests: int  # the pairs that the error rate allows for
+    detectable: float  # about the weakest correlation that could pass
+    associated: float  # the same with nothing held fixed
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "method", Method(self.method))
+
+    def is_indirect(self, correlation: Array | float, left: Array | float) -> Array:
+        """Whether other variables account for a clear correlation, of which this much is `left` once they are fixed."""
+        return np.asarray((np.abs(correlation) >= self.associated) & (np.abs(left) < 0.7 * np.abs(correlation)))
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """One entry per recorded pair, unless it says otherwise."""
+
+    procedure: Procedure
+    reason: Array  # a Reason
+    correlation: Array  # with only the environments and covariates held fixed
+    association: Array  # the correlation that the test saw
+    p_value: Array  # of that test
+    partial_r: Array  # NaN for a link with no direction
+    low: Array  # its 95% interval
+    high: Array
+    given_all: Array  # bool: whether `partial_r` holds all other variables fixed exactly
+    rows: Array  # that hold both variables
+    heterogeneity: Array  # the q-value, among the links, of the scores' differing between environments
+    beyond_factors: Array  # 1 if a link also passes with hidden factors allowed for, 0 if not, and -1 if unchecked
+    only_held_fixed: Array  # bool: whether a link has no plain correlation of its own sign
+    earlier_r: Array  # the `partial_r` that came with the listed `pairs`
+    look_alikes: Array  # rows of two places in `pairs`: a link, and a pair in its set. The likeliest come first
+    unordered: Array  # bool, per node: text of three or more levels, whose links have no direction
+    rare: Array  # bool, per node: too rare to judge
+    axes: Array  # per node, coordinates whose products are the plain correlations. They show no single row
+    overview: Array  # from release 1.1 only: see `BridgeModel.overview`
+
+    def plain_r(self, first: int, second: int) -> float:
+        """Of any two nodes. It is NaN if the model keeps no `axes`, or if one has no order."""
+        if not self.axes.size or self.unordered[[first, second]].any():
+            return np.nan
+        return float(np.clip(self.axes[first].astype(float) @ self.axes[second].astype(float), -1, 1))
+
+    def hiders(self, first: int, second: int, held: Array) -> tuple[list[int], float]:
+        """The few nodes of the mask `held` that take most from two nodes' correlation, and what they leave of it."""
+        hiders: list[int] = []
+        axes, left = self.axes.astype(np.float32), self.plain_r(first, second)
+        held = held & ~self.unordered
+        held[[first, second]] = False
+        while len(hiders) < _MOST_HIDERS and abs(left) >= self.procedure.associated / 2:
+            variances = np.vecdot(axes, axes)
+            one, other = axes[[first, second]] @ axes.T / np.sqrt(np.maximum(variances, _LEAST_LEFT))
+            rests = np.maximum([variances[first] - one**2, variances[second] - other**2], _LEAST_LEFT)
+            partial = (axes[first] @ axes[second] - one * other) / np.sqrt(rests.prod(axis=0))
+            best = int(np.where(held & (variances > _LEAST_LEFT), np.abs(partial), np.inf).argmin())
+            if not held[best] or abs(partial[best]) > 0.9 * abs(left):
+                break
+            hiders.append(best)
+            left, held[best] = float(partial[best]), False
+            axes -= np.outer(axes @ axes[best], axes[best] / variances[best])
+        return hiders, left
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """One entry per recorded pair. Every pair that differs between the sides is recorded."""
+
+    sides: tuple[str, ...]
+    sizes: Array  # the rows of each side
+    partial_r: Array  # pairs by sides, with the same variables held fixed on both
+    low: Array  # the 95% interval of the second side's figure less the first's
+    high: Array
+    q_value: Array  # of the difference
+    change: Array  # a Change, which means something only where the q-value is low
+    margin: float  # from release 1.1 only: half the interval of a difference in its `overview`
