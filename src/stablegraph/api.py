@@ -1,6 +1,7 @@
 """The public functions. Each joins a reader to a learner, or a model to a writer."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from stablegraph.data.errors import require_type
@@ -14,7 +15,15 @@ if TYPE_CHECKING:
     from stablegraph.baskets.learners.protocol import Learner
 
 
-def learn(baskets: Any, learner: "Learner | None" = None, *, threads: int | None = None, **columns: Any) -> Graph:
+def learn(
+    baskets: Any,
+    learner: "Learner | None" = None,
+    *,
+    threads: int | None = None,
+    catalogue: Any = None,
+    category: str | Iterable[str] = (),
+    **columns: Any,
+) -> Graph:
     """Learn an item graph.
 
     Parameters
@@ -25,18 +34,37 @@ def learn(baskets: Any, learner: "Learner | None" = None, *, threads: int | None
         `Stable()` by default.
     threads : int, optional
         Every core by default.
+    catalogue : path or data frame, optional
+        The shop's items, sold or not: `item`, the columns of `category`, and any `label`.
+    category : str or list, optional
+        The columns of the catalogue that group its items, finest first.
     **columns
         The keywords of `read_baskets`.
     """
+    from stablegraph.baskets.categories import learn_with_categories
+    from stablegraph.baskets.executor import ThreadExecutor
     from stablegraph.baskets.learners.protocol import fit
     from stablegraph.baskets.learners.stable import Stable
     from stablegraph.io.baskets.reader import as_baskets
+    from stablegraph.io.catalogue import read_classification
 
+    chosen, classification = Stable() if learner is None else learner, read_classification(catalogue, category)
     with thread_limit(threads):
-        return fit(Stable() if learner is None else learner, as_baskets(baskets, **columns))
+        read = as_baskets(baskets, **columns)
+        if classification is None:
+            return fit(chosen, read)
+        return learn_with_categories(partial(fit, chosen, read), ThreadExecutor(read), classification)
 
 
-def learn_on_cluster(cluster: Any, source: Any, learner: "Learner | None" = None, **columns: Any) -> Graph:
+def learn_on_cluster(
+    cluster: Any,
+    source: Any,
+    learner: "Learner | None" = None,
+    *,
+    catalogue: Any = None,
+    category: str | Iterable[str] = (),
+    **columns: Any,
+) -> Graph:
     """Learn an item graph on a Dask cluster.
 
     Parameters
@@ -47,16 +75,25 @@ def learn_on_cluster(cluster: Any, source: Any, learner: "Learner | None" = None
         Files that every worker can open by the same path.
     learner : Learner, optional
         `Stable`, which is the default, `Cooccurrence` or `Cosine`.
+    catalogue : path or data frame, optional
+        The shop's items, sold or not: `item`, the columns of `category`, and any `label`.
+    category : str or list, optional
+        The columns of the catalogue that group its items, finest first.
     **columns
         The keywords of `read_baskets`.
     """
+    from stablegraph.baskets.categories import learn_with_categories
     from stablegraph.baskets.learners.stable import Stable
     from stablegraph.baskets.pipeline import run_pipeline
     from stablegraph.cluster.executor import executor_on, spreadable
+    from stablegraph.io.catalogue import read_classification
 
     chosen = spreadable(Stable() if learner is None else learner)
+    classification = read_classification(catalogue, category)
     with executor_on(cluster, source, columns) as executor:
-        return run_pipeline(chosen, executor)
+        if classification is None:
+            return run_pipeline(chosen, executor)
+        return learn_with_categories(partial(run_pipeline, chosen, executor), executor, classification)
 
 
 def recommend(
@@ -121,6 +158,8 @@ def export(
     catalogue: Any = None,
     exclude: Iterable[object] = (),
     verbatim: bool = False,
+    fill: bool = False,
+    across: str | None = None,
 ) -> None:
     """Write a graph's links, or another of its tables.
 
@@ -131,7 +170,7 @@ def export(
     path : str, Path or None
         A .csv, .parquet, .xlsx, .graphml or .gexf file. None writes CSV to standard output.
     what : str
-        The table: links, nodes, campaigns, changes or misses.
+        The table: links, nodes, campaigns, changes, categories or misses.
     fdr : float, optional
         Only the links or changes whose q-value is at most this.
     top : int, optional
@@ -144,9 +183,13 @@ def export(
         Nodes to leave out.
     verbatim : bool
         In CSV, put no apostrophe before text that a spreadsheet would run.
+    fill : bool
+        With `per_item`: give every item its best partners, links or not, and say the basis of each.
+    across : str, optional
+        Only the links, or a page's partners, whose two items differ in this category column.
     """
     from stablegraph.io.export.models import Choice, export_model
 
     require_type(graph, Graph, "learn, bridge or load")
     catalogue = graph.catalogue if catalogue is None else catalogue
-    export_model(graph.model, path, Choice(what, fdr, top, per_item, catalogue, exclude), verbatim)
+    export_model(graph.model, path, Choice(what, fdr, top, per_item, catalogue, exclude, fill, across), verbatim)

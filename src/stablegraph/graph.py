@@ -65,7 +65,7 @@ class Graph:
         Parameters
         ----------
         what : str
-            links, nodes, campaigns, changes or misses.
+            links, nodes, campaigns, changes, categories or misses.
         fdr : float, optional
             Only the links or changes whose q-value is at most this.
         """
@@ -224,4 +224,4 @@ def _read_catalogue(catalogue: Any, model: Model) -> "Catalogue | None":
         return None
     from stablegraph.io.catalogue import read_catalogue
 
-    return read_catalogue(catalogue, model.vocabulary)
+    return read_catalogue(catalogue, model)

@@ -1,6 +1,7 @@
 """Where the pipeline's kernels run. Threads are one executor, and `cluster` has the other."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, Protocol
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from stablegraph.baskets.counting.incidence import Incidence, Span
 from stablegraph.data.account import Account
-from stablegraph.data.arrays import Array
+from stablegraph.data.arrays import Array, row_indices
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import require_type
 from stablegraph.data.vocabulary import Vocabulary
@@ -33,6 +34,9 @@ class Executor(Protocol):
 
     def sample(self, lines: int) -> Baskets:
         """All the baskets, or those that `sampled` picks to come to this many lines."""
+
+    def rolled_up(self, category_of: Array, categories: Vocabulary) -> "Executor":
+        """The same baskets, with each item replaced by its category, and with no contrast."""
 
     def total(self, kernel: Callable[..., Result], add: Callable[[list[Result]], Result], *shared: Any) -> Result:
         """`kernel(incidence, *shared)` on parts that hold every basket once, added up."""
@@ -82,6 +86,20 @@ class ThreadExecutor:
         baskets = self.baskets
         kept = sampled(baskets.sizes, baskets.customer_of, baskets.times, lines / len(baskets.indices))
         return baskets if kept.all() else baskets.take(kept)
+
+    def rolled_up(self, category_of: Array, categories: Vocabulary) -> "ThreadExecutor":
+        baskets = self.baskets
+        lines = row_indices(baskets.indptr), category_of[baskets.indices]
+        rolled = Baskets.from_codes(*lines, baskets.environment_of, categories, self.environments)
+        return ThreadExecutor(
+            replace(
+                rolled,
+                customers=self.customers,
+                customer_of=baskets.customer_of,
+                environment_noun=self.environment_noun,
+                source_name=self.source_name,
+            )
+        )
 
     def total(self, kernel: Callable[..., Result], add: Callable[[list[Result]], Result], *shared: Any) -> Result:
         return kernel(self.incidence, *shared)

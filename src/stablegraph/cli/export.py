@@ -1,5 +1,6 @@
 """`stablegraph export`"""
 
+from collections import Counter
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -16,6 +17,7 @@ class What(StrEnum):
     nodes = "nodes"
     campaigns = "campaigns"
     changes = "changes"
+    categories = "categories"
     misses = "misses"
 
 
@@ -40,6 +42,12 @@ def export(
     per_item: Annotated[
         int | None, Option("--per-item", metavar="K", help="Write a feed: each item's K best partners that pass.")
     ] = None,
+    fill: Annotated[
+        bool, Option("--fill", help="With --per-item: a full page for every item, with each partner's basis.")
+    ] = False,
+    across: Annotated[
+        str | None, Option(metavar="COL", help="Only pairs whose items differ in this category column.")
+    ] = None,
     catalogue: options.Catalogue = None,
     exclude: Annotated[list[str] | None, Option(metavar="ITEM", help="Leave out this item; repeatable.")] = None,
     verbatim: options.Verbatim = False,
@@ -51,7 +59,7 @@ def export(
     from stablegraph.io.export.models import Choice, export_model
     from stablegraph.model.pair_tests import LEVEL
 
-    choice = Choice(what.value, fdr, top, per_item, catalogue, exclude or ())
+    choice = Choice(what.value, fdr, top, per_item, catalogue, exclude or (), fill, across)
     if output is not None:
         check_writable(output, model, catalogue)
     with console.session(quiet, threads):
@@ -60,7 +68,13 @@ def export(
         return
     if output is not None:
         console.note(f"Wrote {counted(len(table), 'row')} to {output}")
-    if what is What.links and fdr is None and per_item is None and "lift" in table:
+    if fill:
+        bases = Counter(table["basis"])
+        console.note(
+            f"{counted(int((table['rank'] == 1).sum()), 'page')}. Of their partners, {bases['link']:,} are links, "
+            f"{bases['estimate']:,} estimates and {bases['category']:,} from categories. Only links have an error rate."
+        )
+    if what in (What.links, What.categories) and fdr is None and per_item is None and "lift" in table:
         passing = int((table["q_value"] <= LEVEL).sum())
         hint = f" For only those, add --fdr {LEVEL}." if passing < len(table) else ""
         console.note(f"{passing:,} of these {len(table):,} links pass at a false discovery rate of {LEVEL}.{hint}")

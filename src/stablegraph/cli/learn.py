@@ -1,5 +1,6 @@
 """stablegraph learn"""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Option
@@ -24,6 +25,12 @@ def learn(
     method: Annotated[
         str, Option("--method", metavar="M", help="stable, sgl, cooccurrence, cosine, swing or ease.")
     ] = "stable",
+    catalogue: Annotated[
+        Path | None, Option(metavar="FILE", help="The shop's items, sold or not: item, its categories, and any label.")
+    ] = None,
+    category: Annotated[
+        list[str] | None, Option(metavar="COL", help="A column of the catalogue; repeat it, finest first.")
+    ] = None,
     device: options.Device = None,
     threads: options.Threads = None,
     seed: options.Seed = 0,
@@ -38,10 +45,11 @@ def learn(
 
     with console.session(quiet, threads):
         paths = list_files(files)
-        check_writable(output, *paths)
+        check_writable(output, catalogue, *paths)
         learner = learner_named(method, device, seed)
         if device is not None and not hasattr(learner, "device"):
             raise InputError(f"{learner.name} always runs on the processor. Leave out --device, or use --method sgl.")
+        columns |= {"catalogue": catalogue, "category": category or ()}
         if cluster is None:
             graph = api.learn(paths, learner, **columns)
         else:

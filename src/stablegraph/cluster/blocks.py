@@ -16,6 +16,7 @@ from stablegraph.baskets.changes.scan import compare_pairs
 from stablegraph.baskets.counting.excess import excess_rows, frequent_and_vetoed
 from stablegraph.baskets.counting.incidence import Incidence, Span
 from stablegraph.baskets.counting.margins import Margins
+from stablegraph.baskets.counting.partners import partner_rows
 from stablegraph.baskets.counting.similarity import similar_rows
 from stablegraph.baskets.evidence.scan import scan_pairs
 from stablegraph.baskets.evidence.tables import item_repeats
@@ -26,7 +27,7 @@ from stablegraph.data.errors import InputError
 from stablegraph.runtime.compiled import bare_kernel, kernel
 
 # These read only the sums of `ones` and `size_weights`, for each partner and environment.
-READ_SUMS = (excess_rows, frequent_and_vetoed, similar_rows)
+READ_SUMS = (excess_rows, frequent_and_vetoed, partner_rows, similar_rows)
 # These treat a pair from its rarer item, so they read no partner that is rarer than the item.
 READ_COMMONER = (scan_pairs, compare_pairs, item_repeats)
 _ROUNDING = 0.999  # the pipeline ranks items by counts in single precision

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, cast
@@ -31,9 +32,11 @@ from stablegraph.cluster.exchange import exchange
 from stablegraph.cluster.reading import Shards, read_shards
 from stablegraph.cluster.shards import Shard
 from stablegraph.cluster.tasks import Future, Tasks
-from stablegraph.data.arrays import SparseRows
+from stablegraph.data.account import Account
+from stablegraph.data.arrays import Array, SparseRows
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError
+from stablegraph.data.vocabulary import Vocabulary
 from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.runtime.threads import Result
 
@@ -101,6 +104,10 @@ def _baskets_with(shards: list[Shard], item: int) -> Shard:
     return Shard.joined([shard.with_item(item) for shard in shards])
 
 
+def _item_baskets(shard: Shard, item_total: int) -> Array:
+    return np.bincount(shard.indices, minlength=item_total)
+
+
 def _sampled(shard: Shard, share: float) -> Shard:
     if not len(shard.indices):
         return shard
@@ -115,7 +122,7 @@ class _OnShards:
         self.customers, self.sides = shards.customers, shards.sides or ()
         self.source_name, self.environment_noun = shards.source_name, shards.environment_noun
         self.timed = timed
-        self._item_baskets = shards.item_baskets
+        self._item_baskets, self._as_read = shards.item_baskets, shards
 
     @property
     def baskets(self) -> Baskets:
@@ -135,6 +142,15 @@ class _OnShards:
             times=whole.times if self.timed else None,
         )
         return baskets.take(np.argsort(whole.environment_of, kind="stable"))
+
+    def rolled_up(self, category_of: Array, categories: Vocabulary) -> Executor:
+        tasks, shared, size = self._tasks, self._tasks.share(category_of), len(categories)
+        futures = [tasks.submit(Shard.rolled_up, shard, shared, size) for shard in self._shards]
+        counts = tasks.total(sum, [tasks.submit(_item_baskets, shard, size) for shard in futures]).result()
+        rolled = replace(
+            self._as_read, futures=futures, item_baskets=counts, items=categories, sides=(), account=Account()
+        )
+        return _executor_for(tasks, rolled, timed=False)
 
 
 class CopyingExecutor(_OnShards):
@@ -201,6 +217,15 @@ class DealingExecutor(_OnShards):
         return tasks.each(title, start, tasks.holders(blocks))
 
 
+def _executor_for(tasks: Tasks, shards: Shards, timed: bool) -> Executor:
+    most_lines = int(min(_MOST_LINES_PER_BLOCK, tasks.memory_per_thread / _MEMORY_PER_LINE))
+    lines = shards.item_baskets.sum()
+    # A copy may take a third of a thread's memory, as it needs no room for a shuffle.
+    if lines <= most_lines or lines + _BASKET_AS_LINES * shards.basket_total <= 2 * most_lines:
+        return CopyingExecutor(tasks, shards, timed)
+    return DealingExecutor(tasks, shards, timed, most_lines)
+
+
 def spreadable(learner: Learner) -> PipelineLearner:
     check_learner(learner)
     if not isinstance(learner, PipelineLearner) or not learner.on_cluster:
@@ -214,11 +239,4 @@ def spreadable(learner: Learner) -> PipelineLearner:
 def executor_on(cluster: Any, source: Any, columns: dict[str, Any]) -> Iterator[Executor]:
     options = BasketOptions.of(**columns)
     with tasks_on(cluster) as tasks:
-        shards, timed = read_shards(tasks, source, options), columns.get("time") is not None
-        most_lines = int(min(_MOST_LINES_PER_BLOCK, tasks.memory_per_thread / _MEMORY_PER_LINE))
-        lines = shards.item_baskets.sum()
-        # A copy may take a third of a thread's memory, as it needs no room for a shuffle.
-        if lines <= most_lines or lines + _BASKET_AS_LINES * shards.basket_total <= 2 * most_lines:
-            yield CopyingExecutor(tasks, shards, timed)
-        else:
-            yield DealingExecutor(tasks, shards, timed, most_lines)
+        yield _executor_for(tasks, read_shards(tasks, source, options), timed=columns.get("time") is not None)

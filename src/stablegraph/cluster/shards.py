@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from stablegraph.baskets.counting.incidence import Incidence, Span
-from stablegraph.data.arrays import Array, offsets
+from stablegraph.data.arrays import Array, offsets, row_indices
+from stablegraph.data.pairs import distinct
 from stablegraph.runtime.compiled import kernel
 
 
@@ -60,6 +61,14 @@ class Shard(NamedTuple):
 
     def with_item(self, item: int) -> "Shard":
         return self.picks([np.searchsorted(self.indptr, np.flatnonzero(self.indices == item), "right") - 1])[0]
+
+    def rolled_up(self, category_of: Array, category_total: int) -> "Shard":
+        """With each item replaced by its category, and with no times or sides."""
+        keys = distinct(row_indices(self.indptr).astype(np.int64) * category_total + category_of[self.indices])
+        rows, categories = np.divmod(keys, category_total)
+        sizes = np.bincount(rows, minlength=len(self.sizes)).astype(np.uint16)
+        indices = narrowed(categories, category_total)
+        return self._replace(sizes=sizes, indices=indices, times=self.times[:0], side_of=self.side_of[:0])
 
     def incidence(self, item_total: int, span: Span | None = None) -> Incidence:
         # `over` would copy unsigned indices.

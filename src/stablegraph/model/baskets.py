@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from stablegraph.data.arrays import Array, SparseRows, row_indices
-from stablegraph.data.errors import InputError
+from stablegraph.data.errors import InputError, listing
 from stablegraph.data.frame import Frame
 from stablegraph.data.pairs import locate, pair_keys
 from stablegraph.data.vocabulary import Vocabulary
@@ -74,6 +74,60 @@ class Changes:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class Level:
+    """The categories of one column that have sold."""
+
+    column: str
+    graph: "BasketModel"  # of the baskets rolled up to these categories
+    named: Array  # false for a category that only gathers the items with an empty cell
+    category_of: Array  # for each item, and then each unsold one; -1 if nothing in its category has sold
+    met: SparseRows  # categories by categories: the weighted pairs of their items that shared a basket
+
+    def differ(self, first: Array, second: Array) -> Array:
+        """A mask of the pairs of categories that are known to be two. Either may be -1, for one that never sold."""
+        named = np.append(self.named, True)
+        return np.asarray((first != second) & named[first] & named[second])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Categories:
+    levels: tuple[Level, ...]  # from the coarsest down
+    unsold: Vocabulary  # the catalogue's items that are in no basket
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(level.column for level in self.levels)
+
+    def level(self, column: str) -> Level:
+        for level in self.levels:
+            if level.column.casefold() == column.strip().casefold():
+                return level
+        raise InputError(f"The model has no category column '{column}'. It was learned with {listing(self.columns)}.")
+
+    def links(self, fdr: float | None) -> Frame:
+        """The coarsest level first. An empty cell is no category, so it has no links."""
+        tables = []
+        for level in self.levels:
+            links, names = level.graph.links(None, fdr), level.graph.vocabulary
+            links = links[level.differ(names.indices(links["source"]), names.indices(links["target"]))]
+            tables.append({"level": np.full(len(links), level.column, object)} | {n: links[n] for n in links.columns})
+        return Frame({name: _joined([table[name] for table in tables]) for name in tables[0]})
+
+
+def _joined(columns: list[Array]) -> Array:
+    return np.ma.concatenate(columns) if np.ma.isMaskedArray(columns[0]) else np.concatenate(columns)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PageCounts:
+    """What a filled page is estimated from. docs/methods/pages.md has the formulas."""
+
+    met: SparseRows  # each item's likeliest partners, with the weight of the baskets that they shared
+    companions: Array  # the weight of all the other lines in each item's baskets
+    recency: Array  # each item's share of the latest sales over its share of all; 1 without times
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class BasketModel(Model):
     """Counts are of baskets. The recorded pairs are each item's strongest links and most frequent partners."""
 
@@ -86,6 +140,8 @@ class BasketModel(Model):
     tests: PairTests | None = None  # read `evidence`, which stands in for them where an old model has none
     ranker: Ranker | None = None
     changes: Changes | None = None  # with a contrast
+    page_counts: PageCounts | None = None
+    categories: Categories | None = None
 
     @cached_property
     def item_baskets(self) -> Array:
@@ -124,6 +180,11 @@ class BasketModel(Model):
     def item_graph(self) -> "BasketModel":
         return self
 
+    def require_categories(self) -> Categories:
+        if self.categories is None:
+            raise InputError("This model has no categories. Learn it with `catalogue` and `category`.")
+        return self.categories
+
     def feed_links(self, fdr: float | None) -> tuple[Array, Array, Array] | None:
         """The positive links that pass. A model with no tests keeps the feed that it had in release 1.0."""
         level = self.level if fdr is None else fdr
@@ -137,7 +198,11 @@ class BasketModel(Model):
         return {name: figures[name] for name in ("together", "lift", "q_value")}
 
     def tables(self) -> dict[str, Callable[[float | None], Frame]]:
-        return super().tables() | {"campaigns": self.campaigns, "changes": self._changes}
+        own = {"campaigns": self.campaigns, "changes": self._changes, "categories": self._category_links}
+        return super().tables() | own
+
+    def _category_links(self, fdr: float | None) -> Frame:
+        return self.require_categories().links(fdr)
 
     def _changes(self, fdr: float | None) -> Frame:
         if self.changes is None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stablegraph.data.arrays import Array
-from stablegraph.data.errors import InputError
+from stablegraph.data.errors import InputError, counted, warn
 from stablegraph.data.frame import Frame
 from stablegraph.model.base import Model
 from stablegraph.recommendation.rules import Catalogue, barred_items, ranks_within
@@ -48,13 +48,28 @@ def _recommended_for_each(model: Model, k: int, catalogue: Catalogue | None, bar
     return Feed(np.nonzero(items >= 0)[0], items[items >= 0], scores[items >= 0])
 
 
-def feed(
-    model: Model, k: int, fdr: float | None = None, catalogue: Catalogue | None = None, exclude: Iterable[object] = ()
-) -> Frame:
+def _check_length(k: int) -> None:
     if k < 1:
         raise InputError(f"`per_item` must be at least 1, not {k}.")
+
+
+def feed(
+    model: Model,
+    k: int,
+    fdr: float | None = None,
+    catalogue: Catalogue | None = None,
+    exclude: Iterable[object] = (),
+    across: str | None = None,
+) -> Frame:
+    _check_length(k)
     names = model.vocabulary if catalogue is None else catalogue.items
     barred, links = barred_items(names, catalogue, exclude), model.feed_links(fdr)
+    if across is not None:
+        level = model.item_graph().require_categories().level(across)
+        assert links is not None  # a model with categories has tests
+        source, target, signed = links
+        kept = level.differ(level.category_of[source], level.category_of[target])
+        links = source[kept], target[kept], signed[kept]
     if links is None:
         item, partner, score = _recommended_for_each(model, k, catalogue, barred)
         evidence = {}
@@ -64,3 +79,23 @@ def feed(
     columns = {"item": names.id_column(item), "rank": ranks_within(item), "recommended": names.id_column(partner)}
     labels = names.label_columns(item_label=item, recommended_label=partner)
     return Frame(columns | {"score": score} | labels | evidence)
+
+
+def filled_feed(
+    model: Model,
+    k: int,
+    fdr: float | None = None,
+    catalogue: Catalogue | None = None,
+    exclude: Iterable[object] = (),
+    across: str | None = None,
+) -> Frame:
+    """The k best partners of every item, whether they are links or not."""
+    from stablegraph.recommendation.pages import Pages
+
+    _check_length(k)
+    pages = Pages(model.item_graph(), catalogue, exclude, across)
+    table = pages.table(np.arange(len(pages.items)), k, fdr)
+    if bare := len(pages.items) - int(np.count_nonzero(table["rank"] == 1)):
+        remedy = "" if model.item_graph().categories else " To give them one, learn with `catalogue` and `category`."
+        warn(f"There is no page for {counted(bare, 'item')}, for lack of a partner that may be shown.{remedy}")
+    return table

@@ -10,6 +10,32 @@ import numpy as np
 from stablegraph.data.arrays import Array
 from stablegraph.data.errors import listing, warn
 from stablegraph.data.vocabulary import Vocabulary, id_texts
+from stablegraph.model.base import Model
+from stablegraph.model.baskets import BasketModel
+
+
+@dataclass(frozen=True, eq=False)
+class Assortment:
+    """Every item that can have a page: those of a model, and after them those that never sold."""
+
+    items: Vocabulary
+    category_of: Array  # levels by items, as in `Level`; it has no rows for a model without categories
+    family_of: Array | None = None  # as in `Catalogue`
+
+    @classmethod
+    def of(cls, model: Model) -> "Assortment":
+        categories = model.categories if isinstance(model, BasketModel) else None
+        if categories is None:
+            return cls(model.vocabulary, np.zeros((0, len(model.vocabulary)), np.int32))
+        category_of = np.array([level.category_of for level in categories.levels])
+        return cls(joined(model.vocabulary, categories.unsold), category_of)
+
+
+def joined(first: Vocabulary, second: Vocabulary) -> Vocabulary:
+    if first.labels is None and second.labels is None:
+        return Vocabulary(first.ids + second.ids)
+    labels = (label for part in (first, second) for label in part.labels or [""] * len(part))
+    return Vocabulary(first.ids + second.ids, labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +45,7 @@ class Catalogue:
     items: Vocabulary  # the model's, under the catalogue's labels where it has them
     available: Array
     family_of: Array | None  # each family goes by one of its items, and an item with no family is its own
+    assortment: Assortment  # with any items that are newer than the model
 
     @cached_property
     def unavailable(self) -> Array:

@@ -112,7 +112,7 @@ def _largest_contributors(
             place_of[item] = 0
 
 
-def _read_only(array: Array) -> Array:
+def read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
@@ -140,7 +140,7 @@ class Scorer:
     def __init__(self, weights: SparseRows, popularity: Callable[[int | None], Array] | None) -> None:
         """`popularity` gives the items' shares in an environment, for weights that predict departures from those."""
         # A loaded model's arrays are read-only, and Numba would compile a second time for writable ones.
-        self.weights, self.size = SparseRows(*map(_read_only, weights)), len(weights.indptr) - 1
+        self.weights, self.size = SparseRows(*map(read_only, weights)), len(weights.indptr) - 1
         self._popularity = popularity
         self._baselines: dict[int | None, tuple[Array, Array]] = {}
         self._per_thread = local()

@@ -11,8 +11,8 @@ from stablegraph.data.frame import Frame
 from stablegraph.io.export.frames import TABLE_SUFFIXES, checked_suffix, write_frame
 from stablegraph.io.export.networks import NETWORK_SUFFIXES, write_network
 from stablegraph.model.base import Model, check_choice
-from stablegraph.recommendation.feeds import feed
-from stablegraph.recommendation.rules import barred_items
+from stablegraph.recommendation.feeds import feed, filled_feed
+from stablegraph.recommendation.rules import Catalogue, barred_items
 from stablegraph.runtime.files import PathLike
 
 
@@ -26,12 +26,18 @@ class Choice:
     per_item: int | None = None
     catalogue: Any = None
     exclude: Iterable[object] = ()
+    fill: bool = False
+    across: str | None = None
 
     def __post_init__(self) -> None:
         check_choice(self.top, self.fdr)
         if self.per_item is not None and (self.top is not None or self.what != "links"):
             other = "`what` picks a table" if self.top is None else "`top` picks links"
             raise InputError(f"{other} and `per_item` writes a feed. Give only one of them.")
+        if self.fill and self.per_item is None:
+            raise InputError("`fill` fills the pages of a feed. Give their length too, as in `per_item=5`.")
+        if self.across is not None and self.what in ("nodes", "categories"):
+            raise InputError(f"`across` picks pairs of items, and `what='{self.what}'` lists none. Leave one out.")
 
 
 def _without(table: Frame, ids: set[str]) -> Frame:
@@ -40,6 +46,16 @@ def _without(table: Frame, ids: set[str]) -> Frame:
         if name in table:
             kept &= np.array([node not in ids for node in table[name]], bool)
     return Frame({name: table[name][kept] for name in table.columns})
+
+
+def _barred_ids(model: Model, catalogue: Catalogue | None, exclude: Iterable[object]) -> set[str]:
+    return set(model.vocabulary.id_column(barred_items(model.vocabulary, catalogue, exclude)))
+
+
+def _across(table: Frame, model: Model, column: str) -> Frame:
+    level = model.item_graph().require_categories().level(column)
+    source, target = (level.category_of[model.vocabulary.indices(table[end])] for end in ("source", "target"))
+    return table[level.differ(source, target)]
 
 
 def export_model(model: Model, path: PathLike | None, choice: Choice, verbatim: bool) -> Frame:
@@ -51,12 +67,15 @@ def export_model(model: Model, path: PathLike | None, choice: Choice, verbatim: 
     if choice.catalogue is not None:
         from stablegraph.io.catalogue import read_catalogue
 
-        catalogue = read_catalogue(choice.catalogue, model.vocabulary)
+        catalogue = read_catalogue(choice.catalogue, model)
         model = replace(model, vocabulary=catalogue.items)
     if choice.per_item is not None:
-        table = feed(model, choice.per_item, choice.fdr, catalogue, choice.exclude)
-    elif barred := set(model.vocabulary.id_column(barred_items(model.vocabulary, catalogue, choice.exclude))):
+        pages = filled_feed if choice.fill else feed
+        table = pages(model, choice.per_item, choice.fdr, catalogue, choice.exclude, choice.across)
+    elif (barred := _barred_ids(model, catalogue, choice.exclude)) or choice.across is not None:
         table = _without(model.table(choice.what, None, choice.fdr), barred)
+        if choice.across is not None:
+            table = _across(table, model, choice.across)
         table = table.head(choice.top or len(table))
     else:
         table = model.table(choice.what, choice.top, choice.fdr)
@@ -64,7 +83,7 @@ def export_model(model: Model, path: PathLike | None, choice: Choice, verbatim: 
         write_frame(table, path, verbatim)
     else:
         write_network(table, _without(model.nodes(choice.fdr), barred), choice.top is not None, path, suffix)
-    if model.why_empty and choice.what == "links":
+    if model.why_empty and choice.what == "links" and not choice.fill:
         warn(f"The graph has no links. {model.why_empty}")
     elif not len(table) and choice.what == "links":
         warn("No link is left to write. More data or a higher `fdr` may give some.")

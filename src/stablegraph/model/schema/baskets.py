@@ -4,12 +4,23 @@ import numpy as np
 
 from stablegraph.data.arrays import Array
 from stablegraph.data.vocabulary import Vocabulary
-from stablegraph.model.baskets import BasketModel, Changes
+from stablegraph.model.baskets import BasketModel, Categories, Changes, Level, PageCounts
 from stablegraph.model.change import Change
 from stablegraph.model.pair_tests import Campaigns, PairTests, Verdict
 from stablegraph.model.ranker import CONTEXTS, FEATURES, SITUATIONS, History, Ranker
 from stablegraph.model.schema.common import COMMON, UNNAMED
-from stablegraph.model.schema.members import Contents, Dense, Names, Record, Schema, Sizes, Sparse
+from stablegraph.model.schema.members import (
+    Contents,
+    Dense,
+    Names,
+    Nested,
+    Plain,
+    Record,
+    Schema,
+    Several,
+    Sizes,
+    Sparse,
+)
 
 _CAMPAIGNS = Record(
     Campaigns,
@@ -93,7 +104,7 @@ _HISTORY = Record(
 )
 _RANKER = Record(Ranker, {"baskets": ("history", _HISTORY), "weights": ("weights", _Weights())}, optional=True)
 
-SCHEMA = Schema(
+_GRAPH = Schema(
     BasketModel,
     {
         **COMMON,
@@ -102,9 +113,62 @@ SCHEMA = Schema(
         "pair_counts": ("pair_counts", Sparse("pairs", "environments")),
         "set_aside": ("vetoed", Dense(bool, "pair_counts.entries")),
         "tests": ("tests", _TESTS),
+    },
+    sizes={"verdicts": len(Verdict)},
+)
+
+
+class _Unsold:
+    def write(self, name: str, value: Vocabulary) -> Contents:
+        return {name: value.ids, f"{name}.labels": value.labels}
+
+    def read(self, name: str, contents: Contents, sizes: Sizes) -> Vocabulary:
+        ids, key = Names("unsold").read(name, contents, sizes), f"{name}.labels"
+        sizes["sold_and_unsold"] = sizes["nodes"] + len(ids)
+        return Vocabulary(ids, None if contents[key] is None else Names("unsold").read(key, contents, sizes))
+
+
+def _checked_categories(unsold: Vocabulary, levels: tuple[Level, ...]) -> Categories:
+    if any(level.category_of[: len(level.category_of) - len(unsold)].min() < 0 for level in levels):
+        raise ValueError("an item that sold has no category")
+    return Categories(levels=levels, unsold=unsold)
+
+
+_LEVEL = Record(
+    Level,
+    {
+        "column": ("column", Plain(str)),
+        "graph": ("graph", Nested(_GRAPH, "categories")),
+        "named": ("named", Dense(bool, "categories")),
+        "category_of": ("category_of", Dense(np.int32, "sold_and_unsold", into="categories", least=-1)),
+        "met": ("met", Sparse("categories", "categories")),
+    },
+)
+_CATEGORIES = Record(
+    _checked_categories, {"unsold": ("unsold", _Unsold()), "levels": ("levels", Several(_LEVEL))}, optional=True
+)
+_PAGE_COUNTS = Record(
+    PageCounts,
+    {
+        "met": ("met", Sparse("nodes", "nodes")),
+        "companions": ("companions", Dense(np.float32, "nodes")),
+        "recency": ("recency", Dense(np.float32, "nodes")),
+    },
+    optional=True,
+)
+
+SCHEMA = Schema(
+    BasketModel,
+    {
+        **_GRAPH.members,
         "ranker": ("ranker", _RANKER),
         "contrast": ("changes", _CHANGES),
+        "pages": ("page_counts", _PAGE_COUNTS),
+        "categories": ("categories", _CATEGORIES),
     },
-    sizes={"two": 2, "verdicts": len(Verdict), "kinds_of_change": len(Change)},
-    migrations={1: lambda _: UNNAMED | {"tests": False, "ranker": False, "contrast": False}, 2: lambda _: {}},
+    sizes={**_GRAPH.sizes, "two": 2, "kinds_of_change": len(Change)},
+    migrations={
+        1: lambda _: UNNAMED | {"tests": False, "ranker": False, "contrast": False},
+        2: lambda _: {"pages": False, "categories": False},
+    },
 )

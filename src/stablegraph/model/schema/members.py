@@ -63,6 +63,7 @@ class Dense:
     axes: str  # separated by spaces
     into: str | None = None
     may_be_empty: bool = False
+    least: int = 0  # of indices; -1 where one may stand for none
 
     def write(self, name: str, value: Any) -> Contents:
         return {name: np.asarray(value, self.dtype)}
@@ -73,7 +74,7 @@ class Dense:
             for axis, length in zip(self.axes.split(), array.shape, strict=True):
                 require(sizes.setdefault(axis, length) == length, name)
         if self.into and array.size:
-            require(0 <= array.min() <= array.max() < sizes[self.into], name)
+            require(self.least <= array.min() <= array.max() < sizes[self.into], name)
         return array
 
 
@@ -126,6 +127,41 @@ class Record:
     @staticmethod
     def _key(name: str, key: str) -> str:
         return f"{name}.{key}" if name else key
+
+
+@dataclass(frozen=True)
+class Nested:
+    """A model inside a model, with axes of its own. The number of its nodes sets the outer `axis`."""
+
+    schema: Record
+    axis: str
+
+    def write(self, name: str, value: Any) -> Contents:
+        return {f"{name}.{key}": member for key, member in self.schema.write("", value).items()}
+
+    def read(self, name: str, contents: Contents, sizes: Sizes) -> Any:
+        own = {key.removeprefix(f"{name}."): member for key, member in contents.items() if key.startswith(f"{name}.")}
+        model = self.schema.read("", own, {})
+        sizes[self.axis] = len(model.vocabulary)
+        return model
+
+
+@dataclass(frozen=True)
+class Several:
+    """One or more of a member, named `NAME.0` and so on. An axis that one of them sets holds for that one alone."""
+
+    member: Member
+
+    def write(self, name: str, value: Any) -> Contents:
+        contents: Contents = {name: len(value)}
+        for at, each in enumerate(value):
+            contents |= self.member.write(f"{name}.{at}", each)
+        return contents
+
+    def read(self, name: str, contents: Contents, sizes: Sizes) -> tuple[Any, ...]:
+        count = Plain(int).read(name, contents, sizes)
+        require(count > 0, name)
+        return tuple(self.member.read(f"{name}.{at}", contents, dict(sizes)) for at in range(count))
 
 
 @dataclass(frozen=True)

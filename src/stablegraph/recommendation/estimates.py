@@ -1,0 +1,62 @@
+"""How much more than by chance each item goes with another, when most pairs have too few baskets to say.
+
+An item borrows from its finest category, and each category from the one above it. docs/methods/pages.md has the
+formulas and the reasons for the constants.
+"""
+
+import numpy as np
+
+from stablegraph.data.arrays import Array, SparseRows
+from stablegraph.model.baskets import BasketModel, PageCounts
+
+PRIOR_WEIGHT = 1000.0  # the weight of companions at which an item's own counts and its category's count equally
+_COMMON_LINES = 1000  # an item with many more lines than this is held back for its popularity
+
+
+def appeal_of(item_baskets: Array, recency: Array) -> Array:
+    """What a partner's excess is multiplied by. It favours what sells now, and keeps best sellers off most pages."""
+    return np.asarray(np.sqrt(recency * item_baskets.sum() / (item_baskets + _COMMON_LINES)))
+
+
+def _from_recorded_pairs(model: BasketModel) -> PageCounts:
+    """For a model that kept no counts for pages. It has each item's strongest links and most frequent partners."""
+    from scipy.sparse import coo_array
+
+    tests, baskets = model.evidence, model.item_baskets
+    size, mean_size = len(baskets), baskets.sum() / model.environment_sizes.sum()
+    weight, met = mean_size**-0.5, tests.together > 0
+    half = coo_array((tests.together[met] * weight, np.divmod(tests.pairs[met], size)), shape=(size, size))
+    companions = baskets * weight * max(mean_size - 1, 0)
+    return PageCounts(met=SparseRows.from_scipy(half + half.T), companions=companions, recency=np.ones(size))
+
+
+class Estimates:
+    def __init__(self, model: BasketModel) -> None:
+        counts = model.page_counts or _from_recorded_pairs(model)
+        self.met, self.companions = counts.met, counts.companions.astype(np.float64)
+        self.chance = self.companions / max(self.companions.sum(), 1)  # each item's share of all companions
+        self.appeal = appeal_of(model.item_baskets, counts.recency.astype(np.float64))
+        self._levels = model.categories.levels if model.categories else ()
+        self._parents, self._companions = [], []
+        # Above the coarsest level, all items are one category.
+        self.finest_of = np.zeros(len(self.chance), np.int32)
+        for level in self._levels:
+            category_of, parent_of = level.category_of[: len(self.chance)], np.zeros(len(level.named), np.int32)
+            parent_of[category_of] = self.finest_of
+            self._parents.append(parent_of)
+            self._companions.append(np.bincount(category_of, self.companions, len(parent_of)))
+            self.finest_of = category_of.copy()
+
+    def category_lifts(self, path: Array) -> Array:
+        """The lift of each finest category, beside an item whose category at each level is in `path`."""
+        lifts = np.ones(1)
+        for category, level, parent_of, companions in zip(
+            path, self._levels, self._parents, self._companions, strict=True
+        ):
+            lifts = lifts[parent_of]
+            if category >= 0:
+                partners, counts = level.met.row(category)
+                lifts *= PRIOR_WEIGHT
+                lifts[partners] += counts * companions.sum() / np.maximum(companions[partners], 1e-9)
+                lifts /= companions[category] + PRIOR_WEIGHT
+        return lifts

@@ -1,0 +1,181 @@
+"""A full page for every item: its best partners by the estimates, under a shop's rules."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from stablegraph.data.arrays import Array, SparseRows
+from stablegraph.data.frame import Frame
+from stablegraph.model.baskets import BasketModel
+from stablegraph.model.pair_tests import LEVEL
+from stablegraph.recommendation.estimates import PRIOR_WEIGHT, Estimates
+from stablegraph.recommendation.rules import Assortment, Catalogue, known_items, ranks_within
+from stablegraph.recommendation.scoring import check_places, read_only
+from stablegraph.runtime.compiled import bare_kernel
+
+_BORROWED = 200  # the partners that an item's categories put forward
+_POOL = 20_000  # the items from which they choose: the most promising of each finest category
+_LEAST_POOL_PER_CATEGORY = 10
+_BASES = np.array(["category", "estimate", "link"], object)
+
+
+class Lists(NamedTuple):
+    """A row for each page, best first. A short one ends in partners of -1."""
+
+    partners: Array
+    scores: Array
+    met: Array  # whether the pair is known to have shared a basket
+
+
+class _Items(NamedTuple):
+    """What the kernel knows of each item."""
+
+    met: SparseRows
+    companions: Array
+    chance: Array
+    appeal: Array
+    finest_of: Array
+    shown: Array
+    family_of: Array  # the unsold too
+
+
+@bare_kernel
+def _fill_pages(
+    items: _Items, lifts: Array, borrowed: Array, pages: Array, rows: Array, scratch: tuple[Array, ...], lists: Lists
+) -> None:
+    """Fill these `rows` of `lists` with the `pages` of items that have the same categories.
+
+    A partner's category has its entry of `lifts`, or NaN if it is barred here. `counts` is all 0 between pages.
+    """
+    counts, candidates, families, scores = scratch
+    for at, item in enumerate(pages):
+        total, companions = 0, 0.0
+        if item < len(counts):
+            companions = items.companions[item]
+            for entry in range(items.met.indptr[item], items.met.indptr[item + 1]):
+                candidates[total] = items.met.indices[entry]
+                counts[candidates[total]] = items.met.data[entry]
+                total += 1
+        for partner in borrowed:
+            if counts[partner] == 0:
+                candidates[total] = partner
+                total += 1
+        for slot, partner in enumerate(candidates[:total]):
+            prior = items.chance[partner] * lifts[items.finest_of[partner]]
+            share = (counts[partner] + PRIOR_WEIGHT * prior) / (companions + PRIOR_WEIGHT)
+            scores[slot] = (share - items.chance[partner]) * items.appeal[partner] if items.shown[partner] else np.nan
+            families[slot] = items.family_of[partner]
+
+        taken = items.family_of[item]
+        for place in range(lists.partners.shape[1]):
+            best, highest = -1, -np.inf
+            for slot in range(total):
+                if families[slot] == taken:
+                    scores[slot] = np.nan
+                if scores[slot] > highest:
+                    best, highest = slot, scores[slot]
+            if best < 0:
+                break
+            lists.partners[rows[at], place] = candidates[best]
+            lists.scores[rows[at], place] = highest
+            lists.met[rows[at], place] = counts[candidates[best]] > 0
+            taken = families[best]
+        for partner in candidates[:total]:
+            counts[partner] = 0
+
+
+class Pages:
+    """It is safe to share between threads. A shorter page is the start of a longer one."""
+
+    def __init__(
+        self,
+        model: BasketModel,
+        catalogue: Catalogue | None = None,
+        exclude: Iterable[object] = (),
+        across: str | None = None,
+    ) -> None:
+        assortment = Assortment.of(model) if catalogue is None else catalogue.assortment
+        self._model, self.items, self._category_of = model, assortment.items, assortment.category_of
+        self._estimates = estimates = Estimates(model)
+        self._across = None if across is None else model.require_categories().level(across)
+        sold = len(model.vocabulary)
+        shown = np.ones(sold, bool) if catalogue is None else catalogue.available.copy()
+        excluded = known_items(self.items, exclude, "items to exclude")
+        shown[excluded[excluded < sold]] = False
+        self.family_of = np.arange(len(self.items)) if assortment.family_of is None else assortment.family_of
+        # A loaded model's arrays are read-only, and Numba would compile a second time for writable ones.
+        met = SparseRows(*map(read_only, estimates.met))
+        figures = estimates.companions, estimates.chance, estimates.appeal, estimates.finest_of
+        self._figures = _Items(met, *figures, shown, self.family_of)
+        self._most_partners = min(int(np.diff(met.indptr).max()) + _BORROWED, sold)
+
+        promise = estimates.chance * estimates.appeal
+        self._pool = self._most_promising(promise, shown) if model.categories else np.zeros(0, np.int64)
+        self._pool_promise, self._pool_categories = promise[self._pool], estimates.finest_of[self._pool]
+
+    def _most_promising(self, promise: Array, shown: Array) -> Array:
+        """The best of each finest category, best first. Of a family in one category, only its best can be shown."""
+        finest_of = self._estimates.finest_of
+        order = np.argsort(-promise, kind="stable")
+        order = order[shown[order]]
+        order = order[np.sort(np.unique(self.family_of[order] * len(shown) + finest_of[order], return_index=True)[1])]
+        by_category = np.argsort(finest_of[order], kind="stable")
+        most = max(_POOL // (int(finest_of.max()) + 1), _LEAST_POOL_PER_CATEGORY)
+        return order[np.sort(by_category[ranks_within(finest_of[order[by_category]]) <= most])]
+
+    def _lifts(self, item: int) -> Array:
+        lifts = self._estimates.category_lifts(self._category_of[:, item])
+        if self._across is not None:
+            own = self._category_of[self._model.require_categories().levels.index(self._across), item]
+            lifts[~self._across.differ(own, self._above_finest)] = np.nan
+        return lifts
+
+    @cached_property
+    def _above_finest(self) -> Array:
+        """For each finest category, the one that holds it in the column of `across`."""
+        assert self._across is not None
+        finest_of = self._estimates.finest_of
+        above = np.zeros(finest_of.max() + 1, np.int32)
+        above[finest_of] = self._across.category_of[: len(finest_of)]
+        return above
+
+    def _borrowed(self, lifts: Array) -> Array:
+        """The pool's best for an item with no counts of its own. Equals go by their promise."""
+        scores = np.nan_to_num(lifts - 1, nan=-np.inf)[self._pool_categories] * self._pool_promise
+        if len(scores) <= _BORROWED:
+            return self._pool
+        floor = np.partition(scores, -_BORROWED)[-_BORROWED]
+        chosen = np.concatenate([np.flatnonzero(scores > floor), np.flatnonzero(scores == floor)])
+        return self._pool[chosen[:_BORROWED]]
+
+    def lists(self, items: Array, k: int) -> Lists:
+        shape = len(items), min(k, self._most_partners)
+        check_places(*shape)
+        lists = Lists(np.full(shape, -1, np.int32), np.zeros(shape, np.float32), np.zeros(shape, bool))
+        room = self._most_partners
+        scratch = np.zeros(len(self._figures.shown)), np.empty(room, int), np.empty(room, int), np.empty(room)
+        paths = self._category_of[:, items]
+        order = np.lexsort((items, *paths))
+        for rows in np.split(order, np.flatnonzero(np.diff(paths[:, order]).any(axis=0)) + 1):
+            lifts = self._lifts(items[rows[0]])
+            _fill_pages(self._figures, lifts, self._borrowed(lifts), items[rows].astype(int), rows, scratch, lists)
+        return lists
+
+    def table(self, items: Array, k: int, fdr: float | None = None) -> Frame:
+        """The columns of a feed, and `basis`. `fdr` says which pairs count as links."""
+        lists, names = self.lists(items, k), self.items
+        row, place = np.nonzero(lists.partners >= 0)
+        item, partner, met = items[row], lists.partners[row, place], lists.met[row, place]
+        columns = {"item": names.id_column(item), "rank": place + 1, "recommended": names.id_column(partner)}
+        columns |= {"score": lists.scores[row, place]} | names.label_columns(item_label=item, recommended_label=partner)
+        if self._model.tests is None:
+            return Frame(columns | {"basis": _BASES[met.astype(int)]})
+        # No item is paired with itself, so that pair stands for one with an unsold item: nothing is recorded of it.
+        evidence = self._model.feed_columns(np.where(item < len(self._model.vocabulary), item, partner), partner)
+        together, q_values = np.ma.filled(evidence["together"], 0), evidence["q_value"]
+        passes = q_values <= np.float32(LEVEL if fdr is None else fdr)
+        link = passes & (together > 0) & ~(evidence["lift"] <= 1)
+        evidence["q_value"] = np.where(link, q_values, np.float32(np.nan))
+        return Frame(columns | evidence | {"basis": _BASES[np.where(link, 2, met | (together > 0))]})
