@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -115,7 +116,8 @@ class Categories:
 
 
 def _joined(columns: list[Array]) -> Array:
-    return np.ma.concatenate(columns) if np.ma.isMaskedArray(columns[0]) else np.concatenate(columns)
+    join: Any = np.ma.concatenate if np.ma.isMaskedArray(columns[0]) else np.concatenate
+    return np.asanyarray(join(columns))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

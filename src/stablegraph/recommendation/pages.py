@@ -148,7 +148,7 @@ class Pages:
             return self._pool
         floor = np.partition(scores, -_BORROWED)[-_BORROWED]
         chosen = np.concatenate([np.flatnonzero(scores > floor), np.flatnonzero(scores == floor)])
-        return self._pool[chosen[:_BORROWED]]
+        return np.asarray(self._pool[chosen[:_BORROWED]])
 
     def lists(self, items: Array, k: int) -> Lists:
         shape = len(items), min(k, self._most_partners)
