@@ -117,7 +117,8 @@ class Categories:
 
 def _joined(columns: list[Array]) -> Array:
     join: Any = np.ma.concatenate if np.ma.isMaskedArray(columns[0]) else np.concatenate
-    return np.asanyarray(join(columns))
+    joined: Array = join(columns)
+    return joined
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

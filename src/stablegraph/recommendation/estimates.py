@@ -9,7 +9,7 @@ import numpy as np
 from stablegraph.data.arrays import Array, SparseRows
 from stablegraph.model.baskets import BasketModel, PageCounts
 
-PRIOR_WEIGHT = 1000.0  # the weight of companions at which an item's own counts and its category's count equally
+PRIOR_WEIGHT = 500.0  # the weight of companions at which an item's own counts and its category's count equally
 _COMMON_LINES = 1000  # an item with many more lines than this is held back for its popularity
 
 
@@ -24,9 +24,15 @@ def _from_recorded_pairs(model: BasketModel) -> PageCounts:
 
     tests, baskets = model.evidence, model.item_baskets
     size, mean_size = len(baskets), baskets.sum() / model.environment_sizes.sum()
-    weight, met = mean_size**-0.5, tests.together > 0
-    half = coo_array((tests.together[met] * weight, np.divmod(tests.pairs[met], size)), shape=(size, size))
+    weight = mean_size**-0.5
     companions = baskets * weight * max(mean_size - 1, 0)
+    first, second = np.divmod(tests.pairs, size)
+    # Chance by these rough companions is too low for items of large baskets. So each count is moved to lie as far above
+    # it as the real one lies above the test's chance, where the model has that.
+    rough = companions[first] * companions[second] / max(companions.sum(), 1)
+    counts = weight * tests.together + np.nan_to_num(rough - weight * tests.expected)
+    met = (tests.together > 0) & (counts > 0)
+    half = coo_array((counts[met], (first[met], second[met])), shape=(size, size))
     return PageCounts(met=SparseRows.from_scipy(half + half.T), companions=companions, recency=np.ones(size))
 
 
