@@ -200,6 +200,14 @@ def twins(random, rows=3000) -> Planted:
     return Planted(values, np.repeat([0, 1], 12), {(0, column) for column in range(12, 18)} | {(1, 17)})
 
 
+def hubs(random, rows=200, strength=1.0) -> Planted:
+    """Each of three hubs drives five variables of its own group and ten of the other."""
+    values, causes = random.normal(size=(rows, 100)), np.repeat([0, 1, 2], 10)
+    values[:, 10:25] += strength * values[:, causes[::2]]
+    values[:, 40:70] += strength * values[:, causes]
+    return Planted(values, np.repeat([0, 1], [40, 60]), set(zip(causes.tolist(), range(40, 70), strict=True)))
+
+
 def small_groups(random, rows=100, count=300) -> Planted:
     """Groups of two variables. Each group is linked to one other."""
     values = random.normal(size=(rows, 2 * count))
@@ -329,6 +337,8 @@ SCENARIOS: dict[str, Callable[[Random], Planted]] = {
     "rare": rare,
     "lopsided": lopsided,
     "twins": twins,
+    "hubs": hubs,
+    "weak-hubs": partial(hubs, strength=0.5),
     "small-groups": small_groups,
     "skewed-causes-500-rows": partial(skewed_causes, rows=500),
     **{

@@ -8,13 +8,10 @@ with the proteins' samples shuffled, alone and with 100 links planted in the rea
 
 import argparse
 import warnings
-from functools import cache
 
 import numpy as np
-import pandas as pd
-from bridge_data import Planted
+from bridge_data import Planted, real
 from bridge_error_rate import ends, fit
-from processes import DATA
 from scipy import optimize, stats
 from sklearn.covariance import graphical_lasso
 
@@ -22,21 +19,12 @@ LEVEL = 0.1
 Ranked = tuple[list[tuple[int, int]], int | None]  # the pairs from the strongest down, and how many pass
 
 
-@cache
-def lung() -> tuple[np.ndarray, np.ndarray]:
-    """The genes that are complete in both tables, in one order."""
-    rna, protein = (pd.read_csv(DATA / "lung" / f"{name}.tsv", sep="\t", index_col=0).T for name in ("rna", "protein"))
-    rna, protein = rna.align(protein, join="inner", axis=0)
-    rna, protein = rna.dropna(axis=1).align(protein.dropna(axis=1), join="inner", axis=1)
-    return rna.to_numpy(), protein.to_numpy()
-
-
 def scores(values: np.ndarray) -> np.ndarray:
     return stats.zscore(stats.norm.ppf(stats.rankdata(values, axis=0) / (len(values) + 1)))
 
 
 def tables(random: np.random.Generator | None, count: int) -> Planted:
-    rna, protein = lung()
+    rna, protein = np.hsplit(real("lung")[0], 2)
     genes = rna.shape[1]
     causes = effects = np.arange(genes)
     if random is not None:

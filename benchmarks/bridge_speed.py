@@ -3,6 +3,8 @@
 python benchmarks/bridge_speed.py senate    # beside scikit-learn's GraphicalLassoCV
 python benchmarks/bridge_speed.py rows      # 25,000 to 100,000 rows of 200 + 200 variables
 python benchmarks/bridge_speed.py large     # the default on 20,000 + 2,000 variables, and on 200,000 rows
+python benchmarks/bridge_speed.py many      # 1,500 links, 10,000 listed pairs, and 3,000 groups
+python benchmarks/bridge_speed.py genome    # --given on 50,000 markers and 20,000 genes
 python benchmarks/bridge_speed.py public    # the public tables, with the default error control
 """
 
@@ -42,31 +44,51 @@ def senate(scratch: Path) -> None:
 
 
 def rows(scratch: Path) -> None:
-    table, groups = scratch / "table.csv", scratch / "groups.csv"
-    groups.write_text("variable,group\n" + "".join(f"v{index},g{index // 200}\n" for index in range(400)))
     for count in (25_000, 50_000, 100_000):
         planted = bridge_data.normal(np.random.default_rng(0), count, sizes=(200, 200), links=50)
-        write_csv(pa.table({f"v{index}": values.round(4) for index, values in enumerate(planted.values.T)}), table)
-        cost, found = bridge(scratch, table, "--groups", groups, "--links", 50), links(scratch)
-        true = sum({f"v{first}", f"v{second}"} in found for first, second in planted.links)
-        print(f"{count:>7,} rows: {cost}, {true} of 50 links true", flush=True)
+        time_planted(scratch, f"{count:,} rows", planted, "--links", 50)
+
+
+def planted_files(scratch: Path, planted: bridge_data.Planted) -> list:
+    table, groups = scratch / "table.csv", scratch / "groups.csv"
+    groups.write_text("variable,group\n" + "".join(f"v{at},g{group}\n" for at, group in enumerate(planted.group_of)))
+    write_csv(pa.table({f"v{at}": column.round(3) for at, column in enumerate(planted.values.T)}), table)
+    return [table, "--groups", groups]
+
+
+def time_planted(scratch: Path, title: str, planted: bridge_data.Planted, *flags) -> None:
+    cost, found = bridge(scratch, *planted_files(scratch, planted), *flags), set(map(frozenset, links(scratch)))
+    true = sum({f"v{first}", f"v{second}"} in found for first, second in planted.links)
+    print(f"{title}: {cost}, {true:,} of {len(planted.links):,} in a list of {len(found):,}", flush=True)
+
+
+def matched(values: np.ndarray, sizes: list[int], count: int, slope: float) -> bridge_data.Planted:
+    """Each of the first `count` variables of the first group drives one of the second."""
+    values[:, sizes[0] : sizes[0] + count] += slope * values[:, :count]
+    return bridge_data.Planted(values, np.repeat([0, 1], sizes), {(at, sizes[0] + at) for at in range(count)})
 
 
 def large(scratch: Path) -> None:
-    table, groups, random = scratch / "table.csv", scratch / "groups.csv", np.random.default_rng(0)
-    values = np.hstack([random.normal(size=(300, 20)) @ random.normal(0, 0.2, (20, size)) for size in (20_000, 2_000)])
-    values += random.normal(size=values.shape)
-    values[:, 20_000:20_200] += 0.6 * values[:, :200]
-    wide = bridge_data.Planted(values, np.repeat([0, 1], [20_000, 2_000]), {(at, 20_000 + at) for at in range(200)})
-    for planted in (wide, bridge_data.normal(random, 200_000, sizes=(50, 50), links=30)):
-        groups.write_text(
-            "variable,group\n" + "".join(f"v{at},g{group}\n" for at, group in enumerate(planted.group_of))
-        )
-        write_csv(pa.table({f"v{at}": column.round(3) for at, column in enumerate(planted.values.T)}), table)
-        cost, found = bridge(scratch, table, "--groups", groups), links(scratch)
-        true = sum({f"v{first}", f"v{second}"} in found for first, second in planted.links)
-        rows, variables = planted.values.shape
-        print(f"{rows:,} rows of {variables:,}: {cost}, {true} of {len(planted.links)} in a list of {len(found)}")
+    random, sizes = np.random.default_rng(0), [20_000, 2_000]
+    values = np.hstack([random.normal(size=(300, 20)) @ random.normal(0, 0.2, (20, size)) for size in sizes])
+    time_planted(scratch, "300 rows of 22,000", matched(values + random.normal(size=values.shape), sizes, 200, 0.6))
+    time_planted(scratch, "200,000 rows of 100", bridge_data.normal(random, 200_000, sizes=(50, 50), links=30))
+
+
+def many(scratch: Path) -> None:
+    random, pairs = np.random.default_rng(0), scratch / "pairs.csv"
+    planted = matched(random.normal(size=(500, 3000)), [1500, 1500], 1500, 0.6)
+    time_planted(scratch, "1,500 links in 500 rows", planted)
+    listed = (f"v{at % 1500},v{1500 + (at + at // 1500) % 1500}\n" for at in range(10_000))
+    pairs.write_text("source,target\n" + "".join(listed))
+    time_planted(scratch, "10,000 listed pairs", planted, "--pairs", pairs)
+    time_planted(scratch, "3,000 groups in 200 rows", bridge_data.small_groups(random, 200, 3000))
+
+
+def genome(scratch: Path) -> None:
+    random = np.random.default_rng(0)
+    values = np.hstack([random.integers(2, size=(300, 50_000)), random.normal(size=(300, 20_000))])
+    time_planted(scratch, "50,000 markers, 20,000 genes", matched(values, [50_000, 20_000], 2000, 1.2), "--given", "g0")
 
 
 def public(scratch: Path) -> None:
@@ -89,4 +111,4 @@ def public(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, senate, rows, large, public)
+    run_parts(__doc__, senate, rows, large, many, genome, public)

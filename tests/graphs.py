@@ -77,7 +77,7 @@ def bridge_graph(groups, links, *, misses=None, scores=None):
         penalties=np.array([0.8, 0.4, 0.2, 0.1]),
         path=np.outer(weights, [0, 0.3, 0.7, 1]),
         evidence=Evidence(
-            Procedure("all", False, Method.UNRECORDED, "1.0.0", 0, 0, 0, 0, 0, 0, np.nan, np.nan),
+            Procedure("all", False, Method.UNRECORDED, "1.0.0", 0, 0, 0, 0, 0, 0, 0, np.nan, np.nan),
             reason=np.where(linked, Reason.LINK, Reason.PENALISED),
             association=weights,
             **dict.fromkeys(_UNKNOWN, np.full(len(keyed), np.nan)),

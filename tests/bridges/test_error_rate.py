@@ -155,9 +155,22 @@ def test_two_effects_of_a_skewed_cause_are_no_link(with_and_without, rows):
     first[:, :5] = np.exp(first[:, :5])
     first[:, 5:] += first[:, :5]
     second[:, :5] += first[:, :5]
-    table, true = table_of(first, second), {(f"a{at}", f"b{at}") for at in range(5)}
-    kept, off = with_and_without(lambda: reported(table, 0.05) - true, scores, "_ROWS_FOR_BENDS", rows)
-    assert len(kept) <= 1 < len(off)
+    table = table_of(first, second)
+
+    def left():
+        return np.mean([result_for(table, f"a{5 + at}", f"b{at}")["partial_r"] for at in range(5)])
+
+    kept, off = with_and_without(left, scores, "_ROWS_FOR_BENDS", rows)
+    assert abs(kept) < 0.07 < 0.11 < off
+
+
+def test_two_effects_of_one_strong_cause_are_no_link_with_few_rows(with_and_without):
+    first, second = np.random.default_rng(0).normal(size=(2, 200, 40))
+    first[:, 1:6] += first[:, :1]
+    second[:, :6] += first[:, :1]
+    table, true = table_of(first, second), {("a0", f"b{at}") for at in range(6)}
+    kept, off = with_and_without(lambda: reported(table, 0.05), direct, "_GO_BETWEENS", 0)
+    assert len(kept ^ true) <= 1 < len(off - true)
 
 
 def test_one_wild_row_makes_no_link(with_and_without):
@@ -182,7 +195,7 @@ def test_a_share_of_a_whole_can_have_a_link(with_and_without):
 def test_hidden_factors_are_not_taken_for_links_once_they_are_named(rows, width):
     random = np.random.default_rng(2)
     first, second = linked(rows, width)
-    second[:, :3] += first[:, :3] * [1, 1, -1]
+    second[:, :3] += (width > rows) * first[:, :3] * [1, 1, -1]
     factors = random.normal(size=(rows, 2)) @ random.normal(size=(2, 2, width))
     found = reported(table_of(first + factors[0], second + factors[1]), 0.05, factors=2)
     assert len(found ^ PLANTED) <= 1

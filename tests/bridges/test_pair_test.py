@@ -61,25 +61,28 @@ def test_rare_variables_get_about_the_p_value_of_fishers_exact_test(carriers, sh
     assert exact / 3 < result_for(table, "a0", "b0", given="none")["p_value"] < 30 * exact
 
 
-def literal_end(columns, group_of, u, v):
+def literal_end(columns, group_of, held, u, v):
     """One end's evidence and slope, from the covariance of the rows written out."""
     freedom, own = columns.shape[1] - 1, group_of == group_of[u]
     fits = []
     for own_ridge in ridges.GRID:
         for rest_ridge in ridges.GRID:
             variances = freedom / np.where(own, own_ridge * own.sum(), rest_ridge * (~own).sum())
-            variances[[u, v]] = 0
+            variances[[u, v, *held]] = 0
             covariance = np.eye(freedom + 1) + columns.T * variances @ columns
-            gram = columns[[u, v]] @ np.linalg.solve(covariance, columns[[u, v]].T)
-            squares = gram[0, 0], gram[0, 0] - gram[0, 1] ** 2 / gram[1, 1]
-            fits.append([*(-np.linalg.slogdet(covariance)[1] - freedom * np.log(squares)), gram[0, 1] / gram[1, 1]])
+            whitened = np.linalg.solve(np.linalg.cholesky(covariance), columns[[u, v, *held]].T)
+            pair = whitened[:, :2] - whitened[:, 2:] @ np.linalg.lstsq(whitened[:, 2:], whitened[:, :2])[0]
+            gram = pair.T @ pair
+            null = -np.linalg.slogdet(covariance)[1] - freedom * np.log(gram[0, 0])
+            gain = -(freedom - len(held)) * np.log(1 - gram[0, 1] ** 2 / gram[0, 0] / gram[1, 1])
+            fits.append([null, null + gain, gram[0, 1] / gram[1, 1]])
     without, with_it, slopes = np.transpose(fits)
     return with_it.max() - without.max(), slopes[with_it.argmax()]
 
 
 @pytest.mark.parametrize("widths", [(4, 5), (30, 8), (6, 3, 25)])
-@pytest.mark.parametrize("inside", [False, True])
-def test_with_few_rows_it_is_the_likelihood_ratio_of_the_random_effect_model(widths, inside):
+@pytest.mark.parametrize(("inside", "held"), [(False, []), (True, []), (False, [2, 8])])
+def test_with_few_rows_it_is_the_likelihood_ratio_of_the_random_effect_model(widths, inside, held):
     random = np.random.default_rng(1)
     groups = [random.uniform(size=(25, width)) + random.uniform(size=(25, 1)) for width in widths]
     groups[1][:, 0] += groups[0][:, 0]
@@ -87,10 +90,11 @@ def test_with_few_rows_it_is_the_likelihood_ratio_of_the_random_effect_model(wid
     scores = scores_for(table_of(*groups))
     pair, columns = (0, 1 if inside else widths[0]), scores.columns.astype(float)
     (one, slope), (other, other_slope) = (
-        literal_end(columns, scores.design.group_of, *ends) for ends in (pair, pair[::-1])
+        literal_end(columns, scores.design.group_of, held, *ends) for ends in (pair, pair[::-1])
     )
     t = np.mean(np.sqrt(23 * np.expm1(np.array([one, other]) / 24)))
-    r, wilks = DirectLinks(scores).strength(np.array([pair]))
+    model = ridges.Ridges(scores.columns, scores.design.group_of, Terms(scores.design), 24)
+    r, wilks = model.strength(np.array([pair]), np.array([[*held, -1]]))
     assert r[0] == pytest.approx(np.sqrt(slope * other_slope), rel=1e-4)
     assert wilks[0] == pytest.approx(1 / (1 + t**2 / 23), rel=1e-4)
 

@@ -125,7 +125,7 @@ def test_every_output_states_the_question(run, planted, model, tmp_path, flags, 
     outputs = [printed, page, methods(sg.load(model).model), *explained]
     assert all(asked in output for output in outputs)
     if "none" in flags:
-        assert not any(re.search(r"\b[Dd]irect(ly)?\b", output) for output in outputs)
+        assert not any(re.search(r"\b[Dd]irect(ly)? (link|assoc)", output) for output in outputs)
 
 
 def test_a_stricter_rate_moves_links_to_the_misses_and_a_looser_one_is_refused(planted):

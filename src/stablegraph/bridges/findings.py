@@ -140,13 +140,22 @@ def _find_drivers(drivers: Drivers, request: Request) -> Findings:
     return Findings(Families(drivers, {False: tested}), links, links, np.ones(len(links)), look_alikes)
 
 
-def beyond_factors(scores: Scores, request: Request, findings: Findings, factors: int) -> Array:
-    """For each link, whether it or a look-alike also passes with this many hidden factors allowed for."""
+class FactorCheck(NamedTuple):
+    factors: int  # that the table seems to have
+    beyond: Array  # bool, for each link: whether it or a look-alike also passes with those allowed for
+    vanishing: int  # the links that then have no pair left with p < 0.05
+
+
+def check_factors(scores: Scores, request: Request, findings: Findings, factors: int) -> FactorCheck:
+    """Allowing for factors costs power, so a link that merely fails to pass says less than one that vanishes."""
     if not factors or not len(findings.links):
-        return np.ones(len(findings.links), bool)
-    still = places_in(find(scores, replace(request, factors=factors)).covered(), findings.covered()) >= 0
+        return FactorCheck(factors, np.ones(len(findings.links), bool), 0)
+    again, pairs = find(scores, replace(request, factors=factors)), findings.covered()
     link_of = np.concatenate([np.arange(len(findings.links)), findings.look_alikes[:, 0]])
-    return np.bincount(link_of, still) > 0
+    beyond = np.bincount(link_of, places_in(again.covered(), pairs) >= 0) > 0
+    lost = ~beyond[link_of]
+    shown = np.bincount(link_of[lost], again.families.results(pairs[lost])[0].p_value < 0.05, len(beyond)) > 0
+    return FactorCheck(factors, beyond, int(np.sum(~beyond & ~shown)))
 
 
 def find_changes(links: Question, request: Request) -> Families:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from stablegraph.bridges import remarks
-from stablegraph.bridges.findings import Families, Request, beyond_factors, find, find_changes
+from stablegraph.bridges.findings import FactorCheck, Families, Request, check_factors, find, find_changes
 from stablegraph.bridges.inference.regression import Associations
 from stablegraph.bridges.inference.scan import scan_family
 from stablegraph.bridges.network import selection
@@ -159,13 +159,11 @@ class Bridges:
         if listed is not None:
             run = replace(run, earlier_r=listed.earlier_r)
         if self.factors:
-            run = replace(run, beyond_factors=np.ones(len(run.findings.links), bool))
+            run = replace(run, factor_check=FactorCheck(0, np.ones(len(run.findings.links), bool), 0))
         elif self.given == ALL:
             with progress.step("Checking for hidden factors"):
                 seen = min(factor_count(run.plain.columns, design.free), _most_factors(design))
-                run = replace(
-                    run, factors_seen=seen, beyond_factors=beyond_factors(scores, request, run.findings, seen)
-                )
+                run = replace(run, factor_check=check_factors(scores, request, run.findings, seen))
         if self.given == ALL and listed is None:
             with progress.step("Counting the plain associations"):
                 inside = len(design.groups) == 1

@@ -7,14 +7,14 @@ from typing import Any, cast
 import numpy as np
 
 from stablegraph import __version__
-from stablegraph.bridges.findings import NO_PAIRS, Families, Findings, Request, places_in
+from stablegraph.bridges.findings import NO_PAIRS, FactorCheck, Families, Findings, Request, places_in
 from stablegraph.bridges.inference.changes import Changes
 from stablegraph.bridges.inference.direct import DirectLinks
 from stablegraph.bridges.inference.drivers import Drivers
 from stablegraph.bridges.inference.pair_test import Result, canonical, wilks_p_value
 from stablegraph.bridges.inference.regression import Associations
 from stablegraph.bridges.inference.ridges import principal_axes
-from stablegraph.bridges.inference.scan import in_chunks
+from stablegraph.bridges.inference.scan import in_chunks, shortlist_length
 from stablegraph.bridges.inference.stability import Stability, stability
 from stablegraph.bridges.network.path import Path, Weights
 from stablegraph.bridges.preprocessing.design import Pair
@@ -43,8 +43,7 @@ class Run:
     plain: Associations  # with nothing held fixed, not even factors
     plain_bar: float  # the p-value that a plain association needs
     changes: Families | None = None
-    factors_seen: int = 0
-    beyond_factors: Array | None = None  # bool, for each link of the findings, if that was checked
+    factor_check: FactorCheck | None = None
     earlier_r: Array | None = None  # for each of the listed pairs
     path: Path | None = None
     chosen: Weights | None = None  # the links, if the network chose them and not the tests
@@ -124,7 +123,11 @@ def _recorded(run: Run) -> Array:
     parts += [as_array(stop) for stop in (() if run.path is None else run.path.weights)]
     parts.append(families.nearest_misses(_MISSES) if run.request.listed is None else run.request.listed)
     is_listed = run.request.listed is not None and run.chosen is None
-    if design.pair_count + run.request.within * question.terms.pair_count(True) <= _ALL_RECORDED and not is_listed:
+    if (
+        design.pair_count + run.request.within * question.terms.pair_count(True)
+        <= min(_ALL_RECORDED, shortlist_length(question.terms))
+        and not is_listed
+    ):
         every = np.column_stack(np.triu_indices(len(design.names), 1))
         if isinstance(question, Drivers):
             every = every[question.is_cause[every].any(axis=1)]
@@ -164,8 +167,8 @@ def _evidence(
     compared = ~np.isnan(heterogeneity)
     heterogeneity[compared] = benjamini_hochberg(heterogeneity[compared], int(compared.sum()))
     beyond_factors, earlier_r = np.full(len(pairs), -1, np.int8), np.full(len(pairs), np.nan, np.float32)
-    if run.beyond_factors is not None:
-        beyond_factors[links] = run.beyond_factors
+    if run.factor_check is not None:
+        beyond_factors[links] = run.factor_check.beyond
     if run.earlier_r is not None and run.request.listed is not None:
         earlier_r[places_in(pairs, run.request.listed)] = run.earlier_r
     return Evidence(
@@ -208,7 +211,8 @@ def _procedure(run: Run, result: Result) -> Procedure:
         method=method,
         release=__version__,
         factors=request.factors,
-        factors_seen=run.factors_seen,
+        factors_seen=run.factor_check.factors if run.factor_check else 0,
+        vanishing=run.factor_check.vanishing if run.factor_check else 0,
         ranked=scores.ranked,
         limited=0 if method is Method.PLAIN else len(scores.limits),
         subjects=0 if design.subject_of is None else int(design.subject_of.max()) + 1,

@@ -6,7 +6,7 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.errors import counted, listing
 from stablegraph.data.frame import Frame, cell_text
 from stablegraph.explain import bridge_earlier
-from stablegraph.explain.bridge_question import ONLY_HELD_FIXED, link_noun, question
+from stablegraph.explain.bridge_question import ONLY_HELD_FIXED, factor_notice, link_noun, question
 from stablegraph.model.bridge_evidence import ALL, NONE, Contrast, Method, Reason
 from stablegraph.model.bridges import DEFAULT_FDR, BridgeModel
 from stablegraph.model.change import Change
@@ -132,7 +132,7 @@ def _link(model: BridgeModel, first: int, second: int, at: int, weight: float) -
     sentences += _figures(model, at)
     if evidence.only_held_fixed[at]:
         sentences.append(ONLY_HELD_FIXED)
-    if evidence.beyond_factors[at] == 0:
+    if evidence.beyond_factors[at] == 0 and factor_notice(model):
         factors = evidence.procedure.factors_seen
         sentences.append(f"It would not pass with {counted(factors, 'hidden factor')} allowed for.")
     if others := [" with ".join(f"'{name}'" for name in names) for names in model.look_alikes(at)]:

@@ -52,6 +52,7 @@ class Procedure:
     release: str  # of stablegraph
     factors: int  # hidden factors that were allowed for
     factors_seen: int  # those that the table seems to have, if none were allowed for and it was checked
+    vanishing: int  # the links that have p > 0.05 with those allowed for
     ranked: int  # variables that became normal scores
     limited: int  # variables with a detection limit
     subjects: int  # 0 without repeated measures

@@ -8,12 +8,13 @@ other variables are a random effect, and `ridges.py` weighs the evidence over a 
 """
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from stablegraph.bridges.inference.look_alikes import look_alike_sets
 from stablegraph.bridges.inference.pair_test import Residuals, Strength
-from stablegraph.bridges.inference.question import Question, Terms
+from stablegraph.bridges.inference.question import Question, Terms, with_progress
 from stablegraph.bridges.inference.ridges import Ridges, best_common_ridge, principal_axes
 from stablegraph.bridges.preprocessing.filling import amounts_below_limits, expected_cells, rough_cells
 from stablegraph.bridges.preprocessing.scores import Scores, for_testing, unit
@@ -22,6 +23,9 @@ from stablegraph.data.arrays import Array
 EXACT_ROWS = 10  # for each column. From here on a ridge gains little, and what it leaves unheld makes false links
 _LEAST_RIDGE = 1e-7  # so that equal columns can be inverted
 _MOST_MODELLED = 300  # columns whose empty cells get the EM algorithm, where a row costs the cube of its gaps
+_GO_BETWEENS = 3
+_AS_STRONG = 0.75  # weaker links than this, against the pair's own, can't account for much of it
+_SEARCHED = 256  # pairs at a time
 _SLAB = 2**22
 
 
@@ -36,7 +40,7 @@ class DirectLinks(Question):
         # The grid of ridges can't leave a variable's bends out with it. It bears that only for the first.
         bends = {variable: own if self.exact else own[:1] for variable, own in scores.bends.items()}
         table, variable_of = _table(replace(scores, bends=bends), factors, self._modelled)
-        group_of, self._width = design.group_of[variable_of], len(table)
+        group_of, self._variable_of = design.group_of[variable_of], variable_of
         self.terms = Terms(design, *look_alike_sets(table[design.indptr[:-1]], design)) if sets else Terms(design)
         self.columns = unit(self.terms.columns_from(table)[:, :rows])
         self._ridges = None if self.exact else Ridges(table, group_of, self.terms, self.freedom)
@@ -66,11 +70,15 @@ class DirectLinks(Question):
         self._known = np.minimum(real, self._present) if design.empty is not None else self._present
         self._duals = np.ascontiguousarray(self._duals[:, :rows])
 
+    @cached_property
+    def _screen(self) -> Array:
+        """Rows whose products are about the partial correlations of the columns, bends included."""
+        explained = np.vecdot(self._root[:-1], self._root[:-1])
+        screen = self._root[:-1] / np.sqrt(np.maximum(explained * (1 - explained), 1e-30))[:, None]
+        return np.asarray(screen, float if self.exact else np.float32)
+
     def screening_columns(self) -> tuple[Array, Array]:
-        root = self._root[: len(self.columns)]
-        explained = np.vecdot(root, root)
-        columns = root / np.sqrt(np.maximum(explained * (1 - explained), 1e-30))[:, None]
-        return columns, columns
+        return self._screen[: len(self.columns)], self._screen[: len(self.columns)]
 
     def residual_columns(self) -> Array:
         return self._duals[: len(self.columns)]
@@ -91,12 +99,46 @@ class DirectLinks(Question):
         both, independent = present.mean(axis=1), self._present[pairs].prod(axis=1)
         freedom = self.freedom * self._known[pairs].prod(axis=1) * both / independent
         if self.exact:
-            freedom -= self._width - (left_out >= 0).sum(axis=1)
+            freedom -= len(self._variable_of) - (left_out >= 0).sum(axis=1)
         attenuation = 1.0 if self._modelled else np.maximum(both, 1e-9) / np.sqrt(independent)
         return Residuals(values, gram, int(widths[0]), present, freedom, attenuation)
 
     def strength(self, pairs: Array) -> Strength | None:
-        return None if self._ridges is None else self._ridges.strength(pairs)
+        return None if self._ridges is None else self._ridges.strength(pairs, self._go_betweens(pairs))
+
+    def _go_betweens(self, pairs: Array) -> Array:
+        """For each pair, up to three columns whose links to both ends are clear, and about as strong as the pair's own.
+
+        A link is clear if z² > 1.5·log(columns): chance seldom gives any column two such. Rows are filled up with -1.
+        """
+        terms, clear = self.terms, np.sqrt(1.5 * np.log(len(self._variable_of)) / self.freedom)
+        others = np.delete(np.arange(len(self._screen)), np.arange(terms.design.indptr[-1], len(self.columns)))
+        screen, found = self._screen[others], np.full((len(pairs), _GO_BETWEENS), -1)
+        if len(np.unique(pairs[:, 0])) > len(np.unique(pairs[:, 1])):
+            pairs = pairs[:, ::-1]
+
+        def links_of(ends: Array, columns: Array | slice) -> Array:
+            sizes = np.abs(self._screen[terms.indptr[ends]] @ screen[columns].T)
+            starts, variables, _ = terms.members
+            for row, end in zip(sizes, ends, strict=True):  # an end's own columns are no go-between
+                near = np.flatnonzero(row >= clear)
+                own = self._variable_of[columns][near, None] == variables[starts[end] : starts[end + 1]]
+                row[near[own.any(axis=1)]] = 0
+            return np.where(sizes >= clear, sizes, 0)
+
+        def search(at: Array) -> None:
+            firsts, first_of = np.unique(pairs[at, 0], return_inverse=True)
+            links = links_of(firsts, slice(None))
+            if len(near := np.flatnonzero(links.any(axis=0))):
+                weaker = np.minimum(links[:, near][first_of], links_of(pairs[at, 1], near))
+                own = np.abs(np.vecdot(*self._screen[terms.indptr[pairs[at].T]]))
+                routes = np.where(weaker > _AS_STRONG * own[:, None], weaker, 0)
+                best = np.argsort(-routes, axis=1, kind="stable")[:, :_GO_BETWEENS]
+                found[at, : best.shape[1]] = np.where(np.take_along_axis(routes, best, 1) > 0, others[near[best]], -1)
+
+        batches = np.array_split(np.argsort(pairs[:, 0]), 1 + len(pairs) // _SEARCHED)
+        list(with_progress("Looking for go-betweens", search, batches))
+        return found
 
 
 def _table(scores: Scores, factors: int, modelled: bool) -> tuple[Array, Array]:

@@ -117,9 +117,10 @@ class Question(ABC):
         return None
 
 
-def by_widths(terms: Terms, pairs: Array) -> list[Array]:
-    """The places of the pairs, in batches whose ends have the same widths."""
-    kinds = terms.widths[pairs] @ [terms.widths.max() + 1, 1]
+def by_widths(terms: Terms, pairs: Array, held: Array | int = 0) -> list[Array]:
+    """The places of the pairs, in batches with the same widths of their ends and the same number of `held` columns."""
+    (first, second), span = terms.widths[pairs.T], terms.widths.max() + 1
+    kinds = (held * span + first) * span + second
     return [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
 
 

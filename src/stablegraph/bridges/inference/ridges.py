@@ -10,8 +10,12 @@ likelihood is
 
 The end's evidence is D = max ℓ₁ − max ℓ₀, each over a grid of the two ridges. Choosing the ridges under ℓ₁ alone would
 flatter chance pairs, and under ℓ₀ alone would hide real ones.
+
+A ridge holds a strong effect only partly fixed, so two effects of one strong cause would look linked. Such a
+*go-between* is therefore taken out of Z too, and regressed out of u and v in full.
 """
 
+import itertools
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -24,6 +28,7 @@ from stablegraph.data.arrays import Array
 # Times the number of columns that share it, a ridge is a column's noise over what those columns explain of it.
 GRID = np.array([0.003, 0.03, 0.1, 0.3, 1, 3, 10, 1e4])
 _KEPT_VALUES = 2**25  # of the decompositions, for the next list of pairs
+_FEW_GROUPS = 20
 _SLAB = 2**21
 
 
@@ -49,38 +54,45 @@ def best_common_ridge(axes: Array, variances: Array, freedom: int) -> float:
 
 
 class _Covariance(NamedTuple):
-    """K with all columns in it, for one ridge of the rest and every ridge of the own group, on the principal axes.
+    """K with all columns in it, on the principal axes: K⁻¹ = diag(`diagonal`) − `own`ᵀ·diag(`gains`)·`own` (Woodbury).
 
-    By Woodbury's identity, K⁻¹ = diag(`diagonal`) − `own`ᵀ·diag(`gains`)·`own`.
+    Each array's first axis is for the ridges of the rest. The last of `gains` and of `log_det` is for the own group's.
     """
 
     diagonal: Array
     own: Array
-    gains: Array  # a column for each ridge of the own group
+    gains: Array
     log_det: Array
     own_variance: Array
-    rest_variance: float
+    rest_variance: Array
 
 
 class Ridges:
     def __init__(self, table: Array, group_of: Array, terms: Terms, freedom: int) -> None:
-        """`table` has the columns by rows, each of length 1."""
+        """`table` has the columns by rows, each of length 1: the design's, and then any bends."""
         self._terms, self._freedom, self._group_of = terms, freedom, group_of
         self._axes, self._variances = principal_axes(table)
-        self._term_axes = terms.columns_from(self._axes)
+        width = terms.design.indptr[-1]
+        self._term_axes = np.concatenate([terms.columns_from(self._axes), self._axes[width:]])
+        self._term_groups = np.concatenate([terms.column_groups, group_of[width:]])
         ranks = np.minimum(np.bincount(group_of), len(self._variances))
         kept = len(GRID) * ranks.sum() * len(self._variances) <= _KEPT_VALUES
         self._covariance = lru_cache(None if kept else 0)(self._decompose)
         self._root = lru_cache(None)(self._group_root)
 
-    def strength(self, pairs: Array) -> Strength:
-        """A pair's t is the mean of its ends', and r the geometric mean of their slopes. Opposite slopes give 0."""
-        ends = np.concatenate([pairs, pairs[:, ::-1]])
+    def strength(self, pairs: Array, go_betweens: Array) -> Strength:
+        """A pair's t is the mean of its ends', and r the geometric mean of their slopes. Opposite slopes give 0.
+
+        `go_betweens` has a row of columns for each pair, filled up with -1. Bends come after the terms' columns.
+        """
+        ends, held = np.concatenate([pairs, pairs[:, ::-1]]), np.tile(go_betweens, (2, 1))
         groups = self._terms.group_of[ends[:, 0]]
         order = np.argsort(groups, kind="stable")
         places = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
-        rests = GRID if len(self._terms.design.groups) > 1 else GRID[:1]
-        tasks = [(ends[at], rest) for at in places for rest in rests]
+        # Many groups keep the cores busy by themselves. With few, each ridge of the rest is a task.
+        grid = GRID.tolist()[: len(GRID) if len(self._terms.design.groups) > 1 else 1]
+        rests = [tuple(grid)] if len(self._terms.design.groups) > _FEW_GROUPS else [(ridge,) for ridge in grid]
+        tasks = [(ends[at], held[at], rest) for at in places for rest in rests]
         found = list(with_progress("Weighing the other variables", self._likelihoods, tasks))
         evidence, slopes = np.zeros((2, len(ends)))
         for index, at in enumerate(places):
@@ -92,48 +104,47 @@ class Ridges:
         odds = np.sqrt(np.expm1(np.maximum(evidence, 0) / self._freedom)).reshape(2, -1).mean(axis=0) ** 2
         return Strength(np.sign(one) * np.sqrt(np.maximum(one * other, 0)), 1 / (1 + odds * agree))
 
-    def _likelihoods(self, task: tuple[Array, float]) -> Array:
-        """For ends of one group and one ridge of the rest: max ℓ₀, max ℓ₁, and the slope where ℓ₁ is highest."""
-        ends, rest = task
-        group = int(self._terms.group_of[ends[0, 0]])
+    def _likelihoods(self, task: tuple[Array, Array, tuple[float, ...]]) -> Array:
+        """For ends of one group and some ridges of the rest: max ℓ₀, max ℓ₁, and the slope where ℓ₁ is highest."""
+        ends, go_betweens, rest = task
+        group, counts = int(self._terms.group_of[ends[0, 0]]), (go_betweens >= 0).sum(axis=1)
         covariance, found = self._covariance(group, rest), np.zeros((3, len(ends)))
-        for alike in by_widths(self._terms, ends):
-            width, other_width = self._terms.widths[ends[alike[0]]]
-            columns = self._terms.columns_of(ends[alike])
-            own = (self._terms.column_groups[columns] == group).T[..., None]
-            scales = np.sqrt(np.where(own, covariance.own_variance, covariance.rest_variance))
+        for alike in by_widths(self._terms, ends, counts):
+            width, held = self._terms.widths[ends[alike[0], 0]], counts[alike[0]]
+            columns = np.hstack([go_betweens[alike, :held], self._terms.columns_of(ends[alike])])
+            own = (self._term_groups[columns] == group).T[..., None]
+            scales = np.sqrt(np.where(own, covariance.own_variance.ravel(), covariance.rest_variance.ravel()))
             scales = scales[:, None] * scales
-            identity = np.eye(width + other_width)[..., None, None]
+            identity = np.eye(columns.shape[1])[..., None, None]
 
-            # Taking the pair out of K turns their block M of Λ^-½·Zᵀ·K⁻¹·Z·Λ^-½ into (I − M)⁻¹ − I.
-            inverse, log_det = _inverse(identity - self._products(covariance, columns) * scales)
-            gram = (inverse - identity) / scales
-            own_det, other_det, both_det = (
-                _inverse(block)[1] for block in (gram[:width, :width], gram[width:, width:], gram)
-            )
-            without = -width * (covariance.log_det + log_det) - self._freedom * own_det
-            with_it = without - self._freedom * (both_det - own_det - other_det)
+            # Taking columns out of K turns their block M of Λ^-½·Zᵀ·K⁻¹·Z·Λ^-½ into (I − M)⁻¹ − I.
+            swept, log_det = _swept(identity - self._products(covariance, columns) * scales)
+            gram = _swept((-swept - identity) / scales, held)[0][held:, held:]
+            own_det, other_det = _swept(gram[:width, :width])[1], _swept(gram[width:, width:])[1]
+            without = -width * (covariance.log_det.ravel() + log_det) - self._freedom * own_det
+            with_it = without - (self._freedom - held) * (_swept(gram)[1] - own_det - other_det)
             best = np.arange(len(alike)), with_it.argmax(axis=1)
             found[:, alike] = without.max(axis=1), with_it[best], (gram[0, width] / gram[width, width])[best]
         return found
 
     def _products(self, covariance: _Covariance, columns: Array) -> Array:
-        """Zᵀ·K⁻¹·Z for each pair's columns: columns by columns by pairs by the ridges of the own group."""
+        """Zᵀ·K⁻¹·Z for each pair's columns: columns by columns by pairs by points of the grid."""
         used, places = np.unique(columns, return_inverse=True)
         axes, places = self._term_axes[used], places.reshape(columns.shape)
-        weighted, own = axes * np.sqrt(covariance.diagonal), axes @ covariance.own.T
-        squares = np.vecdot(weighted, weighted)[:, None] - (own * own) @ covariance.gains
-        products = np.zeros((columns.shape[1], columns.shape[1], len(columns), len(GRID)))
-        step = 1 + _SLAB // 16 // axes.shape[1]
+        own, step = axes @ covariance.own.mT, 1 + _SLAB // 16 // axes.shape[1]
+
+        def product(one: Array, other: Array) -> Array:
+            whole = (axes[one] * axes[other]) @ covariance.diagonal.T
+            less = (own[:, one] * own[:, other]) @ covariance.gains
+            return np.asarray((whole[..., None] - less.swapaxes(0, 1)).reshape(len(one), -1))
+
+        squares = product(np.arange(len(used)), np.arange(len(used)))
+        products = np.zeros((columns.shape[1], columns.shape[1], len(columns), squares.shape[1]))
         for row in range(len(products)):
             products[row, row] = squares[places[:, row]]
-            for column in range(row):
-                for start in range(0, len(columns), step):
-                    one, other = places[start : start + step, row], places[start : start + step, column]
-                    shared = (
-                        np.vecdot(weighted[one], weighted[other])[:, None] - (own[one] * own[other]) @ covariance.gains
-                    )
-                    products[row, column, start : start + step] = products[column, row, start : start + step] = shared
+            for column, start in itertools.product(range(row), range(0, len(columns), step)):
+                part = slice(start, start + step)
+                products[row, column, part] = products[column, row, part] = product(*places[part][:, [row, column]].T)
         return products
 
     def _group_root(self, group: int) -> Array:
@@ -141,31 +152,32 @@ class Ridges:
         axes = self._axes[self._group_of == group]
         return axes if len(axes) <= axes.shape[1] else principal_axes(axes.T)[0].T
 
-    def _decompose(self, group: int, rest: float) -> _Covariance:
+    def _decompose(self, group: int, rests: tuple[float, ...]) -> _Covariance:
         # The columns have length 1, where the ridges are meant for a variance of 1.
-        size = int(np.count_nonzero(self._group_of == group))
-        own_variance = self._freedom / (GRID * size)
-        rest_variance = self._freedom / (rest * max(len(self._axes) - size, 1))
-        if size == len(self._axes):
-            rest_variance = 0.0
-        diagonal, root = 1 / (1 + rest_variance * self._variances), self._root(group)
-        variances, directions = np.linalg.eigh(root * diagonal @ root.T)
-        growth = 1 + variances[:, None] * (own_variance - rest_variance)
-        log_det = np.log(growth).sum(axis=0) - np.log(diagonal).sum()
-        gains = (own_variance - rest_variance) / growth
-        return _Covariance(diagonal, directions.T @ root * diagonal, gains, log_det, own_variance, rest_variance)
+        root, size = self._root(group), int(np.count_nonzero(self._group_of == group))
+        rest_share = 1 / (len(self._axes) - size) if size < len(self._axes) else 0
+        own_variance, rest_variance = np.meshgrid(
+            self._freedom / size / GRID, self._freedom * rest_share / np.array(rests)
+        )
+        diagonal, extra = 1 / (1 + rest_variance[:, :1] * self._variances), (own_variance - rest_variance)[:, None]
+        variances, directions = np.linalg.eigh(root * diagonal[:, None] @ root.T)
+        growth = 1 + variances[..., None] * extra
+        log_det = np.log(growth).sum(axis=1) - np.log(diagonal).sum(axis=1, keepdims=True)
+        own = directions.mT @ root * diagonal[:, None]
+        return _Covariance(diagonal, own, extra / growth, log_det, own_variance, rest_variance)
 
 
-def _inverse(matrices: Array) -> tuple[Array, Array]:
-    """The inverses and log determinants of positive definite matrices on the first two axes, by the sweep operator.
+def _swept(matrices: Array, count: int | None = None) -> tuple[Array, Array]:
+    """Sweep the first `count` columns, or all, of positive definite matrices on the first two axes (Goodnight 1979).
 
-    For many tiny matrices that is several times as fast as `numpy.linalg`.
+    Their block becomes its inverse, negated, and the other block the products of the residuals on them. Also returns
+    their block's log determinant. For many tiny matrices, this is several times as fast as `numpy.linalg`.
     """
     swept, log_det = matrices, np.zeros(matrices.shape[2:])
-    for at in range(len(matrices)):
+    for at in range(len(matrices) if count is None else count):
         pivot = np.maximum(swept[at, at], 1e-14)
         row = swept[at] / pivot
         swept = swept - swept[:, at, None] * row
         swept[at], swept[:, at], swept[at, at] = row, row, -1 / pivot
         log_det += np.log(pivot)
-    return -swept, log_det
+    return swept, log_det

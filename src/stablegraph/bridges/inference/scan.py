@@ -21,7 +21,8 @@ from stablegraph.data.errors import InputError
 from stablegraph.data.false_discoveries import benjamini_hochberg
 
 MOST_TESTED = 4_000_000
-_SHORTLIST, _SHORTLIST_PER_TERM = 2_000, 2
+_SHORTLIST = 200, 2_000  # pairs at first: the fewest with very many rows, and the usual number
+_SHORTLIST_VALUES = 2**25
 _PROBES = 200  # pairs that show the usual variance ratio
 _CHUNK = 2**18  # values of the residuals at a time
 _SLAB = 2**21  # pairs at a time
@@ -78,7 +79,7 @@ def usual_ratio_among(question: Question, pairs: Array) -> float:
 
 
 def shortlist_length(terms: Terms) -> int:
-    return max(_SHORTLIST, _SHORTLIST_PER_TERM * len(terms))
+    return max(int(np.clip(_SHORTLIST_VALUES // len(terms.design.values), *_SHORTLIST)), len(terms))
 
 
 def scan_listed(

@@ -77,7 +77,10 @@ def read_table(
     if not named:
         raise InputError("No table was given. Give a path or a data frame.")
     if groups is None and len(named) < 2 and not within:
-        raise InputError("One table needs `groups`, a file of variable,group. Or give several tables, one per group.")
+        raise InputError(
+            "One table needs `groups`, a file of variable,group. Or give a table for each group, or `within` for all "
+            "of its links."
+        )
     orders = parse_levels(levels)
     context = Context(
         EnvironmentColumn(env, date_format), ContrastColumn(contrast, date_format), subject, id_texts(missing)
