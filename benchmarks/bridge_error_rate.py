@@ -3,6 +3,7 @@
 python benchmarks/bridge_error_rate.py rates [SCENARIO...]   # the default question, beside the textbook's test
 python benchmarks/bridge_error_rate.py questions             # --given GROUP, --given none and --within
 python benchmarks/bridge_error_rate.py factors               # with no --factors, one too few, and one too many
+python benchmarks/bridge_error_rate.py notice                # how often the notice of factors appears without any
 python benchmarks/bridge_error_rate.py intervals             # how often those of pairs named in advance cover the truth
 python benchmarks/bridge_error_rate.py peers                 # the top links of --links, beside the graphical lasso
 """
@@ -18,9 +19,10 @@ from scipy import stats
 from sklearn.covariance import GraphicalLasso, GraphicalLassoCV
 
 import stablegraph as sg
-from stablegraph.bridges import learner
+from stablegraph.bridges import learner, recording
 
 FACTORS = ("hidden-factors", "hidden-factors-wide", "none-hidden-factors", "none-hidden-factors-wide")
+NO_SHARED_FACTORS = ("normal", "binary", "one-factor-0.5", "wide", "hubs", "fitted-mood-400", "fitted-bfi-400")
 KNOWN = (
     *("normal-3000-rows", "clusters-0.95", "chain-empty-cells", "fitted-mood-400", "fitted-bfi-3000"),
     *("fitted-senate109-3000", "normal", "normal-100-rows", "chain-0.9", "fitted-lung-150", "wide"),
@@ -137,24 +139,26 @@ def cell(results: np.ndarray) -> str:
     return f"{results.mean():6.0f} ±{results.std() / np.sqrt(len(results)):3.0f}" if len(results) else " " * 11
 
 
-def skip_the_path() -> None:
-    """Under `fdr` it chooses nothing."""
-    learner._SHOWN_PAIRS = 0
+def skip_the_extras(notice: bool = False) -> None:
+    """The path, the record of far misses and the check for hidden factors choose no link, and take half of the time."""
+    learner._SHOWN_PAIRS = recording._ALL_RECORDED = 0
+    if not notice:
+        learner.factor_count = lambda *_: 0
 
 
-OURS = ["false", "found", "or its set", "notice"]
+OURS = ["false", "found", "or its set"]
 # For each part: what it measures, on which tables, and the heads of its columns.
 PARTS = {
-    "rates": (lambda each: error_rate(each) + textbook(each), SCENARIOS, [*OURS, "book false", "book found"]),
-    "questions": (lambda each: error_rate(each)[:3], QUESTIONS, OURS[:3]),
+    "rates": (lambda each: error_rate(each)[:3] + textbook(each), SCENARIOS, [*OURS, "book false", "book found"]),
+    "questions": (lambda each: error_rate(each)[:3], QUESTIONS, OURS),
     "factors": (other_factors, FACTORS, ["0: false", "found", "notice", "-1: false", "found", "+1: false", "found"]),
+    "notice": (lambda each: error_rate(each)[3:], NO_SHARED_FACTORS, ["notice"]),
     "intervals": (coverage, KNOWN, ["true links", "others"]),
     "peers": (top_links, COMPARED, ["bridge", "glasso CV", "glasso best", "correlation"]),
 }
 
 
 def main() -> None:
-    skip_the_path()
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=PARTS)
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(SCENARIOS | QUESTIONS))
@@ -162,6 +166,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1000, help="the first one")
     asked = parser.parse_args()
     warnings.simplefilter("ignore")
+    skip_the_extras(notice=asked.part in ("factors", "notice"))
     measure, names, heads = PARTS[asked.part]
     print(f"{'% ± standard error':25}", *(f"{head:>11}" for head in heads))
     for name in asked.scenarios or names:

@@ -53,9 +53,8 @@ def main() -> None:
     rows = {}
     for method in (ours, scan_of_genes, scan_of_pairs):
         start = time.perf_counter()
-        cause, gene = (
-            places.loc[list(ends)].to_numpy() for ends in zip(*(links := method(markers, genes)), strict=True)
-        )
+        links = method(markers, genes)
+        cause, gene = (places.loc[list(ends)].to_numpy() for ends in zip(*links, strict=True))
         row = {"seconds": round(time.perf_counter() - start, 1), "links": len(links)}
         local = (np.abs(cause - gene) < [1, NEAR]).all(axis=1)
         row |= {"genes": len({name for _, name in links}), "local": local.sum(), "distant": (~local).sum()}

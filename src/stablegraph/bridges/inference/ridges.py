@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stablegraph.bridges.inference.pair_test import Strength
+from stablegraph.bridges.inference.pair_test import SPENT, Strength
 from stablegraph.bridges.inference.question import Terms, by_widths, with_progress
 from stablegraph.data.arrays import Array
 
@@ -119,10 +119,10 @@ class Ridges:
 
             # Taking columns out of K turns their block M of Λ^-½·Zᵀ·K⁻¹·Z·Λ^-½ into (I − M)⁻¹ − I.
             swept, log_det = _swept(identity - self._products(covariance, columns) * scales)
-            gram = _swept((-swept - identity) / scales, held)[0][held:, held:]
+            gram, measured = _regressed((-swept - identity) / scales, held)
             own_det, other_det = _swept(gram[:width, :width])[1], _swept(gram[width:, width:])[1]
             without = -width * (covariance.log_det.ravel() + log_det) - self._freedom * own_det
-            with_it = without - (self._freedom - held) * (_swept(gram)[1] - own_det - other_det)
+            with_it = without - (self._freedom - held) * (_swept(gram)[1] - own_det - other_det) * measured
             best = np.arange(len(alike)), with_it.argmax(axis=1)
             found[:, alike] = without.max(axis=1), with_it[best], (gram[0, width] / gram[width, width])[best]
         return found
@@ -167,14 +167,25 @@ class Ridges:
         return _Covariance(diagonal, own, extra / growth, log_det, own_variance, rest_variance)
 
 
-def _swept(matrices: Array, count: int | None = None) -> tuple[Array, Array]:
-    """Sweep the first `count` columns, or all, of positive definite matrices on the first two axes (Goodnight 1979).
+def _regressed(gram: Array, held: int) -> tuple[Array, Array]:
+    """The products of the other columns' residuals on the first `held`, and whether anything is left of each."""
+    floor = SPENT * np.diagonal(gram).transpose(2, 0, 1)
+    for _ in range(held):
+        slopes = gram[0, 1:] / np.where(
+            gram[0, 0] > floor[0], gram[0, 0], np.inf
+        )  # a copy of an earlier one adds nothing
+        gram, floor = gram[1:, 1:] - gram[1:, :1] * slopes, floor[1:]
+    left = np.diagonal(gram).transpose(2, 0, 1)
+    return gram + np.eye(len(gram))[..., None, None] * np.maximum(floor - left, 0), (left > floor).all(axis=0)
 
-    Their block becomes its inverse, negated, and the other block the products of the residuals on them. Also returns
-    their block's log determinant. For many tiny matrices, this is several times as fast as `numpy.linalg`.
+
+def _swept(matrices: Array) -> tuple[Array, Array]:
+    """The negated inverses and the log determinants of positive definite matrices on the first two axes.
+
+    For many tiny matrices, the sweep operator (Goodnight 1979) is several times as fast as `numpy.linalg`.
     """
     swept, log_det = matrices, np.zeros(matrices.shape[2:])
-    for at in range(len(matrices) if count is None else count):
+    for at in range(len(matrices)):
         pivot = np.maximum(swept[at, at], 1e-14)
         row = swept[at] / pivot
         swept = swept - swept[:, at, None] * row

@@ -23,6 +23,7 @@ from stablegraph.data.false_discoveries import benjamini_hochberg
 MOST_TESTED = 4_000_000
 _SHORTLIST = 200, 2_000  # pairs at first: the fewest with very many rows, and the usual number
 _SHORTLIST_VALUES = 2**25
+_FEW = 0.05
 _PROBES = 200  # pairs that show the usual variance ratio
 _CHUNK = 2**18  # values of the residuals at a time
 _SLAB = 2**21  # pairs at a time
@@ -96,7 +97,7 @@ def scan_listed(
 def scan_family(question: Question, inside: bool, level: float, complete: bool = True) -> Tested:
     """Test the pairs across the groups, or those `inside` them.
 
-    Only the strongest by a quick screen get the test. If it is to be `complete`, that shortlist grows until none of its
+    Only the strongest by a quick screen get the test. If it is to be `complete`, that shortlist grows until few of its
     weaker half would pass even uncorrected.
     """
     terms = question.terms
@@ -106,7 +107,7 @@ def scan_family(question: Question, inside: bool, level: float, complete: bool =
     while True:
         result = results_of(question, pairs, usual_ratio)
         hopeful = benjamini_hochberg(np.nan_to_num(result.uncorrected_p, nan=1), tests) <= level
-        if count >= tests or not complete or not hopeful[count // 2 :].any():
+        if count >= tests or not complete or hopeful[count // 2 :].mean() < _FEW:
             break
         if (count := 4 * count) > 4 * MOST_TESTED:
             raise InputError(
