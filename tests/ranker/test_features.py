@@ -31,13 +31,22 @@ def literal(weights, popularity, bought, ages, customer_of, cart, customer):
     evidence = np.log((tastes + 4 * average) / (activity[:, None] + 4) / average) @ cart
     odds = np.where(tastes @ cart > 0, evidence * max(cart.sum(), 1) ** -0.4 + np.log(activity), -np.inf)
     likely = softmax(np.where(odds > odds.max() - 6, odds, -np.inf)) if np.isfinite(odds.max()) else 0 * activity
+
+    def share(recent):
+        return ((recent / sizes) @ bought + 0.5 * np.mean(recent / sizes)) / recent.sum()
+
     month, strong = 0.5 ** (ages / 30), weights * (weights >= 0.005)
+    small = own / (bought @ rarity) * (not cart.any())
+    lasting = np.minimum(share(0.5 ** (ages / 7)), share(0.5 ** (ages / 90)))
     return {
+        "log_lasting_share": np.log(lasting),
+        "lasting_share": 10 * lasting,
+        "log_small_visits": np.log1p(small @ bought / (small.sum() + 0.05) / 0.02),
         "score": popularity + (cart - popularity) @ weights,
         "strongest_link": (cart[:, None] * strong).max(axis=0, initial=0),
         "similar_baskets": votes @ bought / max(votes.sum(), 1e-30),
         "log_similar_customers": np.log1p(likely @ (tastes / (activity[:, None] + 1)) / 0.0001),
-        "log_share_of_month": np.log(((month / sizes) @ bought + 0.5 * np.mean(month / sizes)) / month.sum()),
+        "log_share_of_month": np.log(share(month)),
         "share_of_visits": own @ bought / (own.sum() + 1),
         "habit": habit,
         "similar_visits": likeness @ bought / (likeness.sum() + 0.05),

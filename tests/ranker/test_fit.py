@@ -45,8 +45,9 @@ def test_either_column_alone_is_enough(lines, column):
 def test_the_graph_that_it_is_fitted_on_never_saw_the_held_out_baskets(lines):
     baskets, seen = sg.read_baskets(lines, customer="customer", time="time"), []
     fit.fit_ranker(baskets, lambda earlier: seen.append(earlier) or first_stage(sg.Stable(), earlier))
-    [earlier] = seen
-    assert len(earlier) == np.sum(baskets.times <= earlier.times.max()) == pytest.approx(0.85 * len(baskets), rel=0.01)
+    for earlier, share in zip(seen, (0.85, 0.55), strict=True):
+        assert len(earlier) == np.sum(baskets.times <= earlier.times.max())
+        assert len(earlier) == pytest.approx(share * len(baskets), rel=0.01)
 
 
 def test_where_it_is_no_better_the_plain_graph_stays():
@@ -64,7 +65,7 @@ def test_where_it_is_no_better_the_plain_graph_stays():
 
 
 def test_a_situation_with_no_weights_is_ranked_by_the_plain_graph(lines, graph):
-    weights = graph.model.ranker.weights * np.array([0, 1, 1, 1], np.float32)[:, None, None]
+    weights = graph.model.ranker.weights * np.array([0, 1, 1, 1, 1], np.float32)[:, None, None]
     partial = sg.Graph(replace(graph.model, ranker=replace(graph.model.ranker, weights=weights)))
     cart = ["item 004", "item 050"]
     assert partial.recommend(cart)["score"].tolist() == sg.learn(lines).recommend(cart)["score"].tolist()

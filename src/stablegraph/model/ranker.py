@@ -6,6 +6,7 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.vocabulary import Vocabulary
 
 # A saved weight means nothing without its feature, so a definition never changes. A better one gets a new name.
+# New names go last, here and below, and an older file has weights of 0 for them.
 FEATURES = (
     "score",
     "log_score",
@@ -26,10 +27,19 @@ FEATURES = (
     "log_similar_visits",
     "linked_to_habits",
     "log_linked_to_habits",
+    "lasting_share",
+    "log_lasting_share",
+    "log_small_visits",
 )
 CONTEXTS = "always", "log_cart_size", "closest_customer", "log_visits", "familiar_share"
-SITUATIONS = "anonymous cart", "customer's cart", "anonymous empty cart", "customer's next order"
-ANONYMOUS, KNOWN, EMPTY, NEXT_ORDER = range(len(SITUATIONS))
+SITUATIONS = (
+    "anonymous cart",
+    "customer's cart",
+    "anonymous empty cart",
+    "customer's next order",  # only in models of format 2, which fitted it to one item, among a cart's candidates
+    "customer's whole next order",
+)
+ANONYMOUS, KNOWN, EMPTY, NEXT_ITEM, NEXT_ORDER = range(len(SITUATIONS))
 
 
 @dataclass(frozen=True, eq=False)

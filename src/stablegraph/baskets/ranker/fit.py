@@ -1,12 +1,14 @@
-"""Learn a graph without the latest baskets, fit the ranker to complete those, and keep it where it beats the graph."""
+"""Learn a graph without the latest baskets, fit the ranker to predict those, and keep it where it beats its rivals."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from stablegraph.baskets.completion import Queries, gains, hold_out, latest, ranks, standard_score
 from stablegraph.baskets.executor import Executor
+from stablegraph.baskets.ranker.favourites import empty_carts, favourites, listed_values
 from stablegraph.baskets.ranker.softmax import fit_softmax
 from stablegraph.data.arrays import Array, take_runs
 from stablegraph.data.baskets import Baskets
@@ -32,6 +34,13 @@ from stablegraph.runtime.threads import run_on_threads
 FEWEST_BASKETS = 200  # held out, for one situation
 _MOST_LINES = 30_000_000
 _HELD_OUT_SHARE = 0.15
+# Next orders are also fitted on this share of the baskets, so that one season or offer doesn't set their weights.
+_EARLY_CUT = 0.45
+# A next order may be weeks away, when this week's offer or feast is over. So these get no weight there.
+_TRENDS = "log_share_of_week", "log_share_of_month"
+# A cart is filled today, and these would only draw weight away from the trends.
+_FOR_NEXT_ORDERS = "lasting_share", "log_lasting_share", "log_small_visits"
+_NO_BETTER = "off, as it was not clearly better"
 _MOST_DRAWS = 3  # of a hidden item from one basket
 _QUERIES_PER_TASK = 256
 _K = 10
@@ -43,7 +52,7 @@ _PRESENT = 0.995
 
 class _Plan(NamedTuple):
     caption: str
-    queries: int  # at most
+    queries: int  # at most, after each cut
     personal: bool
     empty: bool
 
@@ -57,12 +66,10 @@ _PLANS = {
 
 
 class Trial(NamedTuple):
-    """One situation's weights, and how they did on baskets that they were not fitted on."""
+    """One situation's weights, unless it stays off, and how they did on baskets that they were not fitted on."""
 
-    weights: Array
-    hit: float
-    plain_hit: float
-    wins: bool
+    weights: Array | None
+    outcome: str
 
 
 def history_of(baskets: Baskets) -> History:
@@ -87,67 +94,149 @@ def _held_out(baskets: Baskets, random: np.random.Generator) -> tuple[Array, str
     return drawn, f"{counted(int(drawn.sum()), 'basket')} drawn at random{why}"
 
 
-def _candidates(featuriser: Featuriser, queries: Queries, customers: Array, unseen: Array) -> Candidates:
-    pool = featuriser.pool(None, unseen)
+class _Past:
+    """What a model would know that was learned without some baskets."""
 
-    def measure(_: None, first: int) -> Candidates:
-        stop = first + _QUERIES_PER_TASK
-        carts = queries.indptr[first : stop + 1], queries.indices, customers[first:stop]
-        return featuriser.candidates(*carts, pool, CANDIDATES)
+    def __init__(self, baskets: Baskets, held: Array, first_stage: Callable[[Baskets], Scorer]) -> None:
+        self.held, self.earlier = held, baskets.take(~held)
+        self._scorer = first_stage(self.earlier)
+        self._featuriser = Featuriser(self._scorer, history_of(self.earlier))
+        self._unseen = np.flatnonzero(np.bincount(self.earlier.indices, minlength=len(baskets.items)) == 0)
+        # Each basket's customer, as numbered in the index. It is -1 for one with no earlier basket.
+        self.numbers = np.full(len(baskets), -1, np.int32)
+        if baskets.customer_of is not None:
+            self.numbers = self._featuriser.index.number_of[baskets.customer_of]
 
-    blocks = run_on_threads("Measuring candidates", measure, None, range(0, len(customers), _QUERIES_PER_TASK))
-    return Candidates.stack(blocks)
+    def plain_lists(self, queries: Queries, k: int) -> tuple[Array, Array]:
+        return self._scorer.top(queries.indptr, queries.indices, k, None, self._unseen)
+
+    def candidates(self, queries: Queries, numbers: Array, lasting: bool = False) -> Candidates:
+        pool = self._featuriser.pool(None, self._unseen, lasting)
+
+        def measure(_: None, first: int) -> Candidates:
+            stop = first + _QUERIES_PER_TASK
+            carts = queries.indptr[first : stop + 1], queries.indices, numbers[first:stop]
+            return self._featuriser.candidates(*carts, pool, CANDIDATES)
+
+        blocks = run_on_threads("Measuring candidates", measure, None, range(0, len(numbers), _QUERIES_PER_TASK))
+        return Candidates.stack(blocks)
 
 
-def _trial(candidates: Candidates, hidden: Array, basket: Array, plain_rank: Array) -> Trial:
-    """Each half of the baskets is judged by weights from the other half. The mean of the two is kept."""
-    is_hidden, half = candidates.items == hidden[:, None], np.unique(basket, return_inverse=True)[1] % 2
+def _cross_fitted(candidates: Candidates, chosen: Array, source: Array, unused: Sequence[str]) -> tuple[Array, Array]:
+    """The weights, and the candidates' scores. The `unused` features are cleared, so they get no weight.
+
+    The carts' `source` is their basket or customer. Each half of those is scored by weights from the other half.
+    """
+    candidates.features[[FEATURES.index(name) for name in unused]] = 0
+    half = np.unique(source, return_inverse=True)[1] % 2
 
     def fitted(_: None, side: int) -> Array:
-        rows = np.flatnonzero((half == side) & is_hidden.any(axis=1))
-        return fit_softmax(candidates.take(rows), is_hidden[rows].argmax(axis=1))
+        rows = np.flatnonzero((half == side) & chosen.any(axis=1))
+        return fit_softmax(candidates.take(rows), chosen[rows])
 
     first, second = run_on_threads("Weighing features", fitted, None, (0, 1))
-    rank = ranks(candidates.items, np.where(half[:, None], candidates.scores(first), candidates.scores(second)), hidden)
-    hit, plain_hit = float(np.mean(rank <= _K)), float(np.mean(plain_rank <= _K))
-    ahead = standard_score(gains(rank, _K) - gains(plain_rank, _K), basket) > _LEAST_STANDARD_SCORE
-    return Trial((first + second) / 2, hit, plain_hit, ahead and hit >= plain_hit)
+    return (first + second) / 2, np.where(half[:, None], candidates.scores(first), candidates.scores(second))
+
+
+def _cart_trial(baskets: Baskets, past: _Past, plan: _Plan, random: np.random.Generator) -> Trial | None:
+    rows = np.flatnonzero(past.held & (plan.empty | (baskets.sizes > 1)) & ((past.numbers >= 0) | (not plan.personal)))
+    if len(rows) < FEWEST_BASKETS:
+        return None
+    rows = np.sort(np.resize(random.permutation(rows), min(_MOST_DRAWS * len(rows), plan.queries)))
+    queries = hold_out(baskets, rows, np.ones(len(baskets.items), bool), random, 0 if plan.empty else -1)
+    candidates = past.candidates(queries, past.numbers[rows] if plan.personal else np.full(len(rows), -1, np.int32))
+    weights, scores = _cross_fitted(candidates, candidates.items == queries.hidden[:, None], rows, _FOR_NEXT_ORDERS)
+    rank = ranks(candidates.items, scores, queries.hidden)
+    plain_rank = ranks(*past.plain_lists(queries, _K + 1), queries.hidden)
+    hit, plain_hit = np.mean(rank <= _K), np.mean(plain_rank <= _K)
+    figures = f"{hit:.1%} against {plain_hit:.1%}"
+    if standard_score(gains(rank, _K) - gains(plain_rank, _K), rows) > _LEAST_STANDARD_SCORE and hit >= plain_hit:
+        return Trial(weights, f"on: {figures}")
+    return Trial(None, f"{_NO_BETTER}: {figures}")
+
+
+class _Orders(NamedTuple):
+    """A row for each customer who came back after a cut. Recall is the mean over their later orders."""
+
+    customers: Array
+    candidates: Candidates
+    recalls: Array  # what listing each candidate adds to the recall
+    plain_recall: Array
+    favourites_recall: Array
+
+
+def _later_orders(baskets: Baskets, past: _Past, most: int, random: np.random.Generator) -> _Orders:
+    assert baskets.customer_of is not None
+    rows = np.flatnonzero(past.held & (past.numbers >= 0))
+    rows = rows[np.isin(baskets.customer_of[rows], random.permutation(np.unique(baskets.customer_of[rows]))[:most])]
+    customers, first, row_of = np.unique(baskets.customer_of[rows], return_index=True, return_inverse=True)
+    shares = 1 / (baskets.sizes[rows] * np.bincount(row_of)[row_of])
+    later = csr_array((shares, (row_of, np.arange(len(rows))))) @ baskets.pick(rows).to_scipy()
+    carts = empty_carts(len(customers))
+    candidates = past.candidates(carts, past.numbers[rows[first]], lasting=True)
+    rivals = past.plain_lists(carts, _K)[0], favourites(past.earlier, carts, customers, _K)[0]
+    plain_recall, favourites_recall = (listed_values(later, items).sum(axis=1) for items in rivals)
+    return _Orders(customers, candidates, listed_values(later, candidates.items), plain_recall, favourites_recall)
+
+
+def _favourites_weights() -> Array:
+    """They list what the customer bought most often. The better seller wins a tie."""
+    weights = np.zeros((len(FEATURES), len(CONTEXTS)), np.float32)
+    weights[FEATURES.index("log_times_bought"), 0] = 4
+    weights[FEATURES.index("log_share"), 0] = 0.002
+    return weights
+
+
+def _next_order_trial(cuts: Sequence[_Orders]) -> Trial:
+    """The fitted weights or the customer's favourites, whichever recalls more, if that beats the plain graph."""
+    customers = np.concatenate([cut.customers for cut in cuts])
+    candidates = Candidates.stack([cut.candidates for cut in cuts])
+    recalls = np.concatenate([cut.recalls for cut in cuts])
+    # The ridge is for choices that each count once.
+    chosen = recalls * np.count_nonzero(recalls) / max(recalls.sum(), 1e-9)
+    weights, scores = _cross_fitted(candidates, chosen, customers, _TRENDS)
+    recall = np.take_along_axis(recalls, np.argsort(-scores, axis=1, kind="stable")[:, :_K], axis=1).sum(axis=1)
+    own = np.concatenate([cut.favourites_recall for cut in cuts])
+    plain = np.concatenate([cut.plain_recall for cut in cuts])
+    figures = (
+        f"its top {_K} held {recall.mean():.1%} of a later order, against {own.mean():.1%} for the customer's "
+        f"favourites and {plain.mean():.1%} for the plain graph"
+    )
+    ahead = recall.mean() > own.mean()
+    if standard_score((recall if ahead else own) - plain, customers) <= _LEAST_STANDARD_SCORE:
+        return Trial(None, f"{_NO_BETTER}: {figures}")
+    if ahead:
+        return Trial(weights, f"on: {figures}")
+    return Trial(_favourites_weights(), f"off, and their favourites are listed: {figures}")
 
 
 def _trials(
     baskets: Baskets, held: Array, first_stage: Callable[[Baskets], Scorer], random: np.random.Generator
 ) -> dict[int, Trial | None]:
-    """None for a situation with too few baskets."""
-    trials: dict[int, Trial | None] = {
-        at: None for at, plan in _PLANS.items() if baskets.customers or not plan.personal
-    }
-    carts = held & (baskets.sizes > 1)
-    if carts.sum() < FEWEST_BASKETS:
+    """None for a situation with too few baskets, and nothing at all if there are too few for any."""
+    if (held & (baskets.sizes > 1)).sum() < FEWEST_BASKETS:
+        return {}
+    past = _Past(baskets, held, first_stage)
+    trials: dict[int, Trial | None] = {}
+    for situation in (ANONYMOUS, KNOWN, EMPTY) if baskets.customers else (ANONYMOUS, EMPTY):
+        trials[situation] = _cart_trial(baskets, past, _PLANS[situation], random)
+    if not baskets.customers:
         return trials
-    earlier, every = baskets.take(~held), np.ones(len(baskets.items), bool)
-    scorer = first_stage(earlier)
-    featuriser = Featuriser(scorer, history_of(earlier))
-    unseen = np.flatnonzero(np.bincount(earlier.indices, minlength=len(every)) == 0)
-    nobody = np.full(len(baskets), -1, np.int32)
-    numbers = nobody if baskets.customer_of is None else featuriser.index.number_of[baskets.customer_of]
-    for situation in trials:
-        _, most, personal, empty = _PLANS[situation]
-        rows = np.flatnonzero((held if empty else carts) & ((numbers >= 0) | (not personal)))
-        if len(rows) >= FEWEST_BASKETS:
-            rows = np.sort(np.resize(random.permutation(rows), min(_MOST_DRAWS * len(rows), most)))
-            queries = hold_out(baskets, rows, every, random, 0 if empty else -1)
-            plain_rank = ranks(*scorer.top(queries.indptr, queries.indices, _K + 1, None, unseen), queries.hidden)
-            candidates = _candidates(featuriser, queries, (numbers if personal else nobody)[rows], unseen)
-            trials[situation] = _trial(candidates, queries.hidden, rows, plain_rank)
-    return trials
+    if (held & (past.numbers >= 0)).sum() < FEWEST_BASKETS:
+        return trials | {NEXT_ORDER: None}
+    most = _PLANS[NEXT_ORDER].queries
+    cuts = [_later_orders(baskets, past, most, random)]
+    later = None if baskets.times is None else latest(baskets.times, _EARLY_CUT)
+    if later is not None and later.sum() > held.sum():
+        past = _Past(baskets, later, first_stage)
+        if (later & (past.numbers >= 0)).any():
+            cuts.append(_later_orders(baskets, past, most, random))
+    return trials | {NEXT_ORDER: _next_order_trial(cuts)}
 
 
 def _outcome(situation: int, trial: Trial | None) -> str:
-    start = f"For {_PLANS[situation].caption}, the ranker is"
-    if trial is None:
-        return f"{start} off: under {FEWEST_BASKETS} baskets could test it."
-    state = "on" if trial.wins else "off, as it was not clearly better"
-    return f"{start} {state}: {trial.hit:.1%} against {trial.plain_hit:.1%}."
+    state = f"off: under {FEWEST_BASKETS} baskets could test it" if trial is None else trial.outcome
+    return f"For {_PLANS[situation].caption}, the ranker is {state}."
 
 
 def fit_ranker(baskets: Baskets, first_stage: Callable[[Baskets], Scorer]) -> tuple[Ranker | None, list[str]]:
@@ -163,7 +252,7 @@ def fit_ranker(baskets: Baskets, first_stage: Callable[[Baskets], Scorer]) -> tu
         ]
     weights = np.zeros((len(SITUATIONS), len(FEATURES), len(CONTEXTS)), np.float32)
     for situation, trial in trials.items():
-        if trial and trial.wins:
+        if trial and trial.weights is not None:
             weights[situation] = trial.weights
     test = f"The ranker and the plain graph were tested on {description}: how often is a hidden item in the top {_K}?"
     notes = [test, *(_outcome(*entry) for entry in trials.items())]

@@ -15,8 +15,9 @@ _TOLERANCE = 2e-4  # of the mean log likelihood
 
 
 def fit_softmax(candidates: Candidates, chosen: Array, ridge: float = _RIDGE) -> Array:
-    """The weights, FEATURES by CONTEXTS, that maximise Σ log softmax(scores)[chosen] − ridge/2·‖standardised weights‖².
+    """The weights, FEATURES by CONTEXTS, that maximise Σ chosen·log softmax(scores) − ridge/2·‖standardised weights‖².
 
+    `chosen` says how often each of each cart's candidates was chosen.
     A weight belongs to the product of a feature and a context. Those products are never formed.
     """
     if not len(chosen):
@@ -31,27 +32,28 @@ def fit_softmax(candidates: Candidates, chosen: Array, ridge: float = _RIDGE) ->
     spread, width = np.maximum(spread, _LEAST_SPREAD), np.maximum(width, _LEAST_WIDTH)
     x = np.ascontiguousarray((features[used] / spread[used, None, None]).transpose(1, 0, 2))
     z = (candidates.contexts - centre)[:, varying] / width[varying]
-    carts, shape = np.arange(len(chosen)), (x.shape[1], z.shape[1])
-    observed, outer = x[carts, :, chosen], (z[:, :, None] * z[:, None, :]).reshape(len(z), -1)
+    chosen, shape = chosen.astype(np.float32), (x.shape[1], z.shape[1])
+    choices = chosen.sum(axis=1, keepdims=True)
+    observed, outer = (x @ chosen[:, :, None])[:, :, 0], (z[:, :, None] * z[:, None, :]).reshape(len(z), -1)
 
     def loss_at(weights: Array) -> tuple[float, Array]:
         scores = np.where(listed, ((z @ weights.T)[:, None, :] @ x)[:, 0], -np.inf)
         scores -= scores.max(axis=1, keepdims=True)
         odds = np.exp(scores)
-        totals = odds.sum(axis=1)
-        loss = (np.log(totals) - scores[carts, chosen]).sum(dtype=np.float64) + ridge / 2 * np.square(weights).sum()
-        return float(loss), odds / totals[:, None]
+        totals = odds.sum(axis=1, keepdims=True)
+        surprise = chosen * np.where(listed, np.log(totals) - scores, 0)
+        return float(surprise.sum(dtype=np.float64) + ridge / 2 * np.square(weights).sum()), odds / totals
 
     weights = np.zeros(shape, np.float32)
     loss, chances = loss_at(weights)
     for _ in range(_MOST_STEPS if used.any() else 0):
         expected = (x @ chances[:, :, None])[:, :, 0]
-        gradient = ((expected - observed).T @ z + ridge * weights).ravel()
-        centred = (x - expected[:, :, None]) * np.sqrt(chances)[:, None, :]
+        gradient = ((choices * expected - observed).T @ z + ridge * weights).ravel()
+        centred = (x - expected[:, :, None]) * np.sqrt(choices * chances)[:, None, :]
         covariances = (centred @ centred.transpose(0, 2, 1)).reshape(len(x), -1)
         hessian = (covariances.T @ outer).reshape(shape[0], shape[0], shape[1], shape[1]).transpose(0, 2, 1, 3)
         step = np.linalg.solve(hessian.reshape(len(gradient), -1) + ridge * np.eye(len(gradient)), gradient)
-        if gradient @ step < 2 * _TOLERANCE * len(x):
+        if gradient @ step < 2 * _TOLERANCE * choices.sum():
             break
         for length in 0.5 ** np.arange(12):
             moved = (weights - length * step.reshape(shape)).astype(np.float32)

@@ -87,9 +87,13 @@ class _Weights:
         return {name: np.asarray(value, np.float32)} | {f"{name}.{axis}": list(names) for axis, names in self.axes}
 
     def read(self, name: str, contents: Contents, sizes: Sizes) -> Array:
-        if any(Names(axis).read(f"{name}.{axis}", contents, sizes) != names for axis, names in self.axes):
-            raise ValueError("the ranker has other features")
-        return Dense(np.float32, "situations features contexts").read(name, contents, sizes)
+        padding = []
+        for axis, names in self.axes:
+            saved = Names(axis).read(f"{name}.{axis}", contents, sizes)
+            if saved != names[: len(saved)]:
+                raise ValueError("the ranker has other features")
+            padding.append((0, len(names) - len(saved)))
+        return np.pad(Dense(np.float32, "situations features contexts").read(name, contents, sizes), padding)
 
 
 _HISTORY = Record(

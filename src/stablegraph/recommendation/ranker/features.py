@@ -23,7 +23,7 @@ class Pool(NamedTuple):
     """The items that may be recommended, and how likely a candidate each is before the cart is seen."""
 
     baseline: Array  # the graph's score for an empty cart
-    prior: Array  # the baseline, plus a term for this week's sales
+    prior: Array  # from the baseline and the items' sales
     by_prior: Array  # the items, by falling prior
     barred: Array  # a mask
 
@@ -55,7 +55,7 @@ _Contexts = _named_tuple("_Contexts", CONTEXTS)
 
 
 @inner
-def _log(value: float, floor: float) -> Any:
+def _log(value: Any, floor: float) -> Any:
     return np.log(np.float32(1 + max(value, 0) / floor))
 
 
@@ -65,10 +65,10 @@ def _describe(
 ) -> None:
     """Fill in the candidates' features and their carts' contexts, from what `signals.measure` found."""
     for cart in range(len(candidates.items)):
-        visits = facts[cart, signals.VISITS]
+        size, visits = indptr[cart + 1] - indptr[cart], facts[cart, signals.VISITS]
         contexts = _Contexts(
             always=np.float32(1),
-            log_cart_size=np.log(np.float32(max(indptr[cart + 1] - indptr[cart], 1))),
+            log_cart_size=np.log(np.float32(max(size, 1))),
             closest_customer=facts[cart, signals.CLOSEST_CUSTOMER],
             log_visits=np.log1p(visits),
             familiar_share=facts[cart, signals.FAMILIAR],
@@ -78,6 +78,8 @@ def _describe(
         for place, item in enumerate(candidates.items[cart]):
             own = measured[:, cart, place]
             score = own[signals.LINKS] + baseline[item]
+            similar_visits = own[signals.SIMILAR_VISITS] if size else np.float32(0)
+            small_visits = np.float32(0) if size else own[signals.SIMILAR_VISITS]
             features = _Features(
                 score=score,
                 log_score=_log(score, 0.005),
@@ -94,10 +96,13 @@ def _describe(
                 share_of_visits=own[signals.TIMES_BOUGHT] / (visits + np.float32(1)),
                 habit=own[signals.HABIT],
                 log_habit=_log(own[signals.HABIT], 0.02),
-                similar_visits=own[signals.SIMILAR_VISITS],
-                log_similar_visits=_log(own[signals.SIMILAR_VISITS], 0.02),
+                similar_visits=similar_visits,
+                log_similar_visits=_log(similar_visits, 0.02),
                 linked_to_habits=own[signals.VIA_HABITS],
                 log_linked_to_habits=_log(own[signals.VIA_HABITS], 0.01),
+                lasting_share=np.float32(10) * np.exp(log_shares[3, item]),  # on the scale of the other shares
+                log_lasting_share=log_shares[3, item],
+                log_small_visits=_log(small_visits, 0.02),
             )
             for feature, value in enumerate(features):
                 candidates.features[feature, cart, place] = value
@@ -112,16 +117,17 @@ class Featuriser:
         indptr, indices, data = scorer.weights
         strong = data >= _STRONG
         self._strong = SparseRows(offsets(strong)[indptr], indices[strong], data[strong])
-        self._pools: dict[int | None, Pool] = {}
+        self._pools: dict[tuple[int | None, bool], Pool] = {}
         self._per_thread = local()
 
-    def pool(self, environment: int | None, excluded: Array | None) -> Pool:
-        if environment not in self._pools:
-            baseline = self._scorer.baseline(environment)[0]
-            prior = baseline + 3 * np.exp(self.index.log_shares[0])
+    def pool(self, environment: int | None, excluded: Array | None, lasting: bool = False) -> Pool:
+        """A `lasting` pool is for a next order. It favours no item for selling more this week than it usually does."""
+        if (environment, lasting) not in self._pools:
+            baseline, shares = self._scorer.baseline(environment)[0], np.exp(self.index.log_shares)
+            prior = 3 * shares[3] if lasting else baseline + 3 * shares[0]
             by_prior = np.argsort(-prior, kind="stable").astype(np.int32)
-            self._pools[environment] = Pool(baseline, prior, by_prior, np.zeros(len(prior), bool))
-        pool = self._pools[environment]
+            self._pools[environment, lasting] = Pool(baseline, prior, by_prior, np.zeros(len(prior), bool))
+        pool = self._pools[environment, lasting]
         if excluded is None or not len(excluded):
             return pool
         barred = pool.barred.copy()

@@ -9,7 +9,7 @@ from stablegraph.data.arrays import Array, SparseRows, offsets
 from stablegraph.model.ranker import History
 
 # Half-lives, in days.
-_WEEK, _MONTH = 7, 30
+_WEEK, _MONTH, _QUARTER = 7, 30, 90
 _HABIT = 60
 _SIMILAR_BASKET = 120
 _TASTE = 180
@@ -44,7 +44,9 @@ class Index(NamedTuple):
     baskets: Baskets
     customers: Customers
     number_of: Array  # each customer's number in `customers`, with -1 at the end for an unknown one
-    log_shares: Array  # the items' popularity this week, this month and ever
+    log_shares: (
+        Array  # the items' popularity this week, this month and ever, and the lesser of this week's and quarter's
+    )
 
     @classmethod
     def of(cls, history: History, item_total: int) -> Self:
@@ -64,7 +66,9 @@ class Index(NamedTuple):
             share: Array = (by_item @ (recency / sizes) + 0.5 * np.mean(recency / sizes)) / recency.sum()
             return np.log(share)
 
-        log_shares = np.array([log_share(half_life) for half_life in (_WEEK, _MONTH, np.inf)], np.float32)
+        week = log_share(_WEEK)
+        lasting = np.minimum(week, log_share(_QUARTER))  # a fall counts at once, and a rise only once it has lasted
+        log_shares = np.array([week, log_share(_MONTH), log_share(np.inf), lasting], np.float32)
         baskets = Baskets(items, _compressed(by_item)._replace(data=scale[by_item.indices]), rarity, total_rarity)
         return cls(baskets, *_customers(history, matrix), log_shares)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from stablegraph.data.arrays import Array
 from stablegraph.data.vocabulary import Vocabulary
-from stablegraph.model.ranker import ANONYMOUS, EMPTY, KNOWN, NEXT_ORDER, Ranker
+from stablegraph.model.ranker import ANONYMOUS, EMPTY, KNOWN, NEXT_ITEM, NEXT_ORDER, Ranker
 from stablegraph.recommendation.ranker.features import CANDIDATES, Featuriser
 from stablegraph.recommendation.ranker.signals import holds
 from stablegraph.recommendation.scoring import Scorer, check_places, take_carts
@@ -25,7 +25,7 @@ class Reranker:
         self._featuriser = Featuriser(scorer, ranker.history)
         # By 2 × (the customer is known) + (the cart is empty). Where it has no weights, a customer is ignored.
         known = KNOWN if self._fitted[KNOWN] else ANONYMOUS
-        next_order = NEXT_ORDER if self._fitted[NEXT_ORDER] else EMPTY
+        next_order = next((at for at in (NEXT_ORDER, NEXT_ITEM) if self._fitted[at]), EMPTY)
         self._situation_of = np.array([ANONYMOUS, EMPTY, known, next_order])
 
     def top(
@@ -45,11 +45,13 @@ class Reranker:
         situations = self._situation_of[2 * (numbers >= 0) + (indptr[1:] == indptr[:-1])]
         numbers[(situations == ANONYMOUS) | (situations == EMPTY)] = -1
         items, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
-        pool, count = self._featuriser.pool(environment, excluded), max(CANDIDATES, shape[1])
+        count = max(CANDIDATES, shape[1])
 
         def rank(_: None, rows: Array) -> None:
+            situation = situations[rows[0]]
+            pool = self._featuriser.pool(environment, excluded, lasting=bool(situation == NEXT_ORDER))
             candidates = self._featuriser.candidates(*take_carts(indptr, indices, rows), numbers[rows], pool, count)
-            logits = candidates.scores(self._weights[situations[rows[0]]]).astype(np.float64)
+            logits = candidates.scores(self._weights[situation]).astype(np.float64)
             best = np.arange(len(rows))[:, None], np.lexsort((candidates.items, -logits))[:, : shape[1]]
             odds = np.exp(logits - logits.max(axis=1, keepdims=True, initial=-1e30))
             items[rows] = candidates.items[best]

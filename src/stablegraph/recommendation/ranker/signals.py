@@ -213,7 +213,8 @@ def _recall_visits(index: Index, customer: int, cart: Array, scratch: Scratch, c
         shared = 0.0
         for line in range(np.uint64(items.indptr[basket]), np.uint64(items.indptr[basket + 1])):
             shared += in_cart[np.uint32(items.indices[line])]
-        votes[at] = shared**2 / (total_rarity[basket] * cart_rarity)
+        # No visit is like an empty cart, so there the votes go to the small ones.
+        votes[at] = shared**2 / (total_rarity[basket] * cart_rarity) if len(cart) else 1 / total_rarity[basket]
         likeness += votes[at]
     habit, similar, times, listed = totals[HABIT], totals[SIMILAR_VISITS], totals[TIMES_BOUGHT], scratch.listed
     for at, basket in enumerate(own):

@@ -1,0 +1,68 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import stablegraph as sg
+from stablegraph.baskets.ranker import fit
+from stablegraph.model.ranker import NEXT_ORDER
+
+ITEMS, CUSTOMERS, FEAST_ENDS = 4000, 6000, 90
+
+
+@pytest.fixture(scope="module")
+def feast():
+    """Three months in which most customers come once or twice, and then one more. The third ends with a feast."""
+    random, popularity = np.random.default_rng(0), 1 / (np.arange(ITEMS) + 25)
+    customer = np.repeat(np.arange(CUSTOMERS), random.poisson(random.gamma(0.9, 4, CUSTOMERS)))
+    day = random.integers(120, size=len(customer))
+    basket = np.repeat(np.arange(len(customer)), 1 + random.poisson(4, len(customer)))
+    customer, day, chance = customer[basket], day[basket], random.random(len(basket))
+    item = random.choice(ITEMS, len(basket), p=popularity / popularity.sum())
+    own = random.choice(ITEMS, (CUSTOMERS, 12), p=popularity / popularity.sum())
+    item = np.where(chance < 0.22, own[customer, random.integers(12, size=len(basket))], item)
+    festive = (day < FEAST_ENDS) & (chance > 1 - 0.25 * (day - FEAST_ENDS + 21) / 21)
+    item[festive] = ITEMS + random.integers(25, size=festive.sum())
+    lines = pd.DataFrame({"basket": basket, "item": item.astype(str), "customer": customer, "day": day})
+    lines = lines.assign(time=np.datetime64("2024-01-01") + day).drop_duplicates(["basket", "item"])
+    earlier = lines[lines.day < FEAST_ENDS]
+    return earlier, lines[(lines.day >= FEAST_ENDS) & lines.customer.isin(earlier.customer)]
+
+
+def favourites_of(lines):
+    counts = lines.groupby(["customer", "item"]).size().rename("times").reset_index()
+    counts["sold"] = counts["item"].map(lines["item"].value_counts())
+    return counts.sort_values(["times", "sold"], ascending=False).groupby("customer").head(10)
+
+
+def recall(lists, later):
+    listed = later.merge(lists[["customer", "item"]].assign(listed=1), how="left").listed.fillna(0)
+    return listed.groupby(later.basket.to_numpy()).mean().mean()
+
+
+def next_orders(graph, later):
+    people = later.customer.unique()
+    lists = sg.recommend(graph, pd.DataFrame({"basket": people, "item": None, "who": people}), customer="who")
+    return lists.to_pandas().assign(customer=lambda table: table.basket.astype(int))
+
+
+def test_it_beats_the_favourites_on_short_histories_after_a_feast(feast):
+    earlier, later = feast
+    graph = sg.learn(earlier, customer="customer", time="time")
+    assert "next order, the ranker is on" in str(graph.account)
+    assert recall(next_orders(graph, later), later) > 1.02 * recall(favourites_of(earlier), later)
+
+
+def test_the_favourites_are_listed_where_the_fit_is_worse(lines, monkeypatch):
+    monkeypatch.setattr(fit, "fit_softmax", lambda *given, fitted=fit.fit_softmax: -fitted(*given))
+    graph = sg.learn(lines, customer="customer", time="time")
+    assert "their favourites are listed" in str(graph.account)
+    times = lines[lines.customer == "person-4"]["item"].value_counts()
+    assert list(times[graph.recommend([], 8, customer="person-4")["item"]]) == list(times[:8])
+
+
+def test_a_customer_of_long_ago_keeps_their_items(lines):
+    lapsed = lines[(lines.customer != "person-4") | (lines.time < "2024-04")]
+    graph = sg.learn(lapsed, customer="customer", time="time")
+    assert graph.model.ranker.weights[NEXT_ORDER].any()
+    favourite = lapsed[lapsed.customer == "person-4"]["item"].value_counts().index[0]
+    assert favourite in graph.recommend([], customer="person-4")["item"]
