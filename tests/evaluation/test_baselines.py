@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 import stablegraph as sg
 from stablegraph.baskets.completion import Queries
 from stablegraph.baskets.pipeline import first_stage
+from stablegraph.baskets.ranker.favourites import favourites
 from stablegraph.data.arrays import offsets
 from stablegraph.evaluation import methods
 from tests.regulars import regulars
@@ -30,10 +31,21 @@ def test_bm25_is_the_product_of_the_items_weighted_vectors():
     assert ours == pytest.approx(vectors.T @ vectors * (1 - np.eye(size)), rel=1e-4)
 
 
+def test_ids_break_no_tie_of_bm25():
+    # The hub meets both partners in baskets of two, and both sell twice. Only their other baskets differ.
+    def partner_of_hub(small, large):
+        orders = [["hub", small], ["hub", large], [small], [large, "x", "y"]]
+        baskets = sg.read_baskets(orders, layout="list")
+        weights = first_stage(methods.BM25(1), baskets).weights
+        return baskets.items.ids[weights.row(baskets.items.ids.index("hub"))[0][0]]
+
+    assert {partner_of_hub("a", "b"), partner_of_hub("b", "a")} == {"a", "b"}
+
+
 def test_personal_frequency_lists_a_customers_items_and_then_the_best_sellers():
     orders = [("ann", "cd"), ("ann", "d"), ("bob", "abe"), ("bob", "ab"), ("", "ab"), ("", "a")]
     lines = [(basket, item, who) for basket, (who, items) in enumerate(orders) for item in items]
     train = sg.read_baskets(pd.DataFrame(lines, columns=["basket", "item", "who"]), customer="who")
     queries = Queries(np.array([0, 0, 1, 1]), np.array([3], np.int32), np.zeros(3))
-    items, _ = methods.personal_frequency(train, queries, np.array([0, 0, -1]), 3)
+    items, _ = favourites(train, queries, np.array([0, 0, -1]), 3)
     assert ["".join(train.items.id_column(row)) for row in items] == ["dca", "cab", "abd"]

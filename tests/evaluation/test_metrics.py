@@ -23,6 +23,15 @@ def test_hit_and_ndcg_agree_with_scikit_learn(k):
     assert gains(rank, k).mean() == pytest.approx(ndcg_score(np.eye(25)[hidden], scores, k=k))
 
 
+def test_the_ndcg_of_a_whole_order_agrees_with_scikit_learn():
+    random = np.random.default_rng(0)
+    scores, bought = random.random((300, 25)), np.arange(25) < random.integers(1, 15, size=(300, 1))
+    found = np.take_along_axis(bought, listed(scores, 4)[0], 1)
+    assert metrics.recall_and_gain(found, bought.sum(axis=1))[1].mean() == pytest.approx(
+        ndcg_score(bought, scores, k=5)
+    )
+
+
 @given(st.integers(0, 1000), st.integers(1, 12))
 def test_a_hidden_item_ranks_behind_all_that_tie_with_it(seed, k):
     random = np.random.default_rng(seed)
@@ -52,8 +61,8 @@ def test_intervals_agree_with_a_bootstrap_that_resamples_baskets():
 
         return bootstrap(data, statistic, n_resamples=4000, method="percentile", random_state=1).confidence_interval
 
-    assert metrics.mean_interval(np.concatenate(samples), group, np.array([True, True, False])) == pytest.approx(
-        mean, abs=0.004
-    )
+    normal_each, normal = metrics.normal_intervals(np.concatenate(samples), group, np.array([True, True, False]))
+    assert normal == pytest.approx(mean, abs=0.004)
+    assert normal_each[:2] == pytest.approx(each[:2], abs=0.008)
     assert mean == pytest.approx(literal(samples[:2]), abs=0.004)
     assert each[1] == pytest.approx(literal(samples[1:2]), abs=0.008)

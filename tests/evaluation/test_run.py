@@ -144,7 +144,8 @@ def test_a_list_longer_than_the_catalogue_and_a_sample_of_the_baskets(monkeypatc
         ({"learners": ["cosine"]}, "list of learners"),
         ({"learners": []}, "list of learners"),
         ({"split": "latest"}, "'unseen' or 'within'"),
-        ({"task": "checkout"}, "'cart' or 'page'"),
+        ({"task": "checkout"}, "'cart', 'page' or 'next'"),
+        ({"task": "next"}, "needs `customer` and `time`"),
         ({"k": 0}, "`k` must be"),
     ],
 )

@@ -1,9 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import stablegraph as sg
 from stablegraph.evaluation.scorecard import verdict
-from stablegraph.evaluation.splits import split_baskets
+from stablegraph.evaluation.splits import next_orders, split_baskets
 from tests.regulars import regulars
 
 
@@ -58,3 +59,29 @@ def test_the_verdict_says_when_the_measures_disagree(ndcg, told):
     text = verdict([row | {"part_of": ""} for row in rows], [], 10)
     assert text.startswith("stable ties with ease")
     assert ("loses to ease: mean NDCG@10 0.139 against 0.155" in text) == told == ("NDCG" in text)
+
+
+@pytest.mark.parametrize(("env", "split"), [(None, None), ("store", "unseen")])
+def test_a_next_order_is_the_first_after_training_of_a_customer_whom_it_saw(lines, env, split):
+    lines = lines.assign(customer=lines.customer.where(lines.basket < 2990, "newcomer").where(lines.basket % 9 > 0, ""))
+    baskets = sg.read_baskets(lines, env=env, customer="customer", time="time")
+    parts = split_baskets(baskets, split, np.random.default_rng(0))
+    rows = next_orders(baskets, parts)
+    start = np.datetime_as_string(np.datetime64(int(baskets.times[parts.tested].min()), "s"), "D")
+    first = lines[(lines.time >= start) & lines.customer.str.startswith("person")].groupby("customer").time.min()
+    days = np.datetime_as_string(baskets.times[rows].astype("datetime64[s]"), "D")
+    assert sorted(zip(baskets.customers.id_column(baskets.customer_of[rows]), days, strict=True)) == list(first.items())
+
+
+def test_next_orders_are_scored_by_the_share_that_was_listed(run, tmp_path):
+    # Each customer always buys their own three items. Their next order also has one that nobody has bought.
+    lines = [(f"{who} {day}", f"{who}{item}", who, day) for who in range(60) for day in (1, 2, 3, 4) for item in "abc"]
+    lines += [(f"{who} 4", "new", who, 4) for who in range(60)]
+    lines = pd.DataFrame(lines, columns=["basket", "item", "who", "day"])
+    lines.assign(day="2024-01-0" + lines.day.astype(str)).to_csv(orders := tmp_path / "orders.csv", index=False)
+    command = "evaluate", orders, "--customer", "who", "--time", "day", "--task", "next"
+    assert "loses to personal frequency: mean recall@2" in run(*command, "-k", 2, "-o", tmp_path / "card.csv").out
+    means = pd.read_csv(tmp_path / "card.csv").query("scope == 'mean'").set_index("method")
+    assert means.loc["personal frequency", ["hit", "ndcg"]].tolist() == [0.5, 1]
+    assert means.hit["popularity"] == pytest.approx(0.5 / 60)
+    assert "cosine lists nothing for an empty cart" in run(*command, "--method", "cosine").err

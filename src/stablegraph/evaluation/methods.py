@@ -9,27 +9,33 @@ import numpy as np
 from stablegraph.baskets.completion import Queries
 from stablegraph.baskets.counting.incidence import Incidence, Span
 from stablegraph.baskets.counting.margins import Margins
+from stablegraph.baskets.counting.rows import TieOrder
 from stablegraph.baskets.counting.similarity import similar_rows
-from stablegraph.baskets.executor import Executor
+from stablegraph.baskets.executor import Executor, ThreadExecutor
 from stablegraph.baskets.learners.ease import EASE
 from stablegraph.baskets.learners.methods import METHODS, learner_named
 from stablegraph.baskets.learners.protocol import Learner, check_learner, name_of, settings_of
 from stablegraph.baskets.pipeline import PipelineLearner, Weighed
+from stablegraph.baskets.ranker.favourites import tie_breaks
 from stablegraph.data.arrays import Array, SparseRows, offsets, row_indices
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError, listing
 from stablegraph.io.feed import OutsideFeed
+from stablegraph.recommendation.rules import ranks_within
 from stablegraph.recommendation.scoring import Scorer
 
-FLOOR, PERSONAL = "popularity", "personal frequency"
+FLOOR, PERSONAL, SHRUNKEN_COSINE = "popularity", "personal frequency", "shrunken cosine"
 _QUICK_EASE_ITEMS = 5_000
 _K1, _B = 1.2, 0.75  # the usual constants of BM25
+_SHRINKAGE, _LEAST_TOGETHER = 50, 2  # the usual guards of a self-join against rare items that met by luck
+_ITEMS_AT_ONCE = 500
 
 
-def _bm25_rows(incidence: Incidence, span: Span, norms: Array, width: int) -> SparseRows:
+def _bm25_rows(incidence: Incidence, span: Span, norms: Array, width: int, order: TieOrder) -> SparseRows:
     rarity = np.log(incidence.item_total / (1 + np.diff(incidence.indptr)))
     # No weight may be 0, which the kernel takes to mean that two items never met.
-    return similar_rows(incidence._replace(ones=np.maximum(rarity**2, 1e-6).astype(np.float32)), span, norms, width)
+    weighted = incidence._replace(ones=np.maximum(rarity**2, 1e-6).astype(np.float32))
+    return similar_rows(weighted, span, norms, width, order)
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,8 @@ class BM25(PipelineLearner):
     def weigh(self, executor: Executor, margins: Margins) -> Weighed:
         lengths = margins.item_baskets()
         norms = (_K1 + 1) / (1 + _K1 * (1 - _B + _B * lengths / lengths.mean()))
-        return Weighed(SparseRows.stack(executor.scan("Counting pairs", _bm25_rows, norms, self.neighbours)))
+        blocks = executor.scan("Counting pairs", _bm25_rows, norms, self.neighbours, margins.tie_order())
+        return Weighed(SparseRows.stack(blocks))
 
 
 def method_named(name: str, device: str | None = None, seed: int = 0) -> Learner:
@@ -69,10 +76,12 @@ def _named(learners: Sequence[Learner], taken: Sequence[str]) -> dict[str, Learn
 
 
 def chosen_learners(
-    baskets: Baskets, learners: Sequence[Learner] | None, feeds: Sequence[str]
+    baskets: Baskets, learners: Sequence[Learner] | None, feeds: Sequence[str], task: str
 ) -> tuple[dict[str, Learner], list[str]]:
     """The learners by name, and what a reader should know about the choice."""
     notes = []
+    if learners is None and task == "next":
+        learners = [method_named("stable")]
     if learners is None:
         names = ["stable", "ease", "cosine", "cooccurrence", "bm25"]
         if len(baskets.items) > _QUICK_EASE_ITEMS:
@@ -81,9 +90,12 @@ def chosen_learners(
         learners = [method_named(name) for name in names]
     if not isinstance(learners, Sequence) or not learners or any(isinstance(one, type | str) for one in learners):
         raise InputError("evaluate takes a list of learners, such as [Stable(), Cosine()].")
+    for learner in learners:
+        if task == "next" and isinstance(learner, PipelineLearner) and not learner.has_ranker:
+            raise InputError(f"{learner.name} lists nothing for an empty cart, so `task='next'` can't score it.")
     if [one for one in learners if isinstance(one, EASE)] == [EASE()]:
         notes.append("ease ran with its default ridge, which was not tuned to this data.")
-    return _named(learners, [FLOOR, PERSONAL, *feeds]), notes
+    return _named(learners, [FLOOR, PERSONAL, SHRUNKEN_COSINE, *feeds]), notes
 
 
 def most_popular(counts: Array, queries: Queries, k: int) -> tuple[Array, Array]:
@@ -99,29 +111,24 @@ def most_popular(counts: Array, queries: Queries, k: int) -> tuple[Array, Array]
     return items, counts[items]
 
 
-def _tie_breaks(train: Baskets) -> Array:
-    """For each item, a number below 1 that rises with its sales."""
-    breaks: Array = np.log1p(np.bincount(train.indices, minlength=len(train.items))) / np.log(len(train) + 2)
-    return breaks
-
-
-def personal_frequency(train: Baskets, queries: Queries, customers: Array, k: int) -> tuple[Array, Array]:
-    """What each customer bought most often, and then what everyone did."""
-    from scipy.sparse import csr_array, vstack
-
-    assert train.customers is not None and train.customer_of is not None  # noqa: PT018
-    items, people, known = len(train.items), len(train.customers), np.flatnonzero(train.customer_of >= 0)
-    visits = csr_array((np.ones(len(known), np.float32), (train.customer_of[known], known)), (people + 1, len(train)))
-    # A customer is scored as one more item in the cart, which is linked to all that they bought.
-    links = SparseRows.from_scipy(vstack([csr_array((items, items)), visits @ train.to_scipy()]))
-    popularity = np.append(_tie_breaks(train), np.zeros(people + 1))
-    given = np.insert(queries.indices, queries.indptr[1:], items + np.where(customers < 0, people, customers))
-    indptr = queries.indptr + np.arange(len(queries.indptr))
-    return Scorer(links, lambda _: popularity).top(indptr, given, k, None, np.arange(items, len(popularity)))
+def shrunken_cosine(train: Baskets, k: int) -> OutsideFeed:
+    """The feed of a good SQL self-join: partners that met twice, by their baskets together over √(their sales + 50)."""
+    margins, by_basket = Margins.of(ThreadExecutor(train).incidence, len(train.environments)), train.to_scipy()
+    by_item, norms = by_basket.T.tocsr(), 1 / np.sqrt(margins.item_baskets() + _SHRINKAGE)
+    tie_place, blocks = np.argsort(margins.tie_order().item_at), []
+    for first in range(0, len(train.items), _ITEMS_AT_ONCE):
+        met = (by_item[first : first + _ITEMS_AT_ONCE] @ by_basket).tocoo()
+        kept = (met.data >= _LEAST_TOGETHER) & (met.row + first != met.col)
+        item, partner = met.row[kept] + first, met.col[kept]
+        order = np.lexsort((tie_place[partner], -met.data[kept] * norms[partner], item))
+        place = ranks_within(item[order])
+        blocks.append(np.array([item[order], place, partner[order]])[:, place <= k])
+    item, place, partner = np.concatenate(blocks, axis=1)
+    return OutsideFeed(item, place, partner, ())
 
 
 def feed_scorer(feed: OutsideFeed, train: Baskets) -> Scorer:
     """A cart scores an item by the sum of 1 / its place on the given items' pages. Best sellers win ties."""
-    weights = (1 + 1e-3 * _tie_breaks(train)[feed.recommended]) / feed.place
+    weights = (1 + 1e-3 * tie_breaks(train)[feed.recommended]) / feed.place
     indptr = offsets(np.bincount(feed.item, minlength=len(train.items)))
     return Scorer(SparseRows(indptr, feed.recommended.astype(np.int32), weights.astype(np.float32)), None)

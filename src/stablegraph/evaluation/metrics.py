@@ -33,13 +33,20 @@ def paired_intervals(
     return each, np.quantile(total / counted.sum(), [0.025, 0.975])
 
 
-def mean_interval(differences: Array, group: Array, counted: Array) -> tuple[float, float]:
-    """The normal 95% interval of the mean over the `counted` groups of each one's mean difference."""
+def normal_intervals(differences: Array, group: Array, counted: Array) -> tuple[Array, Array]:
+    """Like `paired_intervals`, for differences of any size, by the normal approximation."""
     sizes = np.bincount(group)
     means = np.bincount(group, differences) / sizes
     variances = np.bincount(group, (differences - means[group]) ** 2) / np.maximum(sizes - 1, 1) / sizes
-    reach = _Z_95 * np.sqrt(variances[counted].sum()) / counted.sum()
-    return means[counted].mean() - reach, means[counted].mean() + reach
+    sides = np.array([-_Z_95, _Z_95])
+    each = means[:, None] + np.sqrt(variances)[:, None] * sides
+    return each, means[counted].mean() + np.sqrt(variances[counted].sum()) / counted.sum() * sides
+
+
+def recall_and_gain(found: Array, sizes: Array) -> tuple[Array, Array]:
+    """Recall@k and NDCG@k of orders of these sizes. `found` says which of each one's k places has an item of it."""
+    discounts = 1 / np.log2(np.arange(found.shape[1]) + 2)
+    return found.sum(axis=1) / sizes, found @ discounts / np.cumsum(discounts)[np.minimum(sizes, len(discounts)) - 1]
 
 
 def _above_chance(first: Array, second: Array, baskets: Baskets) -> float:

@@ -1,19 +1,22 @@
-"""`evaluate`: train, hide an item, and see which method finds it."""
+"""`evaluate`: train, hide some items, and see which method finds them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from stablegraph.baskets.learners.protocol import Learner
+from stablegraph.data.account import Account
 from stablegraph.data.arrays import Array
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError, counted, warn
 from stablegraph.evaluation.methods import chosen_learners
-from stablegraph.evaluation.scorecard import Groups, Rankings, Scorecard, build_scorecard
-from stablegraph.evaluation.splits import split_baskets
-from stablegraph.evaluation.tasks import TASKS, Fold
+from stablegraph.evaluation.scorecard import Groups, Scorecard, build_scorecard
+from stablegraph.evaluation.splits import next_orders, split_baskets
+from stablegraph.evaluation.tasks import TASKS, Fold, joined
 from stablegraph.io.baskets.reader import as_baskets
+from stablegraph.io.catalogue import read_classification
 from stablegraph.io.feed import read_feeds
 from stablegraph.runtime import progress
 from stablegraph.runtime.threads import thread_limit
@@ -60,6 +63,8 @@ def evaluate(
     k: int = 10,
     seed: int = 0,
     threads: int | None = None,
+    catalogue: Any = None,
+    category: str | Iterable[str] = (),
     **columns: Any,
 ) -> Scorecard:
     """Hide one item of each test basket, and score how often each learner has it among its k best.
@@ -70,8 +75,9 @@ def evaluate(
         What `read_baskets` returned, or anything that it reads.
     learners : list of Learner, optional
         The verdict is on the first. Popularity is always added as the floor.
-    task : {"cart", "page"}
-        Give the rest of the basket, as at a checkout, or one of its items, as on a product page.
+    task : {"cart", "page", "next"}
+        Give the rest of the basket, as at a checkout, or one of its items, as on a product page. "next" gives only
+        the customer, and hides their whole next order.
     against : path, data frame or list of them, optional
         Someone else's recommendations, as `item`, `rank` and `recommended`. They are scored beside the learners.
     split : str, optional
@@ -83,6 +89,10 @@ def evaluate(
         Of every random choice.
     threads : int, optional
         Every core by default.
+    catalogue : path or data frame, optional
+        For the task "page": the shop's items, sold or not, with the columns of `category`.
+    category : str or list, optional
+        The columns of the catalogue that group its items, finest first. The filled pages use them.
     **columns
         The keywords of `read_baskets`.
     """
@@ -91,38 +101,45 @@ def evaluate(
     if not 1 <= k <= _MOST_K:
         raise InputError(f"`k` must be from 1 to {_MOST_K}, not {k}.")
     if task not in TASKS:
-        raise InputError(f"There is no task '{task}'. Choose 'cart' or 'page'.")
+        raise InputError(f"There is no task '{task}'. Choose 'cart', 'page' or 'next'.")
+    classification = read_classification(catalogue, category)
+    if classification is not None and task != "page":
+        raise InputError("`category` changes only the scores of pages. Use `task='page'`, or leave it out.")
     baskets = as_baskets(baskets, **columns)
+    if task == "next" and (baskets.customer_of is None or baskets.times is None):
+        raise InputError("`task='next'` needs `customer` and `time`, to tell which order is a customer's next.")
     feeds = read_feeds(against, baskets.items)
-    named, notes = chosen_learners(baskets, learners, list(feeds))
+    if task == "next" and feeds:
+        raise InputError("A feed lists nothing for an empty cart. Leave out `against`, or use `task='page'`.")
+    named, notes = chosen_learners(baskets, learners, list(feeds), task)
     notes += [note for feed in feeds.values() for note in feed.notes]
     if feeds:
         notes.append("A feed built from sales in the test baskets has seen the hidden items, and scores too high.")
     random = np.random.default_rng(seed)
     parts = split_baskets(baskets, split, random)
-    rows = np.flatnonzero(parts.tested & (baskets.sizes > 1))
-    counts = {"held-out baskets of one item, not tested": int(parts.tested.sum()) - len(rows)}
+    if task == "next":
+        rows, untested = next_orders(baskets, parts), "that are no known customer's next order"
+    else:
+        rows, untested = np.flatnonzero(parts.tested & (baskets.sizes > 1)), "of one item"
+    counts = {f"held-out baskets {untested}, not tested": int(parts.tested.sum()) - len(rows)}
     rows = _sampled(rows, random, notes)
     if len(baskets.environments) == 2 and split != "within" and (baskets.times is None or baskets.dated or split):
         notes.append("Training saw one environment at a time, so nothing could be vetoed. See also `split='within'`.")
     rows = rows[np.argsort(parts.fold_of[rows], kind="stable")]
     groups, remarks = _groups(baskets, rows)
 
-    (run_task, most_given), numbers, results, new = TASKS[task], np.unique(parts.fold_of[rows]), [], 0
+    numbers, results = np.unique(parts.fold_of[rows]), []
     with thread_limit(threads), progress.step("Evaluating", len(numbers)) as step:
         for number in numbers:
             if not (training := parts.training(number)).any():
                 raise InputError("No other environment has a basket before the test baskets. Use `split='within'`.")
-            tested = baskets.take(rows[parts.fold_of[rows] == number])
-            fold = Fold.of(baskets.take(training), tested, feeds, most_given, random)
-            results.append(run_task(fold, named, k, notes))
-            new += int((fold.queries.hidden < 0).sum())
+            train, tested = baskets.take(training), baskets.take(rows[parts.fold_of[rows] == number])
+            known = np.bincount(train.indices, minlength=len(train.items)) > 0
+            train = replace(train.keep_items(known), account=Account())
+            results.append(TASKS[task](Fold(train, tested, known, feeds, classification, random), named, k, notes))
             step.advance()
-    rankings = {name: Rankings.of_folds([result[name] for result in results]) for name in results[0]}
-    counts |= {
-        "baskets tested": len(rows),
-        "of them hid an item that training never saw, which every method misses": new,
-    }
+    rankings, of_tested = joined(results)
+    counts |= {"baskets tested": len(rows), **of_tested}
     counts = {caption: count for caption, count in counts.items() if count}
     account = baskets.account.extended(parts.description, *remarks, *dict.fromkeys(notes), counts=counts)
-    return build_scorecard(rankings, list(feeds), groups, k, baskets, account, seed)
+    return build_scorecard(rankings, list(feeds), groups, task, baskets, account, seed)

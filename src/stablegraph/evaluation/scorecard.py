@@ -1,4 +1,4 @@
-"""What `evaluate` returns, and how its figures and its verdict follow from the rank of every hidden item."""
+"""What `evaluate` returns, and how its figures and its verdict follow from each test basket's result."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,8 @@ from stablegraph.data.baskets import Baskets
 from stablegraph.data.frame import Frame
 from stablegraph.evaluation import metrics
 
-PAGE_FIGURES = ("most_shown", "sales_covered", "above_chance")
+PAGE_FIGURES = ("most_shown", "sales_covered", "above_chance", "rare_hit", "new_hit")
+RARE_SALES = 20  # an item that training saw in fewer baskets is rare
 _ENVIRONMENTS_SHOWN = 25
 
 Row = Mapping[str, Any]
@@ -26,6 +27,7 @@ class Scorecard:
 
     `summary` has a row per method, and `environments` one per method and environment. `mixes` has rows only
     when the baskets have two environments and both were tested. `low` and `high` bound `difference` at 95%.
+    If the `task` is "next", `hit` is recall@k: the share of an order's items that were listed.
     """
 
     verdict: str
@@ -34,6 +36,7 @@ class Scorecard:
     environments: Frame
     mixes: Frame
     account: Account
+    task: str = "cart"
 
     def __repr__(self) -> str:
         return f"{self.verdict}\n\n{self.summary!r}"
@@ -50,25 +53,37 @@ class Scorecard:
         return f"<p><b>{escape(self.verdict)}</b></p>{self.summary._repr_html_()}{folded}"
 
 
+def measure_name(task: str, k: int) -> str:
+    """What the column `hit` holds."""
+    return f"recall@{k}" if task == "next" else f"hit@{k}"
+
+
 class Rankings(NamedTuple):
     """One method's results on every test basket."""
 
-    rank: Array
+    hit: Array  # the share of the hidden items that were listed
+    gain: Array  # NDCG
     recommended: Array  # baskets by k
     part_of: str = ""  # the method that this one is a stage of
     page_figures: Mapping[str, float] = {}
 
     @staticmethod
+    def of_ranks(rank: Array, recommended: Array, part_of: str = "") -> "Rankings":
+        """Where each basket hides one item."""
+        k = recommended.shape[1]
+        return Rankings((rank <= k).astype(np.int64), gains(rank, k), recommended, part_of)
+
+    @staticmethod
     def of_folds(folds: Sequence["Rankings"]) -> "Rankings":
-        rank, recommended, parts_of, figures = zip(*folds, strict=True)
-        sizes = list(map(len, rank))
+        hit, gain, recommended, parts_of, figures = zip(*folds, strict=True)
+        sizes = list(map(len, hit))
         means = {
             name: float(
                 np.ma.filled(np.ma.average(np.ma.masked_invalid([fold[name] for fold in figures]), 0, sizes), np.nan)
             )
             for name in figures[0]
         }
-        return Rankings(np.concatenate(rank), np.concatenate(recommended), parts_of[0], means)
+        return Rankings(np.concatenate(hit), np.concatenate(gain), np.concatenate(recommended), parts_of[0], means)
 
 
 class Groups(NamedTuple):
@@ -104,25 +119,28 @@ def build_scorecard(
     rankings: Mapping[str, Rankings],
     feeds: Sequence[str],
     groups: Groups,
-    k: int,
+    task: str,
     baskets: Baskets,
     account: Account,
     seed: int,
 ) -> Scorecard:
     sizes, counted = np.bincount(groups.of), np.flatnonzero(groups.counted)
     first = next(iter(rankings.values()))
+    k = first.recommended.shape[1]
     summary: list[dict[str, Any]] = []
     rows: list[dict[str, Any]] = []
-    for method, (rank, recommended, part_of, page_figures) in rankings.items():
-        differences = (rank <= k).astype(np.int64) - (first.rank <= k)
-        per_basket = {"hit": rank <= k, "ndcg": gains(rank, k), "difference": differences}
+    for method, (hit, gain, recommended, part_of, page_figures) in rankings.items():
+        differences = hit - first.hit
+        per_basket = {"hit": hit, "ndcg": gain, "difference": differences}
         each = {name: np.bincount(groups.of, values) / sizes for name, values in per_basket.items()}
         each["coverage"] = metrics.coverage(recommended, groups.of, len(baskets.items))
         mean = {name: values[counted].mean() for name, values in each.items()}
-        bounds = metrics.paired_intervals(differences, groups.of, groups.counted, np.random.default_rng(seed))
+        if task == "next":
+            bounds = metrics.normal_intervals(differences, groups.of, groups.counted)
+        else:
+            bounds = metrics.paired_intervals(differences, groups.of, groups.counted, np.random.default_rng(seed))
         (each["low"], each["high"]), (mean["low"], mean["high"]) = bounds[0].T, bounds[1]
-        gained = per_basket["ndcg"] - gains(first.rank, k)
-        mean["ndcg_low"], mean["ndcg_high"] = metrics.mean_interval(gained, groups.of, groups.counted)
+        mean["ndcg_low"], mean["ndcg_high"] = metrics.normal_intervals(gain - first.gain, groups.of, groups.counted)[1]
         worst = counted[each["hit"][counted].argmin()]
         spread = {"worst": each["hit"][worst], "worst_environment": groups.names[worst]}
         summary.append(
@@ -132,7 +150,7 @@ def build_scorecard(
                 **page_figures,
                 **mean,
                 **spread,
-                "spread": each["hit"][counted].std(),
+                "spread": each["hit"][counted].std() if len(counted) > 1 else np.nan,
             }
         )
         for at, name in enumerate(groups.names):
@@ -142,7 +160,7 @@ def build_scorecard(
     measures, comparison = ["hit", "ndcg", "coverage"], ["difference", "low", "high"]
     mixed = len(baskets.environments) == len(groups.names) == 2
     return Scorecard(
-        verdict(summary, feeds, k),
+        verdict(summary, feeds, k, task),
         k,
         _frame(
             summary, ["method", *measures, "worst", "worst_environment", "spread", *comparison, *first.page_figures]
@@ -150,6 +168,7 @@ def build_scorecard(
         _frame(rows, ["method", "environment", "baskets", *measures, *comparison]),
         _frame(_mixes(rows) if mixed else [], ["method", "mix", "hit", "ndcg"]),
         account,
+        task,
     )
 
 
@@ -219,21 +238,21 @@ def _page_figures_in_words(row: Row) -> str:
     return f"{row['method']} shows one item on {row['most_shown']:.0%} of its pages, and {pairs}"
 
 
-def verdict(summary: Sequence[Row], feeds: Sequence[str], k: int) -> str:
+def verdict(summary: Sequence[Row], feeds: Sequence[str], k: int, task: str = "cart") -> str:
     """On the first method, whose own parts are no rivals. Each outside feed gets its own sentence."""
-    first = summary[0]
+    first, measure = summary[0], measure_name(task, k)
     rivals = [row for row in summary[1:] if row["part_of"] != first["method"]]
     hits = _standings(first, rivals, "hit", ("low", "high"))
     gains = _standings(first, rivals, "ndcg", ("ndcg_low", "ndcg_high"))
     on_hits, on_gains = _decisive(hits), _decisive(gains)
-    sentences = [f"{first['method']} {_overall(on_hits)}: {on_hits.worded(f'hit@{k}')}"]
+    sentences = [f"{first['method']} {_overall(on_hits)}: {on_hits.worded(measure)}"]
     dissent = on_gains if on_gains.outcome != on_hits.outcome else None
     if dissent:
         figures = on_gains.worded(f"NDCG@{k}")
         sentences.append(f"NDCG, which rewards a higher place, disagrees. There it {_overall(on_gains)}: {figures}")
     for hit, gain in zip(hits, gains, strict=True):
         if hit.rival in feeds and hit != on_hits:
-            sentences.append(f"It {hit.outcome} {hit.rival}: {hit.worded(f'hit@{k}')}")
+            sentences.append(f"It {hit.outcome} {hit.rival}: {hit.worded(measure)}")
         if hit.rival in feeds and gain.outcome != hit.outcome and gain != dissent:
             sentences.append(f"On NDCG it {gain.outcome} {gain.rival}: {gain.worded(f'NDCG@{k}')}")
     if "most_shown" in first:

@@ -103,3 +103,16 @@ def split_baskets(baskets: Baskets, kind: str | None, random: np.random.Generato
         return split
     leak = "Training may hold a customer's later baskets, which flatters every personal method. Give `time`."
     return split._replace(description=f"{split.description} {leak}")
+
+
+def next_orders(baskets: Baskets, split: Split) -> Array:
+    """The first test basket of each customer whom its fold's training has seen."""
+    assert baskets.customer_of is not None and baskets.times is not None  # noqa: PT018
+    returning = split.tested & (baskets.customer_of >= 0)
+    for fold in np.unique(split.fold_of[returning]):
+        returning &= (split.fold_of != fold) | np.isin(baskets.customer_of, baskets.customer_of[split.training(fold)])
+    rows = np.flatnonzero(returning)
+    if not len(rows):
+        raise InputError("No customer of the training baskets came back, so none has a next order. Check `customer`.")
+    rows = rows[np.argsort(baskets.times[rows], kind="stable")]
+    return np.sort(rows[np.unique(baskets.customer_of[rows], return_index=True)[1]])

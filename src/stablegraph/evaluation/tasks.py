@@ -1,27 +1,43 @@
-"""The two tasks. Each trains every method on one fold, and ranks the hidden items of its test baskets."""
+"""The tasks. Each trains every method on one fold, and looks for the hidden items of its test baskets."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from stablegraph.baskets.categories import learn_with_categories
 from stablegraph.baskets.completion import Queries, hold_out, ranks
 from stablegraph.baskets.executor import ThreadExecutor
 from stablegraph.baskets.learners.protocol import Learner, as_pipeline_learner
+from stablegraph.baskets.learners.stable import Stable
 from stablegraph.baskets.pipeline import first_stage, graph_alone
-from stablegraph.data.account import Account
+from stablegraph.baskets.ranker.favourites import empty_carts, favourites, listed_values
 from stablegraph.data.arrays import Array
 from stablegraph.data.baskets import Baskets
+from stablegraph.data.categories import Classification
+from stablegraph.data.errors import InputError, holding_warnings
+from stablegraph.data.frame import Frame
 from stablegraph.evaluation import methods, metrics
-from stablegraph.evaluation.methods import FLOOR, PERSONAL
-from stablegraph.evaluation.scorecard import Rankings
+from stablegraph.evaluation.methods import FLOOR, PERSONAL, SHRUNKEN_COSINE
+from stablegraph.evaluation.scorecard import RARE_SALES, Rankings
 from stablegraph.graph import Graph
 from stablegraph.io.feed import OutsideFeed
-from stablegraph.recommendation.feeds import feed
+from stablegraph.recommendation.feeds import feed, filled_feed
 from stablegraph.runtime import progress
 
 Lists = tuple[Array, Array]  # each query's best items, and their scores
+Entry = tuple[str, Lists, str]  # a method's name, its lists, and the method that it is a stage of
+
+_HID_A_NEW_ITEM = "of them hid an item that training never saw, which every method misses"
+
+
+class Results(NamedTuple):
+    """Of one fold."""
+
+    rankings: dict[str, Rankings]
+    counts: dict[str, int]  # for the account
+    parts: Mapping[str, Array] = {}  # masks of the test baskets whose hits get a column of their own
 
 
 @dataclass(frozen=True)
@@ -29,29 +45,22 @@ class Fold:
     """Learners see only the items of the training baskets, numbered anew."""
 
     train: Baskets
-    tested: Baskets  # over the whole catalogue
+    tested: Baskets  # over the whole catalogue, as the feeds are
     known: Array  # a mask of the catalogue
-    queries: Queries
     feeds: Mapping[str, OutsideFeed]
+    classification: Classification | None
+    random: np.random.Generator
 
-    @classmethod
-    def of(
-        cls,
-        train: Baskets,
-        tested: Baskets,
-        feeds: Mapping[str, OutsideFeed],
-        most_given: int,
-        random: np.random.Generator,
-    ) -> Self:
-        known = np.bincount(train.indices, minlength=len(train.items)) > 0
-        queries, number = hold_out(tested, np.arange(len(tested)), known, random, most_given), np.cumsum(known) - 1
+    @property
+    def sales(self) -> Array:
+        """How many training baskets have each item of the catalogue."""
+        sales = np.zeros(len(self.known), np.int64)
+        sales[self.known] = np.bincount(self.train.indices)
+        return sales
 
-        def renumbered(feed: OutsideFeed) -> OutsideFeed:
-            kept = known[feed.item] & known[feed.recommended]
-            return OutsideFeed(number[feed.item[kept]], feed.place[kept], number[feed.recommended[kept]], ())
-
-        train = replace(train.keep_items(known), account=Account())
-        return cls(train, tested, known, queries, {name: renumbered(feed) for name, feed in feeds.items()})
+    def renumbered(self, feed: OutsideFeed) -> OutsideFeed:
+        kept, number = self.known[feed.item] & self.known[feed.recommended], np.cumsum(self.known) - 1
+        return OutsideFeed(number[feed.item[kept]], feed.place[kept], number[feed.recommended[kept]], ())
 
     def in_catalogue(self, items: Array, k: int) -> Array:
         """Lists of exactly k places, with -1 in an empty one."""
@@ -60,9 +69,11 @@ class Fold:
         return listed
 
 
-def _completions(name: str, learner: Learner, fold: Fold, k: int, notes: list[str]) -> Iterator[tuple[str, Lists]]:
+def _completions(
+    name: str, learner: Learner, fold: Fold, queries: Queries, k: int, notes: list[str]
+) -> Iterator[tuple[str, Lists]]:
     """The learner's lists as `learn` and `recommend` would give them, and then those of its parts."""
-    train, carts, customers = fold.train, (fold.queries.indptr, fold.queries.indices, k), fold.tested.customer_of
+    train, carts, customers = fold.train, (queries.indptr, queries.indices, k), fold.tested.customer_of
     fitted = as_pipeline_learner(learner, train)
     if isinstance(fitted, Graph):
         if customers is not None and train.customers is not None:
@@ -87,60 +98,114 @@ def _completions(name: str, learner: Learner, fold: Fold, k: int, notes: list[st
     yield f"{name}, graph alone", plain
 
 
-def complete_carts(fold: Fold, learners: Mapping[str, Learner], k: int, notes: list[str]) -> dict[str, Rankings]:
-    """All but one item of a basket are given."""
-    queries, rankings = fold.queries, {}
-    depth = k + 1  # one more shows whether a tie runs past the end of the list
-
-    def record(name: str, lists: Lists, part_of: str = "") -> None:
-        rankings[name] = Rankings(ranks(*lists, queries.hidden), fold.in_catalogue(lists[0], k), part_of)
-
+def _lists(fold: Fold, queries: Queries, learners: Mapping[str, Learner], k: int, notes: list[str]) -> Iterator[Entry]:
+    """Every method's lists for these carts."""
     for name, learner in learners.items():
         with progress.step(f"Testing {name}"):
-            for caption, lists in _completions(name, learner, fold, depth, notes):
-                record(caption, lists, name if caption != name else "")
+            for caption, lists in _completions(name, learner, fold, queries, k, notes):
+                yield caption, lists, name if caption != name else ""
     for name, outside in fold.feeds.items():
-        record(name, methods.feed_scorer(outside, fold.train).top(queries.indptr, queries.indices, depth))
+        yield name, methods.feed_scorer(fold.renumbered(outside), fold.train).top(*queries[:2], k), ""
     if fold.tested.customer_of is not None:
-        record(PERSONAL, methods.personal_frequency(fold.train, queries, fold.tested.customer_of, depth))
-    record(FLOOR, methods.most_popular(np.bincount(fold.train.indices), queries, depth))
-    return rankings
+        yield PERSONAL, favourites(fold.train, queries, fold.tested.customer_of, k), ""
+    yield FLOOR, methods.most_popular(np.bincount(fold.train.indices), queries, k), ""
 
 
-def _own_pages(learner: Learner, train: Baskets, k: int) -> OutsideFeed:
-    """What `export` writes with `per_item`."""
-    fitted = as_pipeline_learner(learner, train)
-    graph = fitted if isinstance(fitted, Graph) else graph_alone(fitted, ThreadExecutor(train))
-    lines = feed(graph.model, k)
-    return OutsideFeed(train.items.indices(lines["item"]), lines["rank"], train.items.indices(lines["recommended"]), ())
+def complete_carts(fold: Fold, learners: Mapping[str, Learner], k: int, notes: list[str]) -> Results:
+    """All but one item of a basket are given."""
+    queries = hold_out(fold.tested, np.arange(len(fold.tested)), fold.known, fold.random)
+    rankings = {
+        name: Rankings.of_ranks(ranks(*lists, queries.hidden), fold.in_catalogue(lists[0], k), part_of)
+        # One more than k shows whether a tie runs past the end of the list.
+        for name, lists, part_of in _lists(fold, queries, learners, k + 1, notes)
+    }
+    return Results(rankings, {_HID_A_NEW_ITEM: int((queries.hidden < 0).sum())})
 
 
-def fill_pages(fold: Fold, learners: Mapping[str, Learner], k: int, notes: list[str]) -> dict[str, Rankings]:
-    """One item of a basket is given, and its page should show a second one."""
-    train, queries, feeds = fold.train, fold.queries, {}
+def predict_orders(fold: Fold, learners: Mapping[str, Learner], k: int, notes: list[str]) -> Results:
+    """Only the customer is given, and the whole order is hidden."""
+    orders, rankings = fold.tested.to_scipy(), {}
+    for name, (items, _), part_of in _lists(fold, empty_carts(len(fold.tested)), learners, k, notes):
+        listed = fold.in_catalogue(items, k)
+        recall, gain = metrics.recall_and_gain(listed_values(orders, listed), fold.tested.sizes)
+        rankings[name] = Rankings(recall, gain, listed, part_of)
+    unseen = int((~fold.known[fold.tested.indices]).sum())
+    return Results(rankings, {"of their lines have an item that training never saw, which every method misses": unseen})
+
+
+def _own_feeds(fold: Fold, learners: Mapping[str, Learner], k: int) -> Iterator[tuple[str, OutsideFeed, str]]:
+    """What `export` writes with `per_item`. The first of the default method's kind also has it with `fill`."""
+
+    def numbered(lines: Frame) -> OutsideFeed:
+        item, recommended = (fold.tested.items.indices(lines[name]) for name in ("item", "recommended"))
+        sold = item >= 0  # an item that only the shop's catalogue has gets no visit
+        return OutsideFeed(item[sold], lines["rank"][sold], recommended[sold], ())
+
+    executor = ThreadExecutor(fold.train)
+    to_fill = next((name for name, learner in learners.items() if isinstance(learner, Stable)), None)
+    if fold.classification is not None and to_fill is None:
+        raise InputError("`category` is for the filled pages of stable. Add that to `learners`.")
     for name, learner in learners.items():
         with progress.step(f"Testing {name}"):
-            feeds[name] = _own_pages(learner, train, k)
-    pages_of = {}
-    for name, (item, place, recommended, _) in (feeds | dict(fold.feeds)).items():
-        pages_of[name], shown = np.full((len(train.items), k), -1), place <= k
-        pages_of[name][item[shown], place[shown] - 1] = recommended[shown]
-    every = np.arange(len(train.items) + 1)
-    pages_of[FLOOR] = methods.most_popular(np.bincount(train.indices), Queries(every, every[:-1], every[:-1]), k)[0]
-    rankings, has_page = {}, np.diff(queries.indptr) > 0
-    for name, pages in pages_of.items():
-        listed, in_catalogue = np.full((len(has_page), k), -1), np.full((len(fold.known), k), -1)
-        listed[has_page], in_catalogue[fold.known] = pages[queries.indices], fold.in_catalogue(pages, k)
-        found = (listed == queries.hidden[:, None]) & (listed >= 0)
+            fitted = as_pipeline_learner(learner, fold.train)
+            graph = fitted if isinstance(fitted, Graph) else graph_alone(fitted, executor)
+            if name == to_fill:
+                yield f"{name}, filled", numbered(_filled(graph, executor, fold.classification, k)), ""
+            yield name, numbered(feed(graph.model, k)), f"{name}, filled" if name == to_fill else ""
+
+
+def _filled(graph: Graph, executor: ThreadExecutor, classification: Classification | None, k: int) -> Frame:
+    model = graph.model
+    if classification is not None:
+        model = learn_with_categories(lambda: graph, executor, classification).model
+    with holding_warnings():  # the scorecard says how many visits have no page
+        return filled_feed(model, k)
+
+
+def _baseline_feeds(fold: Fold, k: int) -> Iterator[tuple[str, OutsideFeed, str]]:
+    sold, every = np.flatnonzero(fold.known), np.arange(len(fold.known) + 1)
+    yield from ((name, outside, "") for name, outside in fold.feeds.items())
+    item, place, recommended, _ = methods.shrunken_cosine(fold.train, k)
+    yield SHRUNKEN_COSINE, OutsideFeed(sold[item], place, sold[recommended], ()), ""
+    best = methods.most_popular(fold.sales, Queries(every, every[:-1], every[:-1]), k)[0]
+    item, place = np.nonzero(best >= 0)
+    yield FLOOR, OutsideFeed(item, place + 1, best[item, place], ()), ""
+
+
+def fill_pages(fold: Fold, learners: Mapping[str, Learner], k: int, notes: list[str]) -> Results:
+    """One item of a basket is given, and its page should show a second one."""
+    every, rankings = np.ones(len(fold.known), bool), {}
+    _, given, hidden = hold_out(fold.tested, np.arange(len(fold.tested)), every, fold.random, 1)
+    for name, (item, place, recommended, _), part_of in (*_own_feeds(fold, learners, k), *_baseline_feeds(fold, k)):
+        pages, shown = np.full((len(every), k), -1, np.int32), (place <= k) & fold.known[recommended]
+        pages[item[shown], place[shown] - 1] = recommended[shown]
+        found = pages[given] == hidden[:, None]
         rank = np.where(found.any(axis=1), found.argmax(axis=1) + 1, np.inf)
-        rankings[name] = Rankings(
-            rank, fold.in_catalogue(listed, k), "", metrics.page_figures(in_catalogue, fold.tested)
-        )
-    return rankings
+        figures = metrics.page_figures(pages, fold.tested)
+        rankings[name] = Rankings.of_ranks(rank, pages[given], part_of)._replace(page_figures=figures)
+    sales = fold.sales[given]
+    rare, new = (sales > 0) & (sales < RARE_SALES), sales == 0
+    counts = {
+        _HID_A_NEW_ITEM: int((~fold.known[hidden]).sum()),
+        f"of them gave a rare item, which training saw under {RARE_SALES} times": int(rare.sum()),
+        "of them gave a new item, which training never saw": int(new.sum()),
+    }
+    return Results(rankings, counts, {"rare_hit": rare, "new_hit": new})
 
 
-# Each task, and the most items of a test basket that it gives.
-TASKS: dict[str, tuple[Callable[[Fold, Mapping[str, Learner], int, list[str]], dict[str, Rankings]], int]] = {
-    "cart": (complete_carts, -1),
-    "page": (fill_pages, 1),
+TASKS: dict[str, Callable[[Fold, Mapping[str, Learner], int, list[str]], Results]] = {
+    "cart": complete_carts,
+    "page": fill_pages,
+    "next": predict_orders,
 }
+
+
+def joined(folds: Sequence[Results]) -> tuple[dict[str, Rankings], dict[str, int]]:
+    """The rankings and the counts of all folds."""
+    first, rankings = folds[0], {}
+    parts = {name: np.concatenate([fold.parts[name] for fold in folds]) for name in first.parts}
+    for method in first.rankings:
+        whole = Rankings.of_folds([fold.rankings[method] for fold in folds])
+        apart = {name: whole.hit[mask].mean() if mask.any() else np.nan for name, mask in parts.items()}
+        rankings[method] = whole._replace(page_figures={**whole.page_figures, **apart})
+    return rankings, {caption: sum(fold.counts[caption] for fold in folds) for caption in first.counts}

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from stablegraph import __version__
 from stablegraph.data.errors import InputError, counted
 from stablegraph.data.frame import cell_text
-from stablegraph.evaluation.scorecard import PAGE_FIGURES, Scorecard, hits_by_method
+from stablegraph.evaluation.scorecard import PAGE_FIGURES, RARE_SALES, Scorecard, hits_by_method, measure_name
 from stablegraph.explain.names import clipped
 from stablegraph.explain.nouns import environment_nouns
 from stablegraph.graph import Graph
@@ -36,6 +36,9 @@ def _score_page(card: Scorecard) -> dict[str, Any]:
         ]
         mixes = line_chart(Axis(0, 10, list(enumerate(card.mixes["mix"][:11]))), np.arange(11), lines[::-1])
     return {
+        "ranked": sorted(card.summary, key=lambda row: -row["hit"]),
+        "hit": measure_name(card.task, card.k),
+        "rare_sales": RARE_SALES,
         "styles": styles,
         "hits": hits,
         "hit_axis": Axis.round(np.concatenate([hits[method] for method in methods])),
