@@ -58,8 +58,11 @@ def test_a_saved_model_opens_with_its_results(path, tmp_path):
     assert (graph.method, graph.settings, dict(graph.account.counts)) == tuple(expected["about"])
     sg.write_report(graph, tmp_path / "report.html")
     assert "#node?id=" in (tmp_path / "report.html").read_text()
-    for what in set(expected) & {"campaigns", "changes"}:
+    for what in set(expected) & {"campaigns", "changes", "categories"}:
         assert list(graph.table(what)["source"]) == expected[what]
+    if "page" in expected:
+        item, partners = expected["page"]
+        assert list(graph.explain(item).page["recommended"][: len(partners)]) == partners
     if "next_order" in expected:
         customer, items = expected["next_order"]
         assert list(graph.recommend([], k=5, customer=customer)["item"]) == items

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from stablegraph.recommendation.recommender import Recommender, Request
     from stablegraph.recommendation.rules import Catalogue
 
+_PARTNERS_EXPLAINED = 10
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Graph:
@@ -140,13 +142,19 @@ class Graph:
         Parameters
         ----------
         node : str
-            An id or a label.
+            An id or a label, or a category's path or name.
         other : str, optional
             The pair's second node.
         """
         from stablegraph.explain.answers import explain
 
-        return explain(self.model, node, other)
+        return explain(self.model, node, other, self._page)
+
+    def _page(self, item: str) -> Frame:
+        from stablegraph.recommendation.pages import Pages
+
+        pages = Pages(self.model.item_graph(), self.catalogue)
+        return pages.table(pages.items.indices([item]), _PARTNERS_EXPLAINED)
 
     def plot(self, node: object = None, other: object = None, *, ax: Any = None, top: int | None = None) -> Any:
         """Draw the network, a node's links, or a pair across environments, and return the Matplotlib figure.

@@ -57,7 +57,7 @@ def loaded(members, path):
 
 
 def use(graph, folder):
-    for what in ("links", "nodes", "campaigns", "changes", "misses"):
+    for what in ("links", "nodes", "campaigns", "changes", "categories", "misses"):
         with suppress(sg.InputError):  # no model has them all
             graph.table(what)
     with suppress(sg.InputError):  # a graph of variables can't recommend

@@ -13,6 +13,7 @@ import stablegraph as sg
 from stablegraph.model.schema.common import FORMAT_VERSION
 from stablegraph.simulate.shop import BUNDLE, ERRANDS, simulate_shop
 from stablegraph.simulate.table import simulate_table
+from tests import grocer
 from tests.regulars import regulars
 
 
@@ -25,6 +26,9 @@ def graphs():
     yield "cosine", sg.learn(lines, sg.Cosine(), env="store")
     yield "sgl", sg.learn(lines, sg.SGL(steps=25), env="store")
     yield "ranker", sg.learn(regulars().query("item < 'item 070'"), customer="customer", time="time")
+    products = grocer.catalogue().query("type in ('pasta', 'sauce', 'tea', 'jam', 'other') and item.str[-1] < '3'")
+    sales = grocer.lines(4000).merge(products[["item"]]).assign(env=lambda sales: sales.env % 2)
+    yield "categories", sg.learn(sales, env="env", catalogue=products, category=grocer.CATEGORY)
     planted = simulate_table()
     table = planted.table.to_pandas().assign(side=np.arange(len(planted.table)) % 2)
     table.loc[table.side == 1, "iron"] = 200 - table.iron
@@ -55,6 +59,9 @@ def results(graph):
     if getattr(graph.model, "ranker", None):
         customer = graph.model.ranker.history.customers.ids[0]
         found["next_order"] = customer, list(graph.recommend([], k=5, customer=customer)["item"])
+    if getattr(graph.model, "categories", None):
+        found["categories"] = list(graph.table("categories")["source"])
+        found["page"] = "pasta 12", list(graph.explain("pasta 12").page["recommended"][:2])
     return found
 
 

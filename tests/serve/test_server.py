@@ -136,9 +136,10 @@ def test_unknown_items_are_named_and_no_customer_is_logged(server):
 @pytest.mark.parametrize("k", [1, 5])
 def test_every_page_is_that_of_export(server, tmp_path, k):
     graph = sg.load(server.model)
-    sg.export(graph, tmp_path / "feed.parquet", per_item=k, catalogue=server.catalogue)
+    sg.export(graph, tmp_path / "feed.parquet", per_item=k, fill=True, catalogue=server.catalogue)
     pages = [server.ask(f"/pages?item={item.replace(' ', '%20')}&k={k}")[1]["items"] for item in graph.ids]
-    assert [row for page in pages for row in page] == pd.read_parquet(tmp_path / "feed.parquet").to_dict("records")
+    served = pd.DataFrame([row for page in pages for row in page]).astype({"q_value": float})
+    pd.testing.assert_frame_equal(served, pd.read_parquet(tmp_path / "feed.parquet"), check_dtype=False)
     assert any(pages)
 
 

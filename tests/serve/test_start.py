@@ -52,7 +52,8 @@ def test_any_item_graph_is_served_with_no_catalogue(name, tmp_path):
 
     graph = sg.load(MODEL.parents[1] / f"{name}.sg")
     shop = Shop(graph, None)
-    sg.export(graph, tmp_path / "feed.parquet", per_item=2)
+    sg.export(graph, tmp_path / "feed.parquet", per_item=2, fill=True)
     pages = [row for item in graph.ids for row in shop.page(item, 2)]
-    assert pages == pd.read_parquet(tmp_path / "feed.parquet").to_dict("records") != []
+    assert pages
+    pd.testing.assert_frame_equal(pd.DataFrame(pages), pd.read_parquet(tmp_path / "feed.parquet"), check_dtype=False)
     assert list(shop.recommend(graph.ids[:1], 3, None, ())[0]) == list(graph.recommend(graph.ids[:1], 3))

@@ -10,7 +10,7 @@ import numpy as np
 from stablegraph.baskets.counting.partners import category_pairs
 from stablegraph.baskets.executor import Executor
 from stablegraph.baskets.learners.stable import Stable
-from stablegraph.baskets.page_counts import added, count_for_pages
+from stablegraph.baskets.page_counts import added, count_for_pages, without_campaigns
 from stablegraph.baskets.pipeline import graph_alone
 from stablegraph.data import limits
 from stablegraph.data.arrays import Array, SparseRows, offsets
@@ -63,7 +63,7 @@ def _learn_level(executor: Executor, grouping: _Grouping) -> Level:
         graph = graph_alone(Stable(), executor.rolled_up(of_sold, categories)).model.item_graph()
     met = _largest_of_each_row(executor.total(category_pairs, added, of_sold, len(categories)))
     named = np.array([bool(path[-1]) for path in paths])
-    return Level(column=column, graph=graph, named=named, category_of=category_of, met=met)
+    return Level(column=column, graph=graph, named=named, category_of=category_of, met=without_campaigns(met, graph))
 
 
 def _unlisted_note(items: Vocabulary, classification: Classification) -> list[str]:
@@ -129,7 +129,7 @@ def learn_with_categories(
         replace(
             model,
             vocabulary=_labelled(model.vocabulary, classification.labels),
-            page_counts=count_for_pages(executor),
+            page_counts=count_for_pages(executor, model),
             categories=Categories(levels=levels, unsold=_labelled(Vocabulary(unsold), classification.labels)),
             account=model.account.extended(*notes, counts={name: count for name, count in counts.items() if count}),
         )

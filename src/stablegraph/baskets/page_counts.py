@@ -8,7 +8,7 @@ from stablegraph.baskets.counting.margins import Margins
 from stablegraph.baskets.counting.partners import companion_weights, partner_rows
 from stablegraph.baskets.executor import Executor
 from stablegraph.data.arrays import Array, SparseRows
-from stablegraph.model.baskets import PageCounts
+from stablegraph.model.baskets import BasketModel, PageCounts
 from stablegraph.recommendation.estimates import PRIOR_WEIGHT, appeal_of
 
 _PARTNERS = 200  # kept for each item: enough for a page to outlast a catalogue's filter
@@ -35,11 +35,25 @@ def _recency(executor: Executor, item_baskets: Array) -> Array:
     return np.asarray((recent + 1) / (item_baskets * recent.sum() / lines + 1))
 
 
-def count_for_pages(executor: Executor) -> PageCounts:
+def without_campaigns(met: SparseRows, model: BasketModel) -> SparseRows:
+    """Takes each campaign's baskets out of its pair's count, or last spring's promotion would stay on the page."""
+    tests, size = model.evidence, len(model.vocabulary)
+    rows, in_campaigns = SparseRows.from_scipy(met.to_scipy(size)), model.summed_by_pair(tests.campaigns.together)
+    surged = np.flatnonzero(in_campaigns)
+    # One basket stays, so that the pair is still known to have met.
+    shares = np.maximum(tests.together[surged] - in_campaigns[surged], 1) / tests.together[surged]
+    first, second = np.divmod(tests.pairs[surged], size)
+    for at in (rows.positions(first, second), rows.positions(second, first)):
+        rows.data[at[at >= 0]] *= shares[at >= 0]
+    return rows
+
+
+def count_for_pages(executor: Executor, model: BasketModel) -> PageCounts:
     margins = executor.total(Margins.of, Margins.total, len(executor.environments))
     companions, item_baskets = executor.total(companion_weights, added), margins.item_baskets()
     recency = _recency(executor, item_baskets)
     prior = PRIOR_WEIGHT * companions / max(companions.sum(), 1)
     shared = prior, appeal_of(item_baskets, recency), _PARTNERS, margins.tie_order()
     met = SparseRows.stack(executor.scan("Counting partners for pages", partner_rows, *shared))
+    met = without_campaigns(met, model)
     return PageCounts(met=met, companions=companions.astype(np.float32), recency=recency.astype(np.float32))

@@ -16,7 +16,7 @@ from stablegraph.baskets.evidence.plan import Chosen, plan_tests
 from stablegraph.baskets.evidence.scan import Scanned, compiling_ahead, scan_pairs
 from stablegraph.baskets.evidence.verdicts import gather_evidence
 from stablegraph.baskets.executor import Executor, ThreadExecutor
-from stablegraph.data.arrays import Array, SparseRows
+from stablegraph.data.arrays import Array, SparseRows, offsets, row_indices
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError, warn
 from stablegraph.graph import Graph
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from stablegraph.recommendation.scoring import Scorer
 
 _COUNTS_HINT = "See the plain counts with `learner=Cooccurrence()`."
+# Every pair of this many best sellers is recorded, or of fewer if their counts by environment would pass the budget.
+_BEST_SELLERS, _BEST_SELLER_COUNTS = 200, 250_000
 
 
 class Weighed(NamedTuple):
@@ -100,6 +102,19 @@ def run_pipeline(learner: PipelineLearner, executor: Executor, weighed: Weighed 
     return Graph(replace(cast(BasketModel, model), ranker=ranker, account=model.account.extended(*notes)))
 
 
+def _with_best_sellers(frequent: SparseRows, margins: Margins) -> SparseRows:
+    """Adds every pair of best sellers to the frequent pairs, whose counts are kept. Users ask about those first."""
+    count = min(math.isqrt(2 * _BEST_SELLER_COUNTS // len(margins.environment_sizes)), _BEST_SELLERS)
+    best = margins.tie_order().item_at[:count].astype(np.int32)
+    commoner, rarer = (best[end] for end in np.triu_indices(len(best), 1))
+    rows = np.concatenate([row_indices(frequent.indptr), rarer])
+    order = np.argsort(rows, kind="stable")
+    partners = np.concatenate([frequent.indices, commoner])
+    # The most baskets that a pair could share stands in for its count, by which it claims a place.
+    counts = np.concatenate([frequent.data, margins.item_baskets()[rarer].astype(np.float32)])
+    return SparseRows(offsets(np.bincount(rows, minlength=len(frequent.indptr) - 1)), partners[order], counts[order])
+
+
 def _run_tests(
     learner: PipelineLearner, executor: Executor, weighed: Weighed | None
 ) -> tuple[Margins, SparseRows, tuple[str, ...], Chosen, list[Scanned]]:
@@ -112,6 +127,7 @@ def _run_tests(
                 *executor.scan("Looking for campaigns", frequent_and_vetoed, Moments.of(margins)), strict=True
             )
             frequent, vetoes = SparseRows.stack(rows), np.concatenate(found)
+        frequent = _with_best_sellers(frequent, margins)
         chosen, shared = plan_tests(executor, margins, weights, incoming or transposed(weights), frequent, vetoes)
     return margins, weights, notes, chosen, executor.scan("Testing the links", scan_pairs, *shared)
 
@@ -153,7 +169,10 @@ def graph_alone(learner: PipelineLearner, executor: Executor, weighed: Weighed |
 def _why_empty(learner: PipelineLearner, margins: Margins, vetoed: Array) -> str:
     sizes = margins.environment_sizes
     if margins.item_baskets().sum() <= sizes.sum():
-        return "Counting found no pair: every basket holds a single item. Check that `basket` names the right column."
+        return (
+            "Counting found no pair: every basket holds a single item. Check that `basket` names the right column, "
+            "or add `layout='list'` if each cell is a list of items."
+        )
     if len(sizes) > 1 and sizes.max() == 1:
         return "Centring left no pair: each environment has a single basket. Check that `env` names the right column."
     if vetoed.any():

@@ -10,12 +10,12 @@ from stablegraph.cli import console, options
 
 def explain(
     model: options.Model,
-    node: Annotated[str, Argument(metavar="NODE", help="An item or a variable, by id or label.")],
+    node: Annotated[str, Argument(metavar="NODE", help="An item, category or variable, by id or name.")],
     other: Annotated[str | None, Argument(metavar="NODE", help="A second one, for the verdict on the pair.")] = None,
 ) -> None:
     """Show a node's links with their evidence, or why a pair is linked or not."""
     from stablegraph.api import load
-    from stablegraph.explain.explanation import ROWS_PRINTED
+    from stablegraph.explain.explanation import PAGE_TITLE, ROWS_PRINTED
 
     with console.session():
         graph = load(model)
@@ -28,3 +28,6 @@ def explain(
         console.show(answer.table.head(ROWS_PRINTED))
     if len(answer.table) > ROWS_PRINTED:
         console.say(f"… {len(answer.table):,} rows in all. Graph.explain gives every row in Python.")
+    if answer.page:
+        console.say(f"\n{PAGE_TITLE}")
+        console.show(answer.page)

@@ -47,9 +47,9 @@ def _rounded(ratio: float) -> str:
 class BasketPair:
     """The arrays have an entry for each of the `environments` that have both items."""
 
-    def __init__(self, model: BasketModel, links: Any, first: int, second: int) -> None:
-        """`links` is `model.undirected()`."""
-        self.model, self.links, self.ends = model, links, (first, second)
+    def __init__(self, model: BasketModel, links: Any, first: int, second: int, things: str = "items") -> None:
+        """`links` is `model.undirected()`, and `things` says what the model's nodes are."""
+        self.model, self.links, self.ends, self.things = model, links, (first, second), things
         self.noun, self.nouns = environment_nouns(model)
         (own, own_counts), (other, other_counts) = map(model.item_counts.row, self.ends)
         self.environments, in_own, in_other = np.intersect1d(own, other, assume_unique=True, return_indices=True)
@@ -113,14 +113,16 @@ class BasketPair:
     def _reasoned(self) -> tuple[str, list[str]]:
         tests = self.model.evidence
         if not len(self.environments):
-            return _HEADLINES[Verdict.TOO_LITTLE], [f"No {self.noun} has both items, so they had no chance to meet."]
+            return _HEADLINES[Verdict.TOO_LITTLE], [
+                f"No {self.noun} has both {self.things}, so they had no chance to meet."
+            ]
         if self.model.caveat:
             counts = f"They {self._met(self.together.sum(), self.expected.sum())}." if self.row >= 0 else ""
             return _HEADLINES[Verdict.UNTESTED], [counts, self.model.caveat]
         if self.test < 0:
             return _UNRECORDED, [
-                "The model keeps counts only for links that come near to passing, for campaigns, and for each item's "
-                "strongest links and most frequent partners."
+                "The model keeps counts only for links that come near to passing, for campaigns, for the best sellers, "
+                f"and for the strongest links and most frequent partners of all {self.things}."
             ]
         verdict, q_value = Verdict(tests.verdicts[self.test]), float(tests.q_values[self.test])
         together, expected = int(tests.together[self.test]), float(tests.expected[self.test])
@@ -147,7 +149,8 @@ class BasketPair:
                 rest = together - in_campaigns[0], expected - in_campaigns[1]
                 return f"A campaign in {places}", [f"There they {surge}. Elsewhere they {self._met(*rest)}."]
             case Verdict.CHANCE:
-                reason = "Items this popular, in baskets of these sizes, meet about that often by accident."
+                reason = f"{self.things.capitalize()} this popular, in baskets of these sizes, "
+                reason += "meet about that often by accident."
             case Verdict.INDIRECT:
                 why = self._carriers() if together > expected else "their other links account for it"
                 reason = f"That is no accident, but {why}."
@@ -204,7 +207,7 @@ class BasketPair:
         for end in self.ends:
             others = others[self.model.passing(np.full(len(others), end), others, LEVEL)]
         if not len(others):
-            return "both items have stronger partners"
+            return f"both {self.things} have stronger partners"
         return f"both go with {listing(map(self.model.vocabulary.display, others[:3]))}"
 
     def _outcome(self) -> str:
@@ -214,11 +217,11 @@ class BasketPair:
         link = f"a {'positive' if self.weight > 0 else 'negative'} weight of {weight}"
         if self.model.caveat or (self.test >= 0 and tests.verdicts[self.test] == Verdict.HOLDS):
             return f"Their link has {link}."
-        return f"The graph gives them {link}, which serves only to score carts."
+        return f"The graph gives them {link}, which serves only to score carts." if self.things == "items" else ""
 
 
-def pair(model: BasketModel, first: int, second: int) -> tuple[tuple[str, str], Frame]:
-    found = BasketPair(model, model.undirected(), first, second)
+def pair(model: BasketModel, first: int, second: int, things: str = "items") -> tuple[tuple[str, str], Frame]:
+    found = BasketPair(model, model.undirected(), first, second, things)
     return found.words(), found.table(ROWS_PRINTED)
 
 
@@ -241,9 +244,7 @@ def node(model: BasketModel, item: int, partners: Array, links: str) -> tuple[st
     )
     such_as = ", such as" if len(own) > 3 else ""
     remark = f" It was in {counted(len(own), 'campaign')}{such_as} with {named}." if len(own) else ""
-    passing = int(model.passing(*ends, LEVEL).sum())
-    verb = "holds" if passing == 1 else "hold"
-    return f"{opening} Of these, {passing:,} {verb} at a false discovery rate of {LEVEL}.{remark}", columns
+    return f"{opening} Only those that pass at a false discovery rate of {LEVEL} count.{remark}", columns
 
 
 def summary(model: BasketModel) -> str:

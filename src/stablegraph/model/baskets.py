@@ -235,6 +235,11 @@ class BasketModel(Model):
         labels = [name for name in links.columns if name.endswith("_label")]
         return Frame({name: links[name] for name in (*links.columns[:6], *labels, *links.columns[6:])})
 
+    def summed_by_pair(self, of_campaigns: Array) -> Array:
+        """For each pair of `evidence`, the sum of its campaigns' values."""
+        at = locate(self.evidence.pairs, self.evidence.campaigns.pairs)
+        return np.bincount(at[at >= 0], of_campaigns[at >= 0], len(self.evidence.pairs))
+
     def campaigns(self, fdr: float | None = None) -> Frame:
         found, names = self.require_tests().campaigns, self.vocabulary
         if fdr is not None:

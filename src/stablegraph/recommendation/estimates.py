@@ -9,7 +9,7 @@ import numpy as np
 from stablegraph.data.arrays import Array, SparseRows
 from stablegraph.model.baskets import BasketModel, PageCounts
 
-PRIOR_WEIGHT = 500.0  # the weight of companions at which an item's own counts and its category's count equally
+PRIOR_WEIGHT = 400.0  # the weight of companions at which an item's own counts and its category's count equally
 _COMMON_LINES = 1000  # an item with many more lines than this is held back for its popularity
 
 
@@ -30,7 +30,8 @@ def _from_recorded_pairs(model: BasketModel) -> PageCounts:
     # Chance by these rough companions is too low for items of large baskets. So each count is moved to lie as far above
     # it as the real one lies above the test's chance, where the model has that.
     rough = companions[first] * companions[second] / max(companions.sum(), 1)
-    counts = weight * tests.together + np.nan_to_num(rough - weight * tests.expected)
+    lasting = tests.together - model.summed_by_pair(tests.campaigns.together - tests.campaigns.expected)
+    counts = weight * lasting + np.nan_to_num(rough - weight * tests.expected)
     met = (tests.together > 0) & (counts > 0)
     half = coo_array((counts[met], (first[met], second[met])), shape=(size, size))
     return PageCounts(met=SparseRows.from_scipy(half + half.T), companions=companions, recency=np.ones(size))
@@ -60,7 +61,7 @@ class Estimates:
             path, self._levels, self._parents, self._companions, strict=True
         ):
             lifts = lifts[parent_of]
-            if category >= 0:
+            if category >= 0 and level.named[category]:
                 partners, counts = level.met.row(category)
                 lifts *= PRIOR_WEIGHT
                 lifts[partners] += counts * companions.sum() / np.maximum(companions[partners], 1e-9)

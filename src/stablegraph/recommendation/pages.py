@@ -18,6 +18,7 @@ from stablegraph.runtime.compiled import bare_kernel
 _BORROWED = 200  # the partners that an item's categories put forward
 _POOL = 20_000  # the items from which they choose: the most promising of each finest category
 _LEAST_POOL_PER_CATEGORY = 10
+_REPEAT = 0.9  # a partner keeps this much of its score for each one of its finest category that is above it
 _BASES = np.array(["category", "estimate", "link"], object)
 
 
@@ -63,9 +64,10 @@ def _fill_pages(
                 candidates[total] = partner
                 total += 1
         for slot, partner in enumerate(candidates[:total]):
-            prior = items.chance[partner] * lifts[items.finest_of[partner]]
-            share = (counts[partner] + PRIOR_WEIGHT * prior) / (companions + PRIOR_WEIGHT)
-            scores[slot] = (share - items.chance[partner]) * items.appeal[partner] if items.shown[partner] else np.nan
+            chance, lift = items.chance[partner], lifts[items.finest_of[partner]]
+            excess = counts[partner] - companions * chance + PRIOR_WEIGHT * chance * (lift - 1)
+            score = excess / (companions + PRIOR_WEIGHT) * items.appeal[partner]
+            scores[slot] = score if items.shown[partner] else np.nan
             families[slot] = items.family_of[partner]
 
         taken = items.family_of[item]
@@ -82,6 +84,10 @@ def _fill_pages(
             lists.scores[rows[at], place] = highest
             lists.met[rows[at], place] = counts[candidates[best]] > 0
             taken = families[best]
+            if len(lifts) > 1:
+                for slot, partner in enumerate(candidates[:total]):
+                    if scores[slot] > 0 and items.finest_of[partner] == items.finest_of[candidates[best]]:
+                        scores[slot] *= _REPEAT
         for partner in candidates[:total]:
             counts[partner] = 0
 

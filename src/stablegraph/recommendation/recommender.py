@@ -1,19 +1,22 @@
 """From carts as people name them to a table of recommendations."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from stablegraph.data.arrays import Array, row_indices
+from stablegraph.data.arrays import Array, offsets, row_indices
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError, counted, holding_warnings, listing, warn
 from stablegraph.data.frame import Frame
 from stablegraph.data.pairs import distinct
-from stablegraph.data.vocabulary import Vocabulary, object_text
+from stablegraph.data.vocabulary import Vocabulary, id_texts, object_text
 from stablegraph.model.baskets import BasketModel
 from stablegraph.model.pair_tests import Verdict
-from stablegraph.recommendation.rules import Catalogue, barred_items, known_items
+from stablegraph.recommendation.new_items import blended
+from stablegraph.recommendation.pages import Pages
+from stablegraph.recommendation.rules import Assortment, Catalogue, barred_items, known_items
 from stablegraph.recommendation.scoring import Scorer, check_places, take_carts
 from stablegraph.runtime.compiled import bare_kernel
 
@@ -76,6 +79,7 @@ class Recommender:
 
     def __init__(self, model: BasketModel) -> None:
         self._model, self._reranker = model, None
+        self._latest_pages: tuple[Catalogue | None, Pages] | None = None
         self._scorer = Scorer(model.weights, model.popularity if len(model.item_shares) else None)
         if model.ranker is not None:
             from stablegraph.recommendation.ranker.reranker import Reranker
@@ -111,7 +115,14 @@ class Recommender:
                 self.for_items(cart, request)
                 self.for_items(cart, request, customer="")
         self._scorer.top(np.array([0, 0]), np.zeros(0), 1)  # some situations have no ranker
-        self._names(request).lookup("")  # no item has this id, so the labels are indexed too
+        self._cart_names(request).lookup("")  # no item has this id, so the labels are indexed too
+
+    def pages(self, catalogue: Catalogue | None) -> Pages:
+        """Those of the latest catalogue are kept, as preparing them takes a pass over the items."""
+        latest = self._latest_pages
+        if latest is None or latest[0] is not catalogue:
+            latest = self._latest_pages = catalogue, Pages(self._model, catalogue)
+        return latest[1]
 
     def customer_indices(self, ids: Sequence[str]) -> Array:
         """As `top` takes them: -1 for a customer of whom the model holds no basket."""
@@ -121,7 +132,7 @@ class Recommender:
         self, items: Iterable[object], request: Request, customer: object = None, suggest: bool = False
     ) -> Frame:
         """`suggest` adds the nearest names to the warning, which takes a pass over the items."""
-        indices = known_items(self._names(request), items, "items", suggest)
+        indices = known_items(self._cart_names(request), items, "items", suggest)
         customers = None
         if customer is not None:
             name = object_text(customer).strip()
@@ -131,8 +142,8 @@ class Recommender:
         return Frame(self._table(np.array([0, len(indices)]), indices, request, customers)[1])
 
     def for_baskets(self, queries: Baskets, request: Request) -> Frame:
-        indices = _matched(self._names(request), queries.items)[queries.indices]
-        size = len(self._model.vocabulary)
+        names = self._cart_names(request)
+        indices, size = _matched(names, queries.items)[queries.indices], len(names)
         # An item may be there twice, by its id and by its label.
         keys = distinct((row_indices(queries.indptr).astype(np.int64) * size + indices)[indices >= 0])
         indptr, customers = np.searchsorted(keys, np.arange(len(queries) + 1) * size), None
@@ -165,7 +176,7 @@ class Recommender:
         if not isinstance(k, int | np.integer) or k < 1:
             raise InputError(f"`k` must be a whole number of at least 1, not {k!r}.")
         environment = self._environment(request.in_env)
-        barred = barred_items(self._names(request), catalogue, request.exclude)
+        barred = self._barred(request)
         if catalogue is None or catalogue.family_of is None:
             return self.top(indptr, indices, k, environment, barred, customers)
 
@@ -188,11 +199,36 @@ class Recommender:
                 _keep_one_per_family(families, carts, longer, rows, (items, scores), short, taken)
         return items, scores
 
+    def _ranked_with_new_items(
+        self, carts: tuple[Array, Array], sold_carts: tuple[Array, Array], request: Request, customers: Array | None
+    ) -> tuple[Array, Array]:
+        """`sold_carts` are the `carts` less the items that never sold."""
+        request = request._replace(exclude=id_texts(request.exclude))  # it is read twice
+        items, scores = self.ranked(*sold_carts, request, customers)
+        with holding_warnings():  # `ranked` has given them
+            barred = self._barred(request)
+        (indptr, indices), sizes, pages = carts, np.diff(sold_carts[0]), self.pages(request.catalogue)
+        for row in np.flatnonzero(np.diff(indptr) > sizes):
+            cart = indices[indptr[row] : indptr[row + 1]]
+            new = cart[cart >= len(self._model.vocabulary)]
+            # A known customer's history counts as one more item. Best sellers alone count for nothing.
+            votes = int(sizes[row]) + int(customers is not None and customers[row] >= 0)
+            best = blended(pages, items[row], votes, cart, new, barred, items.shape[1])
+            items[row] = -1
+            for place, (item, score) in enumerate(best):
+                items[row, place], scores[row, place] = item, score
+        return items, scores
+
     def _table(
         self, indptr: Array, indices: Array, request: Request, customers: Array | None
     ) -> tuple[Array, dict[str, Array]]:
-        """The basket of each recommendation, and its columns."""
-        items, scores = self.ranked(indptr, indices, request, customers)
+        """The basket of each recommendation, and its columns. The carts may hold items that never sold."""
+        sold = indices < len(self._model.vocabulary)
+        if sold.all():
+            items, scores = self.ranked(indptr, indices, request, customers)
+        else:
+            carts, indptr, indices = (indptr, indices), offsets(sold)[indptr], indices[sold]
+            items, scores = self._ranked_with_new_items(carts, (indptr, indices), request, customers)
         basket, place = np.nonzero(items >= 0)
         names, chosen = self._names(request), items[basket, place]
         columns = {"rank": place + 1, "item": names.id_column(chosen), "score": scores[basket, place]}
@@ -219,6 +255,18 @@ class Recommender:
 
     def _names(self, request: Request) -> Vocabulary:
         return self._model.vocabulary if request.catalogue is None else request.catalogue.items
+
+    @cached_property
+    def _assortment(self) -> Assortment:
+        return Assortment.of(self._model)
+
+    def _cart_names(self, request: Request) -> Vocabulary:
+        """The items of `_names`, and after them those that never sold."""
+        return (self._assortment if request.catalogue is None else request.catalogue.assortment).items
+
+    def _barred(self, request: Request) -> Array:
+        barred = barred_items(self._cart_names(request), request.catalogue, request.exclude)
+        return np.asarray(barred[barred < len(self._model.vocabulary)])
 
     def _environment(self, name: str | None) -> int | None:
         environments = self._model.environments

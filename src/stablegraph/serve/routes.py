@@ -44,7 +44,7 @@ class Ranking(BaseModel):
 
 
 class Page(BaseModel):
-    items: list[dict[str, Any]] = Field(description="Best first, with the columns of `stablegraph export --per-item`.")
+    items: list[dict[str, Any]] = Field(description="Best first, with the columns of `export --per-item K --fill`.")
 
 
 class Health(BaseModel):

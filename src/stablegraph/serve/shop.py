@@ -17,7 +17,6 @@ from stablegraph.data.errors import InputError, counted, holding_warnings
 from stablegraph.data.frame import Frame
 from stablegraph.graph import Graph
 from stablegraph.model.file import load_model
-from stablegraph.recommendation.feeds import feed
 
 MOST_K = 1_000
 _POLL_SECONDS = 0.25
@@ -32,15 +31,13 @@ class Shop:
 
     def __init__(self, graph: Graph, catalogue: Path | None) -> None:
         self.graph = graph = graph.with_catalogue(catalogue)
-        self._names = graph.model.vocabulary if graph.catalogue is None else graph.catalogue.items
         graph.recommender.warm_up(graph.catalogue)
-        # A shorter page is the start of a longer one, so this one feed serves every k.
-        self._pages = feed(graph.model, MOST_K, catalogue=graph.catalogue)
-        self._page_starts = np.searchsorted(self._names.indices(self._pages["item"]), np.arange(len(self._names) + 1))
+        self._pages = graph.recommender.pages(graph.catalogue)
+        self._names, sold = self._pages.items, len(graph.ids)
         self.counts = {
             "items": len(self._names),
-            "available": len(self._names) if graph.catalogue is None else int(graph.catalogue.available.sum()),
-            "pages": int(np.count_nonzero(np.diff(self._page_starts))),
+            "available": sold if graph.catalogue is None else int(graph.catalogue.available.sum()),
+            "pages": int(np.count_nonzero(self._pages.lists(np.arange(len(self._names)), 1).partners >= 0)),
             "baskets": int(graph.model.environment_sizes.sum()),
             "customers": graph.recommender.customer_count,
             "environments": len(graph.model.environments),
@@ -58,10 +55,7 @@ class Shop:
     def page(self, item: str, k: int) -> Frame | None:
         """None for an unknown item."""
         index = self._names.lookup(item)
-        if index is None:
-            return None
-        start, stop = self._page_starts[index : index + 2]
-        return self._pages[start : min(start + k, stop)]
+        return None if index is None else self._pages.table(np.array([index]), k)
 
 
 def _stamp(path: Path | None) -> Stamp:

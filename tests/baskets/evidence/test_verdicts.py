@@ -170,7 +170,7 @@ def test_online_retail_has_no_link_once_shuffled_and_no_verdict_against_its_weig
 
 def test_an_item_lists_what_holds_and_names_its_campaigns(shop):
     graph = sg.learn(baskets_of(shop, STORE))
-    assert "Of these, 1 holds" in graph.explain("i000").verdict
+    assert "has 1 link. Only those that pass" in graph.explain("i000").verdict
     assert graph.explain("i000").table["verdict"][0] == "Holds"
     assert "1 campaign with i003 in 'e2'" in graph.explain("i002").verdict
 
