@@ -26,9 +26,9 @@ def graphs():
     yield "cosine", sg.learn(lines, sg.Cosine(), env="store")
     yield "sgl", sg.learn(lines, sg.SGL(steps=25), env="store")
     yield "ranker", sg.learn(regulars().query("item < 'item 070'"), customer="customer", time="time")
-    products = grocer.catalogue().query("type in ('pasta', 'sauce', 'tea', 'jam', 'other') and item.str[-1] < '3'")
+    products = grocer.catalogue().query("item.str.endswith((' 0', ' 12'))")
     sales = grocer.lines(4000).merge(products[["item"]]).assign(env=lambda sales: sales.env % 2)
-    yield "categories", sg.learn(sales, env="env", catalogue=products, category=grocer.CATEGORY)
+    yield "categories", sg.learn(sales, env="env", catalogue=products, category="type")
     planted = simulate_table()
     table = planted.table.to_pandas().assign(side=np.arange(len(planted.table)) % 2)
     table.loc[table.side == 1, "iron"] = 200 - table.iron
