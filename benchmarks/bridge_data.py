@@ -247,12 +247,12 @@ def chained_causes(random, rows=300) -> Planted:
     return Planted(values, np.repeat([0, 1], 30), true, options={"given": "g0"})
 
 
-def markers(random, rows=110, links=True) -> Planted:
+def markers(random, rows=110, links=True, hubs=5) -> Planted:
     """Neighbouring markers are near copies, and the genes share factors. Five hubs drive 20 genes each, and 50 one."""
     crossovers = random.random((rows, 1000)) < np.where(np.arange(1000) % 100, 0.02, 0.5)
     genotypes = 2.0 * (crossovers.cumsum(axis=1) % 2) - 1
     genes = random.normal(size=(rows, 500)) + random.normal(size=(rows, 5)) @ random.normal(0, 0.3, (5, 500))
-    causes = np.r_[np.repeat(random.integers(1000, size=5), 20), random.integers(1000, size=50)][: 150 * links]
+    causes = np.r_[np.repeat(random.integers(1000, size=hubs), 20), random.integers(1000, size=50)][: 150 * links]
     genes[:, : len(causes)] += 0.8 * genotypes[:, causes]
     true = set(zip(causes.tolist(), range(1000, 1500), strict=False))
     return Planted(np.hstack([genotypes, genes]), np.repeat([0, 1], [1000, 500]), true, options={"given": "g0"})
@@ -321,6 +321,8 @@ SCENARIOS: dict[str, Callable[[Random], Planted]] = {
     "chain-0.9": collinear,
     "chain-0.9-weak": partial(collinear, strength=0.7),
     "clusters-0.95": partial(collinear, correlation=0.95, cluster=5, rows=1000),
+    "clusters-0.95-150-rows": partial(collinear, correlation=0.95, cluster=5, rows=150, strength=8),
+    "near-copies-wide": lambda random: markers(random, hubs=0)._replace(options=None),
     "one-factor-0.5": partial(collinear, correlation=0.5, cluster=30, strength=0.5),
     "empty-cells": holes,
     "chain-empty-cells": partial(holes, make=partial(collinear, rows=1500, strength=2)),

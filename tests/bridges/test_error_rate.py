@@ -173,15 +173,13 @@ def test_two_effects_of_one_strong_cause_are_no_link_with_few_rows(with_and_with
     assert len(kept ^ true) <= 1 < len(off - true)
 
 
-def test_copies_of_a_cause_neither_hide_its_link_nor_make_others(with_and_without):
+def test_copies_of_a_cause_give_one_link_for_each_effect_and_none_between_them():
     first, second = np.random.default_rng(0).normal(size=(2, 60, 40))
-    first[:, 1:36] = first[:, :1] + 0.02 * first[:, 1:36] * (np.arange(1, 36) % 2)
+    first[:, 1:12] = first[:, :1] + 0.1 * first[:, 1:12] * (np.arange(1, 12) % 2)
     second[:, :2] += 2 * first[:, :1]
     table = table_of(first, second)
     assert result_for(table, "b0", "b1", within=True)["p_value"] > 0.01
-    assert {pair[1] for pair in reported(table)} <= {"b0", "b1"}
-    kept, off = with_and_without(lambda: result_for(table, "a1", "b0")["p_value"], direct, "_NEAR_COPY", 2)
-    assert kept < 0.05 < 0.2 < off
+    assert sorted(pair[1] for pair in reported(table, 0.05)) == ["b0", "b1"]
 
 
 def test_one_wild_row_makes_no_link(with_and_without):

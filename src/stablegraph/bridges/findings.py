@@ -20,6 +20,7 @@ from stablegraph.data.pairs import locate, pair_keys
 from stablegraph.model.bridge_evidence import ALL, NONE
 
 NO_PAIRS = np.zeros((0, 2), np.int64)
+_CHUNK = 2**20
 
 
 @dataclass(frozen=True)
@@ -103,12 +104,14 @@ def find(scores: Scores, request: Request) -> Findings:
     else:
         families = _scan(DirectLinks(scores, request.factors, sets=request.listed is None), request)
 
-    # A link between sets is reported as its strongest pair, and the others are its look-alikes.
-    passing = families.passing()
-    place, pairs, signs = pairs_in(families.question.terms, passing)
-    direction = np.sign(families.results(passing)[0].partial_r)[place] * signs
-    single = families.results(pairs)[0]
-    agreement = np.nan_to_num(-np.log(np.maximum(single.uncorrected_p, 1e-300)) * np.sign(single.partial_r) * direction)
+    # A link between sets is reported as the pair that correlates most in its direction. The others are its look-alikes.
+    question, passing = families.question, families.passing()
+    place, pairs, signs = pairs_in(question.terms, passing)
+    agreement = np.zeros(len(pairs))
+    in_set = np.flatnonzero(np.bincount(place)[place] > 1)
+    for part in np.array_split(in_set, 1 + len(in_set) * question.columns.shape[1] // _CHUNK):
+        agreement[part] = np.vecdot(*question.columns[question.terms.indptr[pairs[part].T]])
+    agreement *= signs * np.nan_to_num(np.sign(families.results(passing)[0].partial_r), nan=1)[place]
     order = np.lexsort((-agreement, place))
     first = np.diff(place[order], prepend=-1) > 0
     look_alikes = np.column_stack([place, pairs])[order[~first]]

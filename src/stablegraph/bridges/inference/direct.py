@@ -25,7 +25,6 @@ _LEAST_RIDGE = 1e-7  # so that equal columns can be inverted
 _MOST_MODELLED = 300  # columns whose empty cells get the EM algorithm, where a row costs the cube of its gaps
 _GO_BETWEENS = 3
 _AS_STRONG = 0.75  # weaker links than this, against the pair's own, can't account for much of it
-_NEAR_COPY = 0.9  # |r|. To hold such a copy of an end fixed in full would leave nothing of the end to test
 _SEARCHED = 256  # pairs at a time
 _SLAB = 2**22
 
@@ -44,7 +43,6 @@ class DirectLinks(Question):
         group_of, self._variable_of = design.group_of[variable_of], variable_of
         self.terms = Terms(design, *look_alike_sets(table[design.indptr[:-1]], design)) if sets else Terms(design)
         self.columns = unit(self.terms.columns_from(table)[:, :rows])
-        self._table = table[:, :rows]
         self._ridges = None if self.exact else Ridges(table, group_of, self.terms, self.freedom)
 
         # One Λ serves for the residuals and the screen. Each column is divided by the root of its ridge, so Λ = I.
@@ -120,16 +118,13 @@ class DirectLinks(Question):
             pairs = pairs[:, ::-1]
 
         def links_of(ends: Array, columns: Array | slice) -> Array:
-            """Ends by columns: the size of their link if it is clear, and 0 for an end's own columns and its copies."""
+            """Ends by columns: the size of their link if it is clear, and 0 for an end's own columns."""
             sizes = np.abs(self._screen[terms.indptr[ends]] @ screen[columns].T)
             rows, near = np.nonzero(sizes >= clear)
             starts, variables, _ = terms.members
             runs, places = take_runs(starts, ends)
             members = row_indices(runs).astype(np.int64) * len(terms) + variables[places]
             kept = np.isin(rows * len(terms) + self._variable_of[columns][near], members, invert=True)
-            used, place_of = np.unique(near, return_inverse=True)
-            likeness = self.columns[terms.indptr[ends]] @ self._table[columns][used].T
-            kept &= np.abs(likeness[rows, place_of]) < _NEAR_COPY
             links = np.zeros_like(sizes)
             links[rows[kept], near[kept]] = sizes[rows[kept], near[kept]]
             return links

@@ -29,6 +29,7 @@ from stablegraph.data.arrays import Array
 GRID = np.array([0.003, 0.03, 0.1, 0.3, 1, 3, 10, 1e4])
 _KEPT_VALUES = 2**25  # of the decompositions, for the next list of pairs
 _FEW_GROUPS = 20
+_CHUNK = 2**17  # values at a time, which stay in the processor's cache
 _SLAB = 2**21
 
 
@@ -110,42 +111,34 @@ class Ridges:
         group, counts = int(self._terms.group_of[ends[0, 0]]), (go_betweens >= 0).sum(axis=1)
         covariance, found = self._covariance(group, rest), np.zeros((3, len(ends)))
         for alike in by_widths(self._terms, ends, counts):
-            width, held = self._terms.widths[ends[alike[0], 0]], counts[alike[0]]
+            width, held = int(self._terms.widths[ends[alike[0], 0]]), int(counts[alike[0]])
             columns = np.hstack([go_betweens[alike, :held], self._terms.columns_of(ends[alike])])
-            own = (self._term_groups[columns] == group).T[..., None]
-            scales = np.sqrt(np.where(own, covariance.own_variance.ravel(), covariance.rest_variance.ravel()))
-            scales = scales[:, None] * scales
-            identity = np.eye(columns.shape[1])[..., None, None]
-
-            # Taking columns out of K turns their block M of Λ^-½·Zᵀ·K⁻¹·Z·Λ^-½ into (I − M)⁻¹ − I.
-            swept, log_det = _swept(identity - self._products(covariance, columns) * scales)
-            gram, measured = _regressed((-swept - identity) / scales, held)
-            own_det, other_det = _swept(gram[:width, :width])[1], _swept(gram[width:, width:])[1]
-            without = -width * (covariance.log_det.ravel() + log_det) - self._freedom * own_det
-            with_it = without - (self._freedom - held) * (_swept(gram)[1] - own_det - other_det) * measured
-            best = np.arange(len(alike)), with_it.argmax(axis=1)
-            found[:, alike] = without.max(axis=1), with_it[best], (gram[0, width] / gram[width, width])[best]
+            is_own = (self._term_groups[columns] == group)[..., None]
+            used, places = np.unique(columns, return_inverse=True)
+            axes, places = self._term_axes[used], places.reshape(columns.shape)
+            own = axes @ covariance.own.mT
+            step = 1 + _CHUNK // (columns.shape[1] * len(rest) * max(axes.shape[1], columns.shape[1] * len(GRID)))
+            for part in (slice(start, start + step) for start in range(0, len(alike), step)):
+                products = _products(covariance, axes[places[part]], own[:, places[part]])
+                variances = np.where(is_own[part], covariance.own_variance.ravel(), covariance.rest_variance.ravel())
+                without, with_it, slopes = self._fit(products, variances.swapaxes(0, 1), covariance, held, width)
+                best = np.arange(len(slopes)), with_it.argmax(axis=1)
+                found[:, alike[part]] = without.max(axis=1), with_it[best], slopes[best]
         return found
 
-    def _products(self, covariance: _Covariance, columns: Array) -> Array:
-        """Zᵀ·K⁻¹·Z for each pair's columns: columns by columns by pairs by points of the grid."""
-        used, places = np.unique(columns, return_inverse=True)
-        axes, places = self._term_axes[used], places.reshape(columns.shape)
-        own, step = axes @ covariance.own.mT, 1 + _SLAB // 16 // axes.shape[1]
-
-        def product(one: Array, other: Array) -> Array:
-            whole = (axes[one] * axes[other]) @ covariance.diagonal.T
-            less = (own[:, one] * own[:, other]) @ covariance.gains
-            return np.asarray((whole[..., None] - less.swapaxes(0, 1)).reshape(len(one), -1))
-
-        squares = product(np.arange(len(used)), np.arange(len(used)))
-        products = np.zeros((columns.shape[1], columns.shape[1], len(columns), squares.shape[1]))
-        for row in range(len(products)):
-            products[row, row] = squares[places[:, row]]
-            for column, start in itertools.product(range(row), range(0, len(columns), step)):
-                part = slice(start, start + step)
-                products[row, column, part] = products[column, row, part] = product(*places[part][:, [row, column]].T)
-        return products
+    def _fit(
+        self, products: Array, variances: Array, covariance: _Covariance, held: int, width: int
+    ) -> tuple[Array, ...]:
+        """ℓ₀, ℓ₁ and the slope at each point of the grid. The columns are the go-betweens', then u's, and then v's."""
+        scales = np.sqrt(variances)[:, None] * np.sqrt(variances)
+        identity = np.eye(len(products))[..., None, None]
+        # Taking columns out of K turns their block M of Λ^-½·Zᵀ·K⁻¹·Z·Λ^-½ into (I − M)⁻¹ − I.
+        swept, log_det = _swept(identity - products * scales)
+        gram, measured = _regressed((-swept - identity) / scales, held)
+        own_det, other_det = _swept(gram[:width, :width])[1], _swept(gram[width:, width:])[1]
+        without = -width * (covariance.log_det.ravel() + log_det) - self._freedom * own_det
+        log_wilks = (_swept(gram)[1] - own_det - other_det) * measured
+        return without, without - (self._freedom - held) * log_wilks, gram[0, width] / gram[width, width]
 
     def _group_root(self, group: int) -> Array:
         """As few rows as give the same products of the axes as the group's columns do."""
@@ -167,6 +160,20 @@ class Ridges:
         return _Covariance(diagonal, own, extra / growth, log_det, own_variance, rest_variance)
 
 
+def _products(covariance: _Covariance, axes: Array, own: Array) -> Array:
+    """Zᵀ·K⁻¹·Z for each pair's columns: columns by columns by pairs by points of the grid.
+
+    `axes` has their coordinates, and `own` the products of those with `covariance.own`.
+    """
+    pairs, count = axes.shape[:2]
+    products = np.empty((count, count, pairs, covariance.log_det.size))
+    for row, column in itertools.combinations_with_replacement(range(count), 2):
+        whole = (axes[:, row] * axes[:, column]) @ covariance.diagonal.T
+        less = (own[:, :, row] * own[:, :, column]) @ covariance.gains
+        products[row, column] = products[column, row] = (whole[..., None] - less.swapaxes(0, 1)).reshape(pairs, -1)
+    return products
+
+
 def _regressed(gram: Array, held: int) -> tuple[Array, Array]:
     """The products of the other columns' residuals on the first `held`, and whether anything is left of each."""
     floor = SPENT * np.diagonal(gram).transpose(2, 0, 1)
@@ -184,11 +191,11 @@ def _swept(matrices: Array) -> tuple[Array, Array]:
 
     For many tiny matrices, the sweep operator (Goodnight 1979) is several times as fast as `numpy.linalg`.
     """
-    swept, log_det = matrices, np.zeros(matrices.shape[2:])
+    swept, log_det = matrices.copy(), np.zeros(matrices.shape[2:])
     for at in range(len(matrices)):
         pivot = np.maximum(swept[at, at], 1e-14)
         row = swept[at] / pivot
-        swept = swept - swept[:, at, None] * row
+        swept -= swept[:, at, None] * row
         swept[at], swept[:, at], swept[at, at] = row, row, -1 / pivot
         log_det += np.log(pivot)
     return swept, log_det

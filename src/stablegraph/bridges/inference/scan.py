@@ -104,8 +104,8 @@ def scan_family(question: Question, inside: bool, level: float, complete: bool =
     tests, count = terms.pair_count(inside), shortlist_length(terms)
     pairs = strongest_pairs(question, inside, count)
     usual_ratio = usual_ratio_among(question, pairs)
+    result = results_of(question, pairs, usual_ratio)
     while True:
-        result = results_of(question, pairs, usual_ratio)
         hopeful = benjamini_hochberg(np.nan_to_num(result.uncorrected_p, nan=1), tests) <= level
         if count >= tests or not complete or hopeful[count // 2 :].mean() < _FEW:
             break
@@ -114,7 +114,12 @@ def scan_family(question: Question, inside: bool, level: float, complete: bool =
                 f"Over {MOST_TESTED // 2:,} pairs could pass, which is past the limit. Keep fewer variables, give a "
                 "lower `fdr`, or allow for what they share with `adjust` or `factors`."
             )
-        pairs = strongest_pairs(question, inside, count)
+        more = strongest_pairs(question, inside, count)
+        more = more[np.isin(more @ [len(terms), 1], pairs @ [len(terms), 1], invert=True)]
+        pairs, result = (
+            np.concatenate([pairs, more]),
+            Result(*np.hstack([result, results_of(question, more, usual_ratio)])),
+        )
     q_values, passed = focused_q_values(terms, pairs, np.nan_to_num(result.p_value, nan=1), tests, level)
     return Tested(pairs, result, q_values, passed, tests, usual_ratio)
 
