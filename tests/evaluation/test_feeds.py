@@ -126,9 +126,9 @@ def test_the_filled_pages_are_those_of_export_and_serve_new_products(pasta, tmp_
     card = sg.evaluate(
         lines, [sg.Stable()], task="page", k=2, against=tmp_path / "feed.csv", catalogue=catalogue, **columns
     )
-    assert card.summary["method"].tolist() == ["stable, filled", "stable", "feed.csv", "shrunken cosine", "popularity"]
+    assert card.summary["method"].tolist() == ["stable (filled)", "stable", "feed.csv", "shrunken cosine", "popularity"]
     names = ["hit", "ndcg", "coverage", "most_shown", "sales_covered", "rare_hit", "new_hit"]
-    filled, exported, cosine = (row(card, name) for name in ("stable, filled", "feed.csv", "shrunken cosine"))
+    filled, exported, cosine = (row(card, name) for name in ("stable (filled)", "feed.csv", "shrunken cosine"))
     assert [filled[name] for name in names] == [exported[name] for name in names]
     assert [filled[name] for name in names[-3:]] == [1, 1, 1]
     assert [cosine[name] for name in names[-3:]] == pytest.approx([1 - 334 / 2000, 1, 0])

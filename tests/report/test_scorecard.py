@@ -1,5 +1,7 @@
 """The scorecard's page, for each task and split, in a real Chromium."""
 
+import re
+
 import pytest
 
 import stablegraph as sg
@@ -17,6 +19,10 @@ def lines():
 
 def cells(page, section, place):
     return page.locator(f"#{section} tbody tr > :nth-child({place})").all_inner_texts()
+
+
+def nothing_is_cut_off(page):
+    return page.locator("html, section").evaluate_all("all => all.every(one => one.scrollWidth <= one.clientWidth)")
 
 
 @pytest.mark.parametrize("split", ["unseen", "within"])
@@ -39,17 +45,12 @@ def test_methods_are_ranked_and_every_term_is_defined(show, lines, task, split):
         assert cells(page, "pages", 3) == [f"{share:.0%}" for share in best.sales_covered]
         assert cells(page, "pages", 6) == [f"{hit:.3f}" for hit in best.new_hit]
     assert MARKUP in page.locator("#environments .dots > span").all_inner_texts()
-    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
+    assert nothing_is_cut_off(page)
 
 
 @pytest.mark.parametrize("env", [None, "time:quarter"])
 def test_one_period_has_no_spread(show, lines, env):
     page = show(sg.evaluate(lines, [sg.Cosine()], env=env), width=PHONE)
-    text = page.locator("main").inner_text()
-    assert not [
-        word for word in ("Spread", "Worst", "each environment", "nan") if f" {word} " in f" {' '.join(text.split())} "
-    ]
+    assert not re.search(r"Spread|Worst|in each environment|\bnan\b", page.locator("main").inner_text())
     assert page.locator("#summary th").count() == 5
-    assert page.evaluate(
-        "[...document.querySelectorAll('section')].every(part => part.scrollWidth <= part.clientWidth)"
-    )
+    assert nothing_is_cut_off(page)

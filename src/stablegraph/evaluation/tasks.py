@@ -134,7 +134,7 @@ def predict_orders(fold: Fold, learners: Mapping[str, Learner], k: int, notes: l
 
 
 def _own_feeds(fold: Fold, learners: Mapping[str, Learner], k: int) -> Iterator[tuple[str, OutsideFeed, str]]:
-    """What `export` writes with `per_item`. The first of the default method's kind also has it with `fill`."""
+    """What `export` writes with `per_item`. For the first `Stable`, also what it writes with `fill`."""
 
     def numbered(lines: Frame) -> OutsideFeed:
         item, recommended = (fold.tested.items.indices(lines[name]) for name in ("item", "recommended"))
@@ -149,9 +149,10 @@ def _own_feeds(fold: Fold, learners: Mapping[str, Learner], k: int) -> Iterator[
         with progress.step(f"Testing {name}"):
             fitted = as_pipeline_learner(learner, fold.train)
             graph = fitted if isinstance(fitted, Graph) else graph_alone(fitted, executor)
-            if name == to_fill:
-                yield f"{name}, filled", numbered(_filled(graph, executor, fold.classification, k)), ""
-            yield name, numbered(feed(graph.model, k)), f"{name}, filled" if name == to_fill else ""
+            filled = f"{name} (filled)" if name == to_fill else ""
+            if filled:
+                yield filled, numbered(_filled(graph, executor, fold.classification, k)), ""
+            yield name, numbered(feed(graph.model, k)), filled
 
 
 def _filled(graph: Graph, executor: ThreadExecutor, classification: Classification | None, k: int) -> Frame:
