@@ -1,10 +1,11 @@
 """The test of one pair: does it meet more, or less, than chance predicts, beyond any one environment or customer?
 
 This file is all that lies between a pair's table and its p-value. The steps are numbered as on its page,
-docs/methods/basket-test.md. Read `run_test` first, and call `pair_test` to try it on a table typed by hand.
+docs/methods/basket-test.md, which defines the terms. Read `run_test` first, and call `pair_test` to try it on a table
+typed by hand.
 
-The functions marked `inner` are plain Python here. The scan compiles the same ones, and there they can make no array,
-which is why they loop and are handed the arrays that they write to.
+The functions marked `inner` are plain Python here. `scan.py`, which makes every pair's table, compiles the same ones.
+There they can make no array, which is why they loop and are handed the arrays that they write to.
 """
 
 import math
@@ -19,13 +20,13 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError
 from stablegraph.runtime.compiled import inner
 
-# Baskets of about one size form a class, and each class is this much larger than the last.
+# A basket's size is its number of distinct items. Class k holds the sizes from ratio^(k + 1) up to ratio^(k + 2).
 _SIZE_RATIO = 1.4
 # The class of each size. Class 0 is the baskets of one item, in which no pair can meet. Sizes 2, 3 and 4 to 5 follow.
 _SIZES = np.maximum(np.arange(limits.ITEMS_PER_BASKET + 1), 1)
 CLASS_OF = np.maximum(np.log(_SIZES) // np.log(_SIZE_RATIO) - 1, 0).astype(np.uint8)
 CLASSES = int(CLASS_OF[-1]) + 1
-# Meeting in a small basket says more, so a basket weighs size^-1/2, at the middle size of its class.
+# Meeting in a small basket says more, so a basket weighs size^-1/2, at the geometric middle of its class.
 CLASS_WEIGHTS = (_SIZE_RATIO ** (np.arange(CLASSES) + 1.5)) ** -0.5
 
 # Chance is a model, and may be this share off. With enough baskets, any such error would pass for a link.
@@ -44,15 +45,15 @@ CELL = record_type(
     environment=np.int32,
     size_class=np.uint32,
     together=np.float64,  # the baskets with both items
-    repeats=np.float64,  # of those, the ones that go if the pair's most frequent buyer counts once
+    repeats=np.float64,  # those of the pair's most frequent buyer, less one basket over the whole table
     expected=np.float64,  # the baskets that chance gives both items
 )
 # The sums of one environment's cells.
 ROW = record_type(
     environment=np.int32,
-    first_cell=np.int32,
+    first_cell=np.int32,  # the row's cells are cells[first_cell:stop_cell]
     stop_cell=np.int32,
-    campaign=np.bool_,  # the veto found it, and `is_campaign` agreed
+    campaign=np.bool_,  # set by the scan, where the learner vetoed a surge and `is_campaign` agreed
     included=np.bool_,  # the test clears this as it leaves a row out
     together=np.float64,
     repeats=np.float64,
@@ -67,9 +68,10 @@ ROW = record_type(
 class Buyers(NamedTuple):
     """What is known of the customers. The defaults are for baskets that are all different people's."""
 
-    # Σ n·(n − 1), where n is a customer's baskets with both items, over all customers but the most frequent one.
+    # Ordered pairs of baskets that hold both items and have one buyer: Σ n·(n − 1), where n is a customer's such
+    # baskets. The most frequent buyer is left out.
     same_buyer_pairs: float = 0.0
-    # The chance that two of any pair's baskets are the same customer's by accident.
+    # Σ share², of each customer's share of all the shop's co-occurrences: how often two have one buyer by accident.
     concentration: float = 0.0
     # For each of the two items, the share of its baskets that are repeats by its own most frequent buyer.
     top_shares: tuple[float, float] = (0.0, 0.0)
@@ -142,7 +144,7 @@ def pair_test(
 def run_test(table: PairTable, class_means: Array) -> PairResult:
     """Steps 2 to 6, on a table whose rows `sum_by_environment` has filled.
 
-    `class_means` is a workspace with an entry for each class of size.
+    `class_means` is a workspace, in which step 5 adds up the Poisson mean of each class of size.
     """
     rows = table.rows
     together, repeats = 0.0, 0.0  # in all environments, whatever is left out below
@@ -156,7 +158,7 @@ def run_test(table: PairTable, class_means: Array) -> PairResult:
     sums = sum_included(rows, drop_repeats=False)
     direction = 1 if sums.score > sums.mean_score else -1
     if direction * (sums.together - sums.expected) <= 0:
-        # The weighted score and the plain count disagree, so the lift that people read would contradict the link.
+        # The score and the unweighted count disagree, so the lift that people read would contradict the link.
         return PairResult(1.0, direction, -1, 1.0)
 
     # Step 3: allow for customers, and for chance being slightly off. Each of these works against the link.
@@ -231,10 +233,10 @@ def sum_included(rows: Array, drop_repeats: bool) -> Sums:
 
 @inner
 def is_campaign(together: float, customers: int, expected: float) -> bool:
-    """Whether an environment that the veto found is a campaign, or only has large baskets or a few regulars.
+    """For step 2: whether a surge that the learner vetoed is a campaign, or only large baskets or a few regulars.
 
-    Its customers with both items must exceed e + 3·√(e + 1), where e is the baskets that chance gives. If customers
-    average over two such baskets each, e shrinks in step, since few people can't be as many as their baskets.
+    The environment's customers with both items must exceed e + 3·√(e + 1), where e is `expected`. Unknown customers
+    count one for each basket. As e counts baskets, not people, it is scaled by min(1, 2·customers / together).
     """
     expected *= min(1.0, 2 * customers / max(together, 1.0))
     return customers > expected + _CAMPAIGN_Z_SCORE * math.sqrt(expected + 1)
@@ -252,10 +254,11 @@ def clump_size(baskets: float, same_buyer_pairs: float, concentration: float) ->
 
 
 def habit(baskets: Array, same_buyer_pairs: Array, basket_concentration: float, all_baskets: int) -> Array:
-    """How strongly each item's buyers repeat it: (Σ n·(n − 1) / N − N·c) / √(c·all baskets), and at least 0.
+    """How strongly each item's buyers repeat it: r / √v, as `clump_of_habits` needs it.
 
-    Here n is a customer's baskets with the item, N is their sum, and c is the chance that any two baskets are one
-    customer's. So the numerator is a buyer's repeats beyond accident, and under the root are a customer's visits.
+    Let n be a customer's baskets with the item, N their sum, and h the chance that any two baskets have one buyer.
+    Then r = Σ n·(n − 1) / N − N·h, at least 0, is how often a typical buyer repeats the item beyond accident, and
+    v = h·all_baskets is a typical customer's number of visits.
     """
     repeats = same_buyer_pairs / np.maximum(baskets, 1) - baskets * basket_concentration
     return np.asarray(np.maximum(repeats, 0) / math.sqrt(max(basket_concentration * all_baskets, 1)))
@@ -326,7 +329,7 @@ def p_given_sizes(
 
 @inner
 def p_ignoring_sizes(together: float, plain_expected: float, direction: int, clump: float) -> float:
-    """Step 6: allows for errands that crowd each other out. Among baskets of one size, those look like negative links.
+    """Step 6: allows for items that look like a negative link only as they compete for room in a basket.
 
     This is twice the normal tail of (together − plain_expected) / √(clump·plain_expected), with half a basket of
     continuity correction. It is 1 if the count is on the other side of plain chance.
@@ -359,7 +362,7 @@ def poisson_sum_tail(observed: float, means: Array, weights: Array) -> float:
             heaviest = max(heaviest, weights[at])
     if observed <= 0:
         return min(math.exp(-total), 0.5)
-    t = k = slope = curvature = 0.0
+    t = k = slope = curvature = 0.0  # the last three are K(t), K'(t) and K''(t)
     for step in range(_MOST_NEWTON_STEPS):
         if step:
             # Newton's step on log K'(t), which is nearly straight.
