@@ -26,7 +26,7 @@ def graphs():
     yield "cosine", sg.learn(lines, sg.Cosine(), env="store")
     yield "sgl", sg.learn(lines, sg.SGL(steps=25), env="store")
     yield "ranker", sg.learn(regulars().query("item < 'item 070'"), customer="customer", time="time")
-    products = grocer.catalogue().query("item.str.endswith((' 0', ' 12'))")
+    products = grocer.catalogue()[lambda table: table["item"].str.endswith((" 0", " 12"))]
     sales = grocer.lines(4000).merge(products[["item"]]).assign(env=lambda sales: sales.env % 2)
     yield "categories", sg.learn(sales, env="env", catalogue=products, category="type")
     planted = simulate_table()
