@@ -10,6 +10,7 @@ from stablegraph.data.arrays import Array, SparseRows, offsets, row_indices, tak
 from stablegraph.data.errors import counted
 from stablegraph.data.vocabulary import Vocabulary
 
+DAY = 86_400  # seconds
 _PER_BASKET = ("environment_of", "customer_of", "times", "side_of")
 
 
@@ -36,6 +37,7 @@ class Baskets:
     side_of: Array | None = None  # int8, one per basket; -1 for a basket on neither side
     environment_noun: str = ""  # what one environment is: "month", "file" or a column's name
     source_name: str = ""
+    prices: Array | None = None  # float32, for each entry of `indices`; NaN for an unknown price
 
     @classmethod
     def from_codes(
@@ -74,7 +76,8 @@ class Baskets:
         indptr, positions = take_runs(self.indptr, rows)
         fields = {name: values[rows] for name in _PER_BASKET if (values := getattr(self, name)) is not None}
         ids = None if self.ids is None else _take_text(self.ids, rows)
-        return replace(self, indptr=indptr, indices=self.indices[positions], ids=ids, **fields)
+        prices = None if self.prices is None else self.prices[positions]
+        return replace(self, indptr=indptr, indices=self.indices[positions], prices=prices, ids=ids, **fields)
 
     def take(self, chosen: Array) -> "Baskets":
         """Like `pick`, but environments left empty go."""
@@ -87,8 +90,8 @@ class Baskets:
         stays = kept[self.indices]
         sizes = np.bincount(row_indices(self.indptr)[stays], minlength=len(self))
         indices = (np.cumsum(kept, dtype=np.int32) - 1)[self.indices[stays]]
-        narrowed = replace(self, items=self.items.take(np.flatnonzero(kept)), indptr=offsets(sizes), indices=indices)
-        return narrowed.take(sizes > 0)
+        items, prices = self.items.take(np.flatnonzero(kept)), None if self.prices is None else self.prices[stays]
+        return replace(self, items=items, indptr=offsets(sizes), indices=indices, prices=prices).take(sizes > 0)
 
     def to_scipy(self) -> Any:
         """Baskets by items, as a sparse array of ones. Its columns are in the order of `item_ids`."""

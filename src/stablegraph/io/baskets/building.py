@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stablegraph.data import limits
-from stablegraph.data.arrays import Array
+from stablegraph.data.arrays import Array, SparseRows
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.vocabulary import Vocabulary
 from stablegraph.io.baskets.lines import LineCounts, Lines, composite_key
@@ -19,6 +19,7 @@ from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.cells.dates import parse_times
 from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, from_codes, select
 from stablegraph.io.cells.numbers import MISSING_NUMBER, MISSING_TEXT
+from stablegraph.io.cells.prices import parse_prices
 from stablegraph.io.cells.text import text_array, to_arrow, to_numpy
 
 _OVERSIZED = f"basket of over {limits.ITEMS_PER_BASKET:,} items"
@@ -54,7 +55,7 @@ class DistinctValues(NamedTuple):
 
 @dataclass(frozen=True)
 class Numbering:
-    """The number that each distinct item, environment, customer, time and side stands for."""
+    """The number that each distinct item, environment, customer, time, side and price stands for."""
 
     numbers: dict[str, tuple[Any, Array]]  # for each column, its values as Arrow text and the number of each
     items: Vocabulary
@@ -84,14 +85,18 @@ class Numbering:
             values = distinct.known("contrast", options.sides.missing)
             sides, side_of = options.sides.sides(values)
             numbers["contrast"] = values, side_of
+        if options.price is not None:
+            values = distinct.known("price", MISSING_NUMBER)
+            numbers["price"] = values, parse_prices(values, options.price)
         return cls(numbers, Vocabulary(items.to_pylist()), environments.take(order), dated, customers, sides)
 
     def numbered(self, lines: Lines) -> dict[str, Array]:
-        """Each column but the basket's as numbers. A cell with no value is -1, or NaN among times."""
+        """Each column but the basket's as numbers. A cell with no value is -1, or NaN among times and prices."""
         columns = {}
         for name, (values, numbers) in self.numbers.items():
             positions = pc.index_in(lines[name].dictionary, values).fill_null(to_arrow(np.array([-1], np.int32))[0])
-            table = np.append(numbers, np.array(np.nan if name == "time" else -1, numbers.dtype))[to_numpy(positions)]
+            empty = np.array(np.nan if name in ("time", "price") else -1, numbers.dtype)
+            table = np.append(numbers, empty)[to_numpy(positions)]
             same = table.dtype == np.int32 and np.array_equal(table, _positions(table))
             columns[name] = codes(lines[name]) if same else table[codes(lines[name])]
         return columns
@@ -130,6 +135,8 @@ def group_lines(
         basket, item = basket[counted], item[counted]
     bought = slice(None) if empty_carts is None else item >= 0
     baskets = Baskets.from_codes(basket[bought], item[bought], environment_of, numbering.items, numbering.environments)
+    if "price" in lines:
+        details["prices"] = _lowest_prices(baskets, basket[bought], item[bought], lines["price"][counted][bought])
     baskets = replace(baskets, **details)
     held = np.zeros(len(baskets), bool)
     held[basket] = True
@@ -145,6 +152,13 @@ def group_lines(
         conflicts=conflicts,
     )
     return replace(baskets, ids=ids.dictionary_decode()), counts, basket
+
+
+def _lowest_prices(baskets: Baskets, basket: Array, item: Array, price: Array) -> Array:
+    """For each item of each basket, the lowest price on its lines."""
+    prices = np.full(len(baskets.indices), np.nan, np.float32)
+    np.fmin.at(prices, SparseRows(baskets.indptr, baskets.indices, prices).positions(basket, item), price)
+    return prices
 
 
 def _number_baskets(key: Array, environment: Array, key_total: int) -> tuple[Array, Array, Array]:

@@ -73,7 +73,7 @@ def read_piece(
 
 def _item_lines(loaded: Loaded, part: Any, keys: KeyColumns) -> Source:
     options = keys.options
-    wanted = [*keys.columns, *filter(None, (options.item, options.quantity, options.label))]
+    wanted = [*keys.columns, *filter(None, (options.item, options.quantity, options.label, options.price))]
     return with_header(loaded, str(part), wanted, options.names, ids=[*keys.columns, options.item])
 
 
@@ -92,7 +92,7 @@ def _read_item_lines(source: Source, keys: KeyColumns) -> list[CountedLines]:
         raise InputError(f"`basket` and `item` both name the column '{options.item}'. Name two columns.")
     extras = {
         option: source.position(column, f"`{option}`")
-        for option, column in (("quantity", options.quantity), ("label", options.label))
+        for option, column in (("quantity", options.quantity), ("label", options.label), ("price", options.price))
         if column is not None and (option not in keys.supplied or source.has(column))
     }
 
@@ -101,6 +101,8 @@ def _read_item_lines(source: Source, keys: KeyColumns) -> list[CountedLines]:
         lines = keys.of(columns[1 + len(extras) :], len(item)) | {"item": item}
         headers = _header_again(source, item_at, item, keys.positions, columns[1 + len(extras) :])
         coded = dict(zip(extras, map(encode, columns[1:]), strict=False))
+        if "price" in coded:
+            lines["price"] = coded["price"]
         return clean(lines, options, coded.get("quantity"), coded.get("label"), headers)
 
     return source.scan([item_at, *extras.values(), *keys.positions], convert)
@@ -193,8 +195,10 @@ def _amount(cell: str) -> float:
 
 def sparse_lines(matrix: Any, item: Any, details: dict[str, Any], options: BasketOptions) -> CountedLines:
     """`item` holds an id per column, or is its default for their numbers. `details` hold a value per row."""
-    if options.quantity or options.label or matrix.ndim != 2:
-        raise InputError("A sparse matrix must have a row per basket, and has no column for `quantity` or `label`.")
+    if options.quantity or options.label or options.price or matrix.ndim != 2:
+        raise InputError(
+            "A sparse matrix must have a row per basket, and has no column for `quantity`, `label` or `price`."
+        )
     height, width = matrix.shape
     numbered = isinstance(item, str) and item == BasketOptions.item
     items = _one_each(range(width) if numbered else item, width, "item", "column")

@@ -16,6 +16,7 @@ from stablegraph.data.errors import InputError
 from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, constant, encode, from_codes, select, unify
 from stablegraph.io.cells.numbers import MISSING_NUMBER, MISSING_TEXT, PLACEHOLDERS
+from stablegraph.io.cells.prices import are_refunds
 from stablegraph.io.cells.text import as_text, text_array, text_scalar, to_arrow
 from stablegraph.io.environments import ONLY_ENVIRONMENT
 from stablegraph.io.formats.source import Header, folded
@@ -54,15 +55,15 @@ class LineCounts:
         return cls(**sums)
 
 
-# The columns basket, item, env and any other of `BasketOptions.details`. A line that was set aside stays, with an empty
-# item, if its details may hold for the other lines of its basket.
+# The columns basket, item, env, any price, and any other of `BasketOptions.details`. A line that was set aside stays,
+# with an empty item, if its details may hold for the other lines of its basket.
 Lines = dict[str, DictionaryArray]
 CountedLines = tuple[Lines, LineCounts]
 
 
 def merge_batches(batches: Sequence[CountedLines], options: BasketOptions) -> CountedLines:
     """The batches end to end, each column over distinct values in sorted order."""
-    names = list(dict.fromkeys(["basket", "item", "env", *options.details]))
+    names = list(dict.fromkeys(["basket", "item", "env", *options.details, *(["price"] if options.price else [])]))
     columns = map_ahead(lambda name: unify([lines[name] for lines, _ in batches]), names)
     return dict(zip(names, columns, strict=True)), LineCounts.total([counts for _, counts in batches])
 
@@ -102,6 +103,8 @@ def clean(
         signs = _signs(quantity, kept, str(options.quantity))
         drop("no quantity", np.isnan(signs))
         drop("quantity at zero or below", signs <= 0)
+    if "price" in lines:
+        drop("price below zero", are_refunds(lines["price"].dictionary)[codes(lines["price"])])
     met: frozenset[str] = frozenset()
     if options.exclude:
         drop("excluded item", among(lines["item"], options.exclude))
@@ -111,7 +114,7 @@ def clean(
     counts = LineCounts(len(kept), set_aside=set_aside, excluded=met, labels=labels, placeholders=placeholders)
     if kept.all():
         return lines, counts
-    lines = lines | {"item": _emptied(lines["item"], ~kept)}
+    lines = lines | {name: _emptied(lines[name], ~kept) for name in ("item", "price") if name in lines}
     return {name: select(column, ~nameless if options.details else kept) for name, column in lines.items()}, counts
 
 

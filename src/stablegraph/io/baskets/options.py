@@ -19,6 +19,7 @@ class BasketOptions:
     contrast: str | None = None
     quantity: str | None = None
     label: str | None = None
+    price: str | None = None
     exclude: tuple[str, ...] = ()
     layout: str = "lines"
     names: tuple[str, ...] = ()
@@ -37,6 +38,10 @@ class BasketOptions:
             raise InputError(f"There is no layout '{self.layout}'. Choose lines, list or wide.")
         if self.layout != "lines" and (self.quantity or self.label):
             raise InputError(f"`layout='{self.layout}'` has no column for `quantity` or `label`. Leave them out.")
+        if self.price and self.layout != "lines":
+            raise InputError(f"`layout='{self.layout}'` has no column for `price`. Leave it out.")
+        if self.price and not self.time:
+            raise InputError("`price` needs `time`, since an offer is a lower price on some days. Name that column.")
         check_date_format(self.date_format, self.environments.period, self.time, self.sides.date)
 
     @property

@@ -20,6 +20,7 @@ from stablegraph.io.baskets.layouts import read_lines, sparse_lines
 from stablegraph.io.baskets.lines import CountedLines, LineCounts, Lines, merge_batches
 from stablegraph.io.baskets.lookups import Files, joined, sort_files, supplied_keywords
 from stablegraph.io.baskets.options import BasketOptions
+from stablegraph.io.baskets.prices import with_prices_checked
 from stablegraph.io.baskets.summary import BasketCounts, captioned_counts, summary, warn_about_ids
 from stablegraph.io.cells.dictionary import DictionaryArray, among, codes
 from stablegraph.io.cells.numbers import MISSING_TEXT
@@ -44,6 +45,7 @@ def read_baskets(
     encoding: str = "utf-8",
     sheet: str | None = None,
     date_format: str | None = None,
+    price: str | None = None,
 ) -> Baskets:
     """Read baskets from files or from data in memory.
 
@@ -81,6 +83,8 @@ def read_baskets(
         The sheet of a workbook that has several.
     date_format : str, optional
         How dates are written, such as "%d/%m/%Y", where they leave it open; or "unix" or "excel" for numbers.
+    price : str, optional
+        The column of unit prices, which tells offers from lasting links. It needs `time`. Refunds are set aside.
     """
     sparse = hasattr(source, "tocoo")
     details = {"env": env, "customer": customer, "time": time, "contrast": contrast}
@@ -89,6 +93,7 @@ def read_baskets(
         basket=basket,
         quantity=quantity,
         label=label,
+        price=price,
         exclude=exclude,
         layout=layout,
         names=names,
@@ -103,6 +108,8 @@ def read_baskets(
     del keys, lines
     sizes = BasketCounts.of(baskets, numbering)
     fields = summary(LineCounts.total([read, built]), sizes, numbering, options)
+    if options.price is not None:
+        fields["account"] = with_prices_checked(fields["account"], baskets, options.price)
     return replace(baskets, **sizes.renumbered(baskets), **fields, source_name=source_name(source))
 
 
