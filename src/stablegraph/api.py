@@ -170,9 +170,9 @@ def export(
     path : str, Path or None
         A .csv, .parquet, .xlsx, .graphml or .gexf file. None writes CSV to standard output.
     what : str
-        The table: links, nodes, campaigns, changes, categories or misses.
+        The table: links, nodes, campaigns, changes, categories, bundles or misses.
     fdr : float, optional
-        Only the links or changes whose q-value is at most this.
+        Only the links, changes or bundles whose q-value is at most this.
     top : int, optional
         Only this many of the strongest links, or of the first rows of another table.
     per_item : int, optional

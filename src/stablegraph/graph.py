@@ -67,9 +67,9 @@ class Graph:
         Parameters
         ----------
         what : str
-            links, nodes, campaigns, changes, categories or misses.
+            links, nodes, campaigns, changes, categories, bundles or misses.
         fdr : float, optional
-            Only the links or changes whose q-value is at most this.
+            Only the links, changes or bundles whose q-value is at most this.
         """
         return self.model.table(what, None, fdr)
 

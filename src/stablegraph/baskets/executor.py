@@ -24,6 +24,8 @@ class Executor(Protocol):
     customers: Vocabulary | None
     sides: tuple[str, ...]
     timed: bool  # the baskets have times
+    priced: bool  # their lines have prices, which `baskets` gives
+    scans_whole_baskets: bool  # false if some item is in more baskets than one task can hold
     account: Account
     source_name: str
     environment_noun: str
@@ -73,6 +75,7 @@ def sampled(sizes: Array, customer_of: Array | None, times: Array | None, share:
 
 class ThreadExecutor:
     map = staticmethod(run_on_threads)
+    scans_whole_baskets = True
 
     def __init__(self, baskets: Baskets) -> None:
         require_type(baskets, Baskets, "read_baskets")
@@ -80,7 +83,7 @@ class ThreadExecutor:
         self.items, self.environments, self.account = baskets.items, baskets.environments, baskets.account
         self.customers, self.sides = baskets.customers, baskets.sides or ()
         self.source_name, self.environment_noun = baskets.source_name, baskets.environment_noun
-        self.timed = baskets.times is not None
+        self.timed, self.priced = baskets.times is not None, baskets.prices is not None
 
     def sample(self, lines: int) -> Baskets:
         baskets = self.baskets

@@ -5,10 +5,11 @@ from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from stablegraph.baskets.bundles.search import find_bundles
 from stablegraph.baskets.counting.excess import Moments, frequent_and_vetoed
 from stablegraph.baskets.counting.margins import Margins
 from stablegraph.baskets.counting.rows import transposed
@@ -21,11 +22,11 @@ from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError, warn
 from stablegraph.graph import Graph
 from stablegraph.model.baskets import BasketModel, popularity
-from stablegraph.runtime import progress
 
 if TYPE_CHECKING:
     from stablegraph.recommendation.scoring import Scorer
 
+_NO_BUNDLES = "No bundles were looked for, as some item is in more baskets than one task of the cluster can hold."
 _COUNTS_HINT = "See the plain counts with `learner=Cooccurrence()`."
 # Every pair of this many best sellers is recorded, or of fewer if their counts by environment would pass the budget.
 _BEST_SELLERS, _BEST_SELLER_COUNTS = 200, 250_000
@@ -90,8 +91,11 @@ def first_stage(learner: PipelineLearner, baskets: Baskets) -> "Scorer":
 
 
 def run_pipeline(learner: PipelineLearner, executor: Executor, weighed: Weighed | None = None) -> Graph:
-    """The graph, and a ranker if customers or times are known. `weighed` is for a learner that has done its part."""
-    model = graph_alone(learner, executor, weighed).model
+    """The graph, its bundles, and a ranker if customers or times are known.
+
+    `weighed` is for a learner that has done its part.
+    """
+    model = _with_bundles(*_tested_graph(learner, executor, weighed), executor)
     if executor.customers is None and not executor.timed:
         return Graph(model)
     ranker, notes = None, [f"{learner.name} recommends without customers and times. Only stable has a ranker."]
@@ -99,7 +103,13 @@ def run_pipeline(learner: PipelineLearner, executor: Executor, weighed: Weighed 
         from stablegraph.baskets.ranker.fit import learn_ranker
 
         ranker, notes = learn_ranker(executor, int(model.environment_sizes.sum()), partial(first_stage, learner))
-    return Graph(replace(cast(BasketModel, model), ranker=ranker, account=model.account.extended(*notes)))
+    return Graph(replace(model, ranker=ranker, account=model.account.extended(*notes)))
+
+
+def _with_bundles(model: BasketModel, chosen: Chosen, executor: Executor) -> BasketModel:
+    if not executor.scans_whole_baskets:
+        return replace(model, account=model.account.extended(_NO_BUNDLES))
+    return replace(model, bundles=find_bundles(executor, chosen, model.evidence))
 
 
 def _with_best_sellers(frequent: SparseRows, margins: Margins) -> SparseRows:
@@ -132,10 +142,14 @@ def _run_tests(
     return margins, weights, notes, chosen, executor.scan("Testing the links", scan_pairs, *shared)
 
 
-def graph_alone(learner: PipelineLearner, executor: Executor, weighed: Weighed | None = None) -> Graph:
+def graph_alone(learner: PipelineLearner, executor: Executor) -> Graph:
+    """With no bundles and no ranker."""
+    return Graph(_tested_graph(learner, executor, None)[0])
+
+
+def _tested_graph(learner: PipelineLearner, executor: Executor, weighed: Weighed | None) -> tuple[BasketModel, Chosen]:
     margins, weights, notes, chosen, blocks = _run_tests(learner, executor, weighed)
-    with progress.step("Judging the pairs"):
-        pairs, pair_counts, vetoed, tests = gather_evidence(blocks, chosen, margins, executor.customers is not None)
+    pairs, pair_counts, vetoed, tests = gather_evidence(executor, blocks, chosen, margins)
     changes = None
     if executor.sides:
         from stablegraph.baskets.changes.scan import find_changes
@@ -163,7 +177,7 @@ def graph_alone(learner: PipelineLearner, executor: Executor, weighed: Weighed |
         account=executor.account.extended(*notes),
         why_empty=why_empty,
     )
-    return Graph(model)
+    return model, chosen
 
 
 def _why_empty(learner: PipelineLearner, margins: Margins, vetoed: Array) -> str:

@@ -18,6 +18,7 @@ class What(StrEnum):
     campaigns = "campaigns"
     changes = "changes"
     categories = "categories"
+    bundles = "bundles"
     misses = "misses"
 
 

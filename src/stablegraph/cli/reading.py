@@ -30,6 +30,7 @@ def _columns(
     time: Annotated[str | None, Option(metavar="COL", help="The column that says when.")] = None,
     contrast: Annotated[str | None, Option(metavar="COL[:DATE]", help=_CONTRAST_HELP)] = None,
     quantity: Annotated[str | None, Option(metavar="COL", help="Set aside lines at zero or below.")] = None,
+    price: Annotated[str | None, Option(metavar="COL", help="Unit prices, to tell offers from lasting links.")] = None,
     label: Annotated[str | None, Option(metavar="COL", help="A column of display names for the items.")] = None,
     exclude: Annotated[list[str] | None, Option(metavar="ITEM", help="Leave out this item; repeatable.")] = None,
     layout: Annotated[Layout, Option(help="A line per item, a list per basket, or a 0/1 table.")] = Layout.lines,
@@ -41,7 +42,7 @@ def _columns(
     """Typer reads flags from a signature."""
 
 
-_NO_USE = {"evaluate": ("contrast",), "recommend": ("contrast", "time")}
+_NO_USE = {"evaluate": ("contrast",), "recommend": ("contrast", "time", "price")}
 
 
 def reading_baskets(command: Callable[..., None]) -> Callable[..., None]:

@@ -116,6 +116,8 @@ def _sampled(shard: Shard, share: float) -> Shard:
 
 
 class _OnShards:
+    priced, scans_whole_baskets = False, True
+
     def __init__(self, tasks: Tasks, shards: Shards, timed: bool) -> None:
         self._tasks, self._shards, self.map = tasks, shards.futures, tasks.map
         self.items, self.environments, self.account = shards.items, shards.environments, shards.account
@@ -185,6 +187,7 @@ class DealingExecutor(_OnShards):
         self._groups = [self._shards[first:stop] for first, stop in pairwise(cuts)]
         load = self._over_shards(item_load, sum, len(self.items)).result()
         self._layout = Layout.of(load, most_lines, 2 * tasks.threads)
+        self.scans_whole_baskets = not self._layout.common
 
     def _over_shards(self, function: Callable[..., Any], add: Callable[[list[Any]], Any], *arguments: Any) -> Future:
         """`function(some shards, *arguments)`, added up two at a time: each may be as large as the total."""
@@ -238,5 +241,7 @@ def spreadable(learner: Learner) -> PipelineLearner:
 @contextmanager
 def executor_on(cluster: Any, source: Any, columns: dict[str, Any]) -> Iterator[Executor]:
     options = BasketOptions.of(**columns)
+    if options.price is not None:
+        raise InputError("A cluster can't take `price`, as it has no way to find usual prices. Drop that or `cluster`.")
     with tasks_on(cluster) as tasks:
         yield _executor_for(tasks, read_shards(tasks, source, options), timed=columns.get("time") is not None)

@@ -9,11 +9,12 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.errors import counted, listing
 from stablegraph.data.frame import Frame, cell_text
 from stablegraph.data.pairs import locate, pair_keys
+from stablegraph.explain.campaigns import buyer_remark, campaigns_found, met, occasion_figures, occasion_headline
 from stablegraph.explain.explanation import ROWS_PRINTED
 from stablegraph.explain.nouns import environment_nouns
 from stablegraph.model.baskets import BasketModel
 from stablegraph.model.change import Change
-from stablegraph.model.pair_tests import LEVEL, SMALLEST_Q, Verdict
+from stablegraph.model.pair_tests import LEVEL, SMALLEST_Q, Cause, Verdict
 
 _HEADLINES = {
     Verdict.HOLDS: "Holds",
@@ -34,10 +35,6 @@ def headlines(model: BasketModel, first: Array, second: Array) -> Array:
     words = np.full(len(at), _HEADLINES[Verdict.UNTESTED] if model.caveat else _UNRECORDED, object)
     words[at >= 0] = np.array([_HEADLINES[verdict] for verdict in Verdict])[model.evidence.verdicts[at[at >= 0]]]
     return words
-
-
-def _about(count: float) -> str:
-    return f"{count:,.0f}" if count >= 10 else f"{count:.1f}" if count >= 0.05 else "under 0.1"
 
 
 def _rounded(ratio: float) -> str:
@@ -117,7 +114,7 @@ class BasketPair:
                 f"No {self.noun} has both {self.things}, so they had no chance to meet."
             ]
         if self.model.caveat:
-            counts = f"They {self._met(self.together.sum(), self.expected.sum())}." if self.row >= 0 else ""
+            counts = f"They {met(self.together.sum(), self.expected.sum())}." if self.row >= 0 else ""
             return _HEADLINES[Verdict.UNTESTED], [counts, self.model.caveat]
         if self.test < 0:
             return _UNRECORDED, [
@@ -129,25 +126,32 @@ class BasketPair:
         known = len(tests.customers) and together
         people = f" of {counted(int(tests.customers[self.test]), 'customer')}" if known else ""
         lift = f": a lift of {_rounded(together / expected)}" if expected >= 0.05 else ""
-        met = f"They {self._met(together, expected, people)}{lift}."
+        overall = f"They {met(together, expected, people)}{lift}."
         q_text = f"The q-value is under {SMALLEST_Q}" if q_value <= 2 * SMALLEST_Q else f"The q-value is {q_value:.2g}"
-        own = tests.campaigns.pairs == tests.pairs[self.test]
+        key = int(tests.pairs[self.test])
+        own, occasions = tests.campaigns.pairs == key, occasion_figures(tests, key)
         places = listing((self.model.environments[at] for at in np.sort(tests.campaigns.environments[own])), 3)
         in_campaigns = float(tests.campaigns.together[own].sum()), float(tests.campaigns.expected[own].sum())
-        surge = self._met(*in_campaigns)
+        surge = met(*in_campaigns)
         match verdict:
             case Verdict.HOLDS:
                 left_out = f"That leaves out a campaign in {places}, where they {surge}." if places else ""
                 headline = "Holds" if self.weight > 0 else "Holds, as a negative link"
                 return headline, [
-                    met,
+                    overall,
                     self._environments_above(int(tests.environments[self.test])),
                     f"{q_text}.",
                     left_out,
+                    occasions,
                 ]
+            case Verdict.CAMPAIGN if headline := occasion_headline(tests, key):
+                return headline, [occasions, buyer_remark(tests, key)]
             case Verdict.CAMPAIGN:
                 rest = together - in_campaigns[0], expected - in_campaigns[1]
-                return f"A campaign in {places}", [f"There they {surge}. Elsewhere they {self._met(*rest)}."]
+                return f"A campaign in {places}", [
+                    f"There they {surge}. Elsewhere they {met(*rest)}.",
+                    buyer_remark(tests, key),
+                ]
             case Verdict.CHANCE:
                 reason = f"{self.things.capitalize()} this popular, in baskets of these sizes, "
                 reason += "meet about that often by accident."
@@ -162,11 +166,7 @@ class BasketPair:
                 best = f" without their best {self.noun}" if len(self.model.environments) > 1 else ""
                 reason = f"Among so many pairs, that could be luck{best}."
                 reason += f" {q_text}, and a link holds at {LEVEL}." if q_value < 1 else ""
-        return _HEADLINES[verdict], [met, reason]
-
-    @staticmethod
-    def _met(together: float, expected: float, people: str = "") -> str:
-        return f"met in {counted(round(together), 'basket')}{people}, against {_about(expected)} by chance"
+        return _HEADLINES[verdict], [overall, reason, occasions]
 
     def _environments_above(self, above: int) -> str:
         shared, total = len(self.environments), len(self.model.environments)
@@ -235,31 +235,49 @@ def node(model: BasketModel, item: int, partners: Array, links: str) -> tuple[st
     opening = f"It is in {counted(int(counts.sum()), 'basket')}{where} and has {links}."
     if model.caveat:
         return f"{opening} {model.caveat}", columns
+    counting = f"Only those that pass at a false discovery rate of {LEVEL} count."
+    return " ".join(filter(None, [opening, counting, _campaigns_of(model, item), _bundles_of(model, item)])), columns
+
+
+def _campaigns_of(model: BasketModel, item: int) -> str:
     campaigns = model.evidence.campaigns
     lower, higher = np.divmod(campaigns.pairs, len(model.vocabulary))
     own = np.flatnonzero((lower == item) | (higher == item))
-    named = "; ".join(
-        f"{model.vocabulary.title(lower[at] + higher[at] - item)} in '{model.environments[campaigns.environments[at]]}'"
-        for at in own[:3]
-    )
+
+    def where(at: int) -> str:
+        occasions = {Cause.OFFER: "on offer", Cause.BURST: "in a burst"}
+        return occasions.get(Cause(campaigns.causes[at]), f"in '{model.environments[campaigns.environments[at]]}'")
+
+    named = "; ".join(f"{model.vocabulary.title(lower[at] + higher[at] - item)} {where(at)}" for at in own[:3])
     such_as = ", such as" if len(own) > 3 else ""
-    remark = f" It was in {counted(len(own), 'campaign')}{such_as} with {named}." if len(own) else ""
-    return f"{opening} Only those that pass at a false discovery rate of {LEVEL} count.{remark}", columns
+    return f"It was in {counted(len(own), 'campaign')}{such_as} with {named}." if len(own) else ""
+
+
+def _bundles_of(model: BasketModel, item: int) -> str:
+    if model.bundles is None:
+        return ""
+    listed = model.bundles.listed(LEVEL)
+    own = listed[(model.bundles.items[listed] == item).any(axis=1)]
+    if not len(own):
+        return ""
+    others = "; ".join(model.vocabulary.title(member) for member in model.bundles.members(own[0]) if member != item)
+    return f"It is in {counted(len(own), 'bundle')}, {'such as one ' if len(own) > 1 else ''}with {others}."
 
 
 def summary(model: BasketModel) -> str:
-    """How many links pass, and how many campaigns there are."""
+    """How many links pass, and how many bundles and campaigns there are."""
     if model.caveat:
         return model.caveat
     tests, holds = model.evidence, model.evidence.verdicts == Verdict.HOLDS
     count, negative = int(holds.sum()), int((tests.together[holds] < tests.expected[holds]).sum())
     passing = f"{counted(count, 'link')} {'passes' if count == 1 else 'pass'} at a false discovery rate of {LEVEL}"
     passing += f", {negative:,} of them negative." if negative else "."
-    noun, campaigns = environment_nouns(model)[0], len(tests.campaigns.pairs)
-    meaning = f", where a pair met far more often in one {noun} than elsewhere" if campaigns else ""
-    found = f"Found {counted(campaigns, 'campaign')}{meaning}."
+    if bundles := 0 if model.bundles is None else len(model.bundles.listed(LEVEL)):
+        passing += f" They form {counted(bundles, 'bundle')} of three or more items."
+    found = campaigns_found(tests, environment_nouns(model)[0])
     if len(model.environments) == 1:
-        found = "With one environment, stability wasn't judged and no campaign can be found."
+        rest = " and no campaign can be found." if tests.occasions is None else f". {found}"
+        found = f"With one environment, stability wasn't judged{rest}"
     if model.changes is not None:
         first, second = model.changes.sides
         changed = counted(int(np.count_nonzero(model.changes.q_values <= LEVEL)), "pair")

@@ -13,8 +13,9 @@ from stablegraph.data.frame import Frame
 from stablegraph.data.pairs import locate, pair_keys
 from stablegraph.data.vocabulary import Vocabulary
 from stablegraph.model.base import Model
+from stablegraph.model.bundles import Bundles
 from stablegraph.model.change import change_column
-from stablegraph.model.pair_tests import LEVEL, Campaigns, PairTests, Verdict
+from stablegraph.model.pair_tests import LEVEL, Campaigns, Cause, PairTests, Verdict
 from stablegraph.model.ranker import Ranker
 
 # Environments count equally towards popularity, except that a few baskets must not count as much as a whole store.
@@ -143,6 +144,7 @@ class BasketModel(Model):
     tests: PairTests | None = None  # read `evidence`, which stands in for them where an old model has none
     ranker: Ranker | None = None
     changes: Changes | None = None  # with a contrast
+    bundles: Bundles | None = None
     page_counts: PageCounts | None = None
     categories: Categories | None = None
 
@@ -202,7 +204,12 @@ class BasketModel(Model):
 
     def tables(self) -> dict[str, Callable[[float | None], Frame]]:
         own = {"campaigns": self.campaigns, "changes": self._changes, "categories": self._category_links}
-        return super().tables() | own
+        return super().tables() | own | {"bundles": self._bundles}
+
+    def _bundles(self, fdr: float | None) -> Frame:
+        if self.bundles is None:
+            raise InputError("This model has no bundles stored. Learn it again with this release, on one machine.")
+        return self.bundles.table(self.vocabulary, LEVEL if fdr is None else fdr)
 
     def _category_links(self, fdr: float | None) -> Frame:
         return self.require_categories().links(fdr)
@@ -252,7 +259,8 @@ class BasketModel(Model):
             "together": found.together.astype(np.int64),
             "expected": found.expected,
         }
-        return Frame(columns | names.label_columns(source_label=source, target_label=target))
+        causes = np.array([cause.name.lower() for cause in Cause], object)[found.causes]
+        return Frame(columns | names.label_columns(source_label=source, target_label=target) | {"cause": causes})
 
     def _untested_evidence(self) -> PairTests:
         """Each recorded pair's baskets, and the environments in which it was above d_i·d_j / n with no veto."""
@@ -269,7 +277,7 @@ class BasketModel(Model):
             q_values=unknown,
             verdicts=np.full(len(self.pairs), Verdict.UNTESTED, np.uint8),
             expected_by_environment=np.full(len(together), np.nan, np.float32),
-            campaigns=Campaigns(none, none, none, none),
+            campaigns=Campaigns(none, none, none, none, none),
         )
 
     def _counts_at(self, items: Array, environments: Array) -> Array:

@@ -24,14 +24,47 @@ class Verdict(IntEnum):
     UNTESTED = 7  # in a model from before links were tested; never stored
 
 
+class Cause(IntEnum):
+    """Of a campaign. The numbers are in model files."""
+
+    ENVIRONMENT = 0
+    OFFER = 1
+    BURST = 2
+    CUSTOMER = 3  # as for an environment, but most of the baskets are one person's
+
+
+class Occasion(IntEnum):
+    """What a day is to a pair."""
+
+    ORDINARY = 0
+    OFFER = 1  # both items are on offer
+    BURST = 2  # in a week in which the pair met far more often than in the others
+
+
 @dataclass(frozen=True, eq=False)
 class Campaigns:
-    """Each is a pair, and an environment in which it met far more often than elsewhere."""
+    """Each is a pair, and an environment in which it met far more often than elsewhere.
+
+    For an offer or a burst, the counts are of its days, and the environment is the one in which the pair met most.
+    """
 
     pairs: Array
     environments: Array
     together: Array
     expected: Array
+    causes: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Occasions:
+    """The pairs that were tested again on their ordinary days. Without prices, only those that had a burst are kept."""
+
+    priced: bool  # the baskets had prices
+    pairs: Array  # rising `pair_keys`
+    together: Array  # pairs by `Occasion`, as is the next. Both are 0 for a pair that met on ordinary days only
+    expected: Array
+    offer_days: Array
+    burst_spans: Array  # for each pair, the first and last day of its bursts, since 1970
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -47,6 +80,7 @@ class PairTests:
     verdicts: Array
     expected_by_environment: Array  # for each entry of the model's pair_counts
     campaigns: Campaigns
+    occasions: Occasions | None = None  # with times
 
 
 def lift_interval(together: Array, expected: Array, customers: Array) -> tuple[Array, Array]:

@@ -46,6 +46,7 @@ class Incidence(NamedTuple):
     sizes: Array  # one per basket, as are the next two
     ones: Array
     size_weights: Array  # |b|^-1/2, so that one wholesale order does not outvote hundreds of shoppers
+    times: Array  # NaN for an unknown one; empty if the baskets have none
 
     @classmethod
     def over(cls, baskets: Any, item_total: int, span: Span) -> Self:
@@ -59,7 +60,8 @@ class Incidence(NamedTuple):
         indices, sizes = indices.view(np.uint32), np.diff(indptr).astype(np.uint16)
         by_item = _baskets_by_item(indptr, indices, order, item_total, span)
         ones, weights = np.ones(len(sizes), np.float32), (np.maximum(sizes, 1.0) ** -0.5).astype(np.float32)
-        return cls(indptr, indices, environment_of, *by_item, customer_of, side_of, sizes, ones, weights)
+        times = np.require(() if baskets.times is None else baskets.times, np.float64, ["C", "W"])
+        return cls(indptr, indices, environment_of, *by_item, customer_of, side_of, sizes, ones, weights, times)
 
     @classmethod
     def of(cls, baskets: Baskets) -> Self:

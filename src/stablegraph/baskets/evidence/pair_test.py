@@ -87,6 +87,7 @@ class PairTable(NamedTuple):
     plain_expected: float  # the baskets that chance gives both items if the sizes of baskets are ignored
     several_environments: bool  # in the data as a whole, though only one of them may have both items
     buyers: Buyers
+    dispersion: float  # the variance of `together` by chance, over its mean. For a pair it is 1, as for a Poisson count
 
 
 class PairResult(NamedTuple):
@@ -136,7 +137,7 @@ def pair_test(
     rows["campaign"] = np.isin(rows["environment"], list(campaigns))
     plain = typed["expected"].sum() if plain_expected is None else plain_expected
     several = len(rows) > 1 if several_environments is None else several_environments
-    result = run_test(PairTable(typed, rows, plain, several, buyers or Buyers()), np.zeros(CLASSES))
+    result = run_test(PairTable(typed, rows, plain, several, buyers or Buyers(), 1.0), np.zeros(CLASSES))
     return PairResult(float(result.p_value), result.direction, int(result.left_out), float(result.clump))
 
 
@@ -168,6 +169,7 @@ def run_test(table: PairTable, class_means: Array) -> PairResult:
     if direction < 0:
         clump = max(clump, clump_of_habits(buyers))
         chance_factor *= share_without_top_buyers(buyers)
+    clump *= table.dispersion
 
     # Step 4: leave out the environment that favours the link most.
     left_out = -1

@@ -44,6 +44,17 @@ class Customers(NamedTuple):
     habits: Array  # likewise
 
 
+class Background(NamedTuple):
+    """What the tests that follow the scan need to make tables of their own."""
+
+    chance: Chance
+    total_strengths: Array  # by stratum: Σa, taken as the root of its pairs
+    customers: Customers
+    rank: Array  # of each item, rarest first
+    item_counts: SparseRows  # items by environments
+    environment_sizes: Array
+
+
 class Chosen(NamedTuple):
     """What planning the tests settles, and judging them needs again."""
 
@@ -51,6 +62,7 @@ class Chosen(NamedTuple):
     places: Array  # of each, in the order in which they are tested
     testable: Array  # a mask of the items
     test_count: int
+    background: Background
 
 
 @bare_kernel
@@ -125,7 +137,8 @@ def _testable_items(margins: Margins) -> Array:
 
 def _choose_pairs(
     margins: Margins, weights: SparseRows, incoming: SparseRows, frequent: SparseRows, vetoes: Array
-) -> tuple[Chosen, Plan]:
+) -> tuple[Plan, tuple[Array, Array, Array, int]]:
+    """The plan, and the first fields of `Chosen`."""
     rank, environments = margins.rarest_first(), len(margins.environment_sizes)
     cells = distinct(pair_keys(vetoes[:, 0], vetoes[:, 1], len(rank)) * environments + vetoes[:, 2])
     vetoed, vetoed_in = np.divmod(cells, environments)
@@ -143,7 +156,7 @@ def _choose_pairs(
         environment_sizes=margins.environment_sizes,
         p_cutoff=len(weights.data) / test_count,  # a q-value is at least p × tests / links
     )
-    return Chosen(recorded, places, testable, test_count), plan
+    return plan, (recorded, places, testable, test_count)
 
 
 def _customers(executor: Executor, margins: Margins, concentrations: tuple[float, float]) -> Customers:
@@ -160,12 +173,15 @@ def plan_tests(
 ) -> tuple[Chosen, tuple[Chance, Plan, Customers]]:
     """What was chosen, and what `scan_pairs` takes. `incoming` is the transpose of the weights."""
 
-    def fit_chance() -> tuple[Chance, tuple[float, float]]:
+    def fit_chance() -> tuple[Chance, Array, tuple[float, float]]:
         strata = executor.total(Strata.of, Strata.total, len(executor.environments), len(executor.customers or ()))
-        return Chance.of(strata), strata.concentrations()
+        return Chance.of(strata), np.sqrt(strata.pairs), strata.concentrations()
 
     with progress.step("Working out what chance predicts"):
-        (chance, concentrations), (chosen, plan) = side_by_side(
+        (chance, total_strengths, concentrations), (plan, choices) = side_by_side(
             fit_chance, lambda: _choose_pairs(margins, weights, incoming, frequent, vetoes)
         )
-    return chosen, (chance, plan, _customers(executor, margins, concentrations))
+    customers = _customers(executor, margins, concentrations)
+    recorded, places, testable, test_count = choices
+    background = Background(chance, total_strengths, customers, plan.rank, plan.item_counts, plan.environment_sizes)
+    return Chosen(recorded, places, testable, test_count, background), (chance, plan, customers)

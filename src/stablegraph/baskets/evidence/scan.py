@@ -34,6 +34,7 @@ from stablegraph.baskets.evidence.tables import (
     fill_cells,
     find_shared,
     mark_repeats,
+    set_shares,
     set_strengths,
 )
 from stablegraph.data.arrays import Array, SparseRows
@@ -59,7 +60,13 @@ RESULT = record_type(
     recorded=np.bool_,
     campaign=np.bool_,
 )
-CAMPAIGN = record_type(pair=np.int64, environment=np.int32, together=np.int32, expected=np.float64)
+CAMPAIGN = record_type(
+    pair=np.int64,
+    environment=np.int32,
+    together=np.int32,
+    expected=np.float64,
+    top_customer=np.int32,
+)
 
 
 class Scanned(NamedTuple):
@@ -118,13 +125,6 @@ def _prefetch_row(rows: SparseRows, row: int) -> None:
 
 
 @inner
-def _set_shares(counts: SparseRows, environment_sizes: Array, item: int, shares: Array, factor: float) -> None:
-    """Write the item's share of each environment's baskets, with a `factor` of 1, or clear them away with 0."""
-    for at in range(counts.indptr[item], counts.indptr[item + 1]):
-        shares[counts.indices[at]] = factor * counts.data[at] / environment_sizes[counts.indices[at]]
-
-
-@inner
 def _plain_expected(counts: SparseRows, partner: int, own_shares: Array) -> float:
     """Σ d_i·d_j / n over the environments, for items in d_i and d_j of an environment's n baskets."""
     expected = 0.0
@@ -146,36 +146,44 @@ def _buyers(customers: Customers, item: int, partner: int, counts: CustomerCount
 
 
 @inner
+def _key(item: int, partner: int, item_total: int) -> int:
+    return min(item, partner) * item_total + max(item, partner)
+
+
+@inner
 def _mark_campaigns(
-    vetoed: SparseRows, item: int, partner: int, rows: Array, places: Array, customer: Array, by_customer: Array
-) -> None:
+    plan: Plan, item: int, partner: int, rows: Array, places: Array, customer: Array, by_customer: Array, listed: Array
+) -> int:
+    """Mark the rows that are campaigns, and put them at the start of `listed`. Returns their number."""
+    vetoed, found = plan.vetoed, 0
     for at in range(vetoed.indptr[item], vetoed.indptr[item + 1]):
         if vetoed.indices[at] == partner:
             first = 0  # the places come in order of environment, as the rows do
             for row in rows:
                 stop = first + int(row.together)
                 if row.environment == vetoed.data[at]:
-                    customers = count_customers(places[first:stop], customer, by_customer).customers
-                    row.campaign = is_campaign(row.together, customers, row.expected)
+                    counts = count_customers(places[first:stop], customer, by_customer)
+                    row.campaign = is_campaign(row.together, counts.customers, row.expected)
+                    campaign = listed[found]
+                    campaign.pair, campaign.environment = _key(item, partner, len(plan.rank)), row.environment
+                    campaign.together, campaign.expected = row.together, row.expected
+                    campaign.top_customer = counts.most
+                    found += row.campaign
                 first = stop
+    return found
 
 
 @inner
-def _summarise(rows: Array, result: Record, campaigns: Array, found: int) -> int:
-    """Add up the rows in `result`, and list its campaigns after the `found` ones. Returns their new number."""
-    expected, above_chance, before = 0.0, 0, found
+def _summarise(rows: Array, result: Record) -> None:
+    expected, above_chance, has_campaign = 0.0, 0, False
     for row in rows:
         expected += row.expected
         if row.campaign:
-            campaign = campaigns[found]
-            campaign.pair, campaign.environment = result.pair, row.environment
-            campaign.together, campaign.expected = row.together, row.expected
-            found += 1
+            has_campaign = True
         else:
             above_chance += row.together > row.expected
-    result.expected, result.campaign = expected, found > before
+    result.expected, result.campaign = expected, has_campaign
     result.environments, result.shared_environments = above_chance, len(rows)
-    return found
 
 
 @inner
@@ -209,7 +217,7 @@ def _scan_block(
         recorded = plan.recorded.indptr[item + 1] - plan.recorded.indptr[item]
         find_shared(incidence, item, partners.listed[:count], shared)
         set_strengths(chance, item, workspace.own_strengths, 1.0)
-        _set_shares(item_counts, plan.environment_sizes, item, partners.own_shares, 1.0)
+        set_shares(item_counts, plan.environment_sizes, item, partners.own_shares, 1.0)
         for slot in range(count):
             ahead = min(slot + _PARTNERS_AHEAD, count - 1)
             if ahead < always_tested or shared.indptr[ahead + 1] - shared.indptr[ahead] >= fewest:
@@ -235,25 +243,26 @@ def _scan_block(
                 mark_repeats(shared, places, counts, workspace)
             rows = workspace.rows[: sum_by_environment(cells, workspace.rows)]
             if vetoed:
-                _mark_campaigns(plan.vetoed, item, partner, rows, places, shared.customer, workspace.by_customer)
-            table = PairTable(cells, rows, plain, several, _buyers(customers, item, partner, counts))
+                listed, customer = scanned.campaigns[campaigns:], shared.customer
+                campaigns += _mark_campaigns(plan, item, partner, rows, places, customer, workspace.by_customer, listed)
+            table = PairTable(cells, rows, plain, several, _buyers(customers, item, partner, counts), 1.0)
             tested = run_test(table, class_means)
             if only_if_passing and (tested.p_value > plan.p_cutoff or tested.direction != link):
                 continue
 
             result = scanned.results[results]
             results += 1
-            result.pair = min(item, partner) * len(plan.rank) + max(item, partner)
+            result.pair = _key(item, partner, len(plan.rank))
             result.p_value, result.direction, result.link = tested.p_value, tested.direction, link
             result.p_all_environments = p_all_environments(table, class_means)
             result.together, result.customers, result.top_customer = len(places), counts.customers, counts.most
             result.recorded = slot < recorded
-            campaigns = _summarise(rows, result, scanned.campaigns, campaigns)
+            _summarise(rows, result)
             if result.recorded:
                 _record(rows, records, scanned.together, scanned.expected)
                 records += 1
         set_strengths(chance, item, workspace.own_strengths, 0.0)
-        _set_shares(item_counts, plan.environment_sizes, item, partners.own_shares, 0.0)
+        set_shares(item_counts, plan.environment_sizes, item, partners.own_shares, 0.0)
     return results, campaigns
 
 
@@ -290,7 +299,8 @@ def _scan_one_item() -> None:
     whole, real, rows = np.zeros(2, np.int64), np.zeros(0), empty_rows(np.zeros(1))
     chance = Chance(rows, Pools(whole, whole, real, real, real, real, np.zeros((1, 1), np.float32)))
     plan = Plan(rows, rows, np.zeros(1, np.int32), rows, rows, rows, whole, 0.0)
-    scan_pairs(Incidence(*(np.zeros(2, kind) for kind in kinds)), (0, 1), chance, plan, Customers(0, 0.0, real, real))
+    incidence = Incidence(*(np.zeros(2, kind) for kind in (*kinds, np.float64)))
+    scan_pairs(incidence, (0, 1), chance, plan, Customers(0, 0.0, real, real))
 
 
 def _start_compiling() -> subprocess.Popen[bytes] | None:

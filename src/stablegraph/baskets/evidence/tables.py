@@ -10,8 +10,8 @@ import numpy as np
 
 from stablegraph.baskets.counting.incidence import Incidence, Span
 from stablegraph.baskets.evidence.chance import POOL, Chance, pooled_strength
-from stablegraph.baskets.evidence.pair_test import CELL, CLASS_OF, CLASSES, ROW
-from stablegraph.data.arrays import Array
+from stablegraph.baskets.evidence.pair_test import CELL, CLASS_OF, CLASSES, ROW, Buyers
+from stablegraph.data.arrays import Array, SparseRows
 from stablegraph.runtime.compiled import bare_kernel, inner, prefetch
 
 _AHEAD = 8  # baskets that are fetched from memory before they are needed
@@ -117,6 +117,13 @@ def set_strengths(chance: Chance, item: int, own_strengths: Array, factor: float
 
 
 @inner
+def set_shares(counts: SparseRows, environment_sizes: Array, item: int, shares: Array, factor: float) -> None:
+    """Write the item's share of each environment's baskets, with a `factor` of 1, or clear them away with 0."""
+    for at in range(counts.indptr[item], counts.indptr[item + 1]):
+        shares[counts.indices[at]] = factor * counts.data[at] / environment_sizes[counts.indices[at]]
+
+
+@inner
 def _append_cell(cells: Array, cell_of: Array, count: np.uint64, stratum: np.uint32, expected: float) -> np.uint64:
     """Returns the new count. A cell that chance gives nothing is overwritten by the next, which spares a branch."""
     cell = cells[count]
@@ -192,6 +199,17 @@ def mark_repeats(shared: SharedBaskets, places: Array, counts: CustomerCounts, w
     for place in places:
         if customer[place] >= 0:
             by_customer[customer[place]] = 0
+
+
+@inner
+def allow_for_customers(
+    shared: SharedBaskets, places: Array, concentration: float, workspace: TableWorkspace
+) -> Buyers:
+    """Fill in the cells' repeats, and give what the test of a positive link needs to know of these baskets' buyers."""
+    counts = count_customers(places, shared.customer, workspace.by_customer)
+    if counts.most > 1:
+        mark_repeats(shared, places, counts, workspace)
+    return Buyers(counts.same_buyer_pairs - counts.most * (counts.most - 1.0), concentration, (0.0, 0.0), (0.0, 0.0))
 
 
 @bare_kernel

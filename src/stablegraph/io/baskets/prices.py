@@ -15,7 +15,8 @@ _FEWEST_MULTIPLES = 10
 
 def share_of_multiples(baskets: Baskets) -> float:
     """Among the further sales of an item on one day, the share at a whole multiple of that day's lowest price."""
-    assert baskets.prices is not None and baskets.times is not None
+    assert baskets.prices is not None
+    assert baskets.times is not None
     # Whole days are taken, in order, so that an item's lines of one day are all there.
     days = (baskets.times // DAY)[row_indices(baskets.indptr)]
     known = ~np.isnan(baskets.prices) & ~np.isnan(days)

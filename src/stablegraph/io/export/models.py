@@ -11,6 +11,7 @@ from stablegraph.data.frame import Frame
 from stablegraph.io.export.frames import TABLE_SUFFIXES, checked_suffix, write_frame
 from stablegraph.io.export.networks import NETWORK_SUFFIXES, write_network
 from stablegraph.model.base import Model, check_choice
+from stablegraph.model.bundles import MEMBER_COLUMNS
 from stablegraph.recommendation.feeds import feed, filled_feed
 from stablegraph.recommendation.rules import Catalogue, barred_items
 from stablegraph.runtime.files import PathLike
@@ -36,13 +37,13 @@ class Choice:
             raise InputError(f"{other} and `per_item` writes a feed. Give only one of them.")
         if self.fill and self.per_item is None:
             raise InputError("`fill` fills the pages of a feed. Give their length too, as in `per_item=5`.")
-        if self.across is not None and self.what in ("nodes", "categories"):
+        if self.across is not None and self.what in ("nodes", "categories", "bundles"):
             raise InputError(f"`across` picks pairs of items, and `what='{self.what}'` lists none. Leave one out.")
 
 
 def _without(table: Frame, ids: set[str]) -> Frame:
     kept = np.ones(len(table), bool)
-    for name in ("source", "target", "node"):
+    for name in ("source", "target", "node", *MEMBER_COLUMNS):
         if name in table:
             kept &= np.array([node not in ids for node in table[name]], bool)
     return Frame({name: table[name][kept] for name in table.columns})

@@ -5,8 +5,9 @@ import numpy as np
 from stablegraph.data.arrays import Array
 from stablegraph.data.vocabulary import Vocabulary
 from stablegraph.model.baskets import BasketModel, Categories, Changes, Level, PageCounts
+from stablegraph.model.bundles import LARGEST, Bundles
 from stablegraph.model.change import Change
-from stablegraph.model.pair_tests import Campaigns, PairTests, Verdict
+from stablegraph.model.pair_tests import Campaigns, Cause, Occasion, Occasions, PairTests, Verdict
 from stablegraph.model.ranker import CONTEXTS, FEATURES, SITUATIONS, History, Ranker
 from stablegraph.model.schema.common import COMMON, UNNAMED
 from stablegraph.model.schema.members import (
@@ -29,7 +30,20 @@ _CAMPAIGNS = Record(
         "environments": ("environments", Dense(np.int32, "campaigns", into="environments")),
         "together": ("together", Dense(np.int32, "campaigns")),
         "expected": ("expected", Dense(np.float32, "campaigns")),
+        "cause": ("causes", Dense(np.uint8, "campaigns", into="causes")),
     },
+)
+_OCCASIONS = Record(
+    Occasions,
+    {
+        "priced": ("priced", Plain(bool)),
+        "pairs": ("pairs", Dense(np.int64, "retests", into="pair_keys")),
+        "together": ("together", Dense(np.int32, "retests occasions")),
+        "expected": ("expected", Dense(np.float32, "retests occasions")),
+        "offer_days": ("offer_days", Dense(np.int32, "retests")),
+        "burst_spans": ("burst_spans", Dense(np.int32, "retests two")),
+    },
+    optional=True,
 )
 _TESTS = Record(
     PairTests,
@@ -43,6 +57,7 @@ _TESTS = Record(
         "verdict": ("verdicts", Dense(np.uint8, "tests", into="verdicts")),
         "pair_expected": ("expected_by_environment", Dense(np.float32, "pair_counts.entries")),
         "campaigns": ("campaigns", _CAMPAIGNS),
+        "occasions": ("occasions", _OCCASIONS),
     },
     optional=True,
 )
@@ -57,6 +72,25 @@ _CHANGES = Record(
         "high": ("high", Dense(np.float32, "changes")),
         "q_value": ("q_values", Dense(np.float32, "changes")),
         "change": ("change", Dense(np.uint8, "changes", into="kinds_of_change")),
+    },
+    optional=True,
+)
+
+
+def _checked_bundles(items: Array, together: Array, expected: Array, q_values: Array) -> Bundles:
+    filled = items >= 0
+    if not (filled[:, :3].all() and (filled[:, :-1] >= filled[:, 1:]).all()):
+        raise ValueError("a bundle lacks some of its items")
+    return Bundles(items, together, expected, q_values)
+
+
+_BUNDLES = Record(
+    _checked_bundles,
+    {
+        "items": ("items", Dense(np.int32, "bundles largest_bundle", into="nodes", least=-1)),
+        "together": ("together", Dense(np.int32, "bundles")),
+        "expected": ("expected", Dense(np.float32, "bundles")),
+        "q_value": ("q_values", Dense(np.float32, "bundles")),
     },
     optional=True,
 )
@@ -118,7 +152,7 @@ _GRAPH = Schema(
         "set_aside": ("vetoed", Dense(bool, "pair_counts.entries")),
         "tests": ("tests", _TESTS),
     },
-    sizes={"verdicts": len(Verdict)},
+    sizes={"two": 2, "verdicts": len(Verdict), "causes": len(Cause), "occasions": len(Occasion)},
 )
 
 
@@ -161,18 +195,28 @@ _PAGE_COUNTS = Record(
     optional=True,
 )
 
+
+def _from_format_2(contents: Contents) -> Contents:
+    """Every campaign was then found in an environment."""
+    causes = np.full(np.shape(contents.get("tests.campaigns.pairs", ())), Cause.ENVIRONMENT, np.uint8)
+    return dict.fromkeys(["tests.occasions", "bundles", "pages", "categories"], False) | {
+        "tests.campaigns.cause": causes
+    }
+
+
 SCHEMA = Schema(
     BasketModel,
     {
         **_GRAPH.members,
         "ranker": ("ranker", _RANKER),
         "contrast": ("changes", _CHANGES),
+        "bundles": ("bundles", _BUNDLES),
         "pages": ("page_counts", _PAGE_COUNTS),
         "categories": ("categories", _CATEGORIES),
     },
-    sizes={**_GRAPH.sizes, "two": 2, "kinds_of_change": len(Change)},
+    sizes={**_GRAPH.sizes, "kinds_of_change": len(Change), "largest_bundle": LARGEST},
     migrations={
         1: lambda _: UNNAMED | {"tests": False, "ranker": False, "contrast": False},
-        2: lambda _: {"pages": False, "categories": False},
+        2: _from_format_2,
     },
 )
