@@ -2,6 +2,7 @@
 
 import numpy as np
 import orders
+import pyarrow as pa
 import scipy.sparse as sp
 from processes import run_parts
 
@@ -9,7 +10,7 @@ import stablegraph as sg
 from stablegraph.data.arrays import offsets
 
 RIDGES = (30, 100, 300, 1000)
-QUERIES, TOP_LINKS, STORES = 20_000, 1000, 6
+QUERIES, TOP_LINKS, STORES, WEEKS = 20_000, 1000, 6, 14
 
 
 def hit_rate(graph, test):
@@ -69,8 +70,61 @@ def strongest(baskets, learner):
     return set([(int(link["source"]), int(link["target"])) for link in links][:TOP_LINKS])
 
 
+def with_offers(real, random):
+    """Real baskets dealt to the days of 14 weeks at random, with prices, and the planted pairs by kind."""
+    bought, day = real.to_scipy().toarray() > 0, random.integers(7 * WEEKS, size=len(real))
+    price = np.tile(random.uniform(1, 9, len(real.items)).astype(np.float32), (7 * WEEKS, 1))
+    unused = iter(random.permutation(len(real.items)).tolist())
+    pairs = {kind: set() for kind in ("offer", "offer, bought apart", "burst", "seasonal", "lasting")}
+
+    def some(share, among=True):
+        return among & (random.random(len(real)) < share)
+
+    for _ in range(20):
+        for kind, planted in pairs.items():
+            pair = sorted((next(unused), next(unused)))
+            planted.add(tuple(pair))
+            offers, start = random.choice(7 * WEEKS, 10, replace=False), random.integers(7 * (WEEKS - 3))
+            on_offer, three_weeks = np.isin(day, offers), (day >= start) & (day < start + 21)
+            if kind in ("offer", "offer, bought apart", "lasting"):
+                price[np.ix_(offers, pair)] *= 0.7
+            if kind == "offer, bought apart":
+                bought[:, pair] |= np.column_stack([some(0.25, on_offer), some(0.25, on_offer)])
+            elif kind == "seasonal":
+                bought[:, pair[0]] = some(0.05, three_weeks) | some(0.001)
+                bought[:, pair[1]] |= some(0.5, bought[:, pair[0]])
+            else:
+                where = {"offer": on_offer, "burst": three_weeks, "lasting": on_offer | some(0.1)}[kind]
+                bought[np.ix_(some(0.05, where), pair)] = True
+    basket, item = np.nonzero(bought)
+    time = np.datetime64("2024-01-01") + day[basket]
+    return pa.table({"basket": basket, "item": item, "time": time, "price": price[day[basket], item].round(2)}), pairs
+
+
+def pairs_in(table):
+    return {tuple(sorted((int(row["source"]), int(row["target"])))) for row in table}
+
+
+def offers_and_bursts(name, real):
+    """The share of each kind of pair that passes at 0.05, with months as environments, and that is a campaign."""
+    runs = [with_offers(orders.most_sold(real, 600), np.random.default_rng(seed)) for seed in range(3)]
+    for columns in ({}, {"time": "time"}, {"time": "time", "price": "price"}):
+        shares = {}
+        for lines, planted in runs:
+            graph = sg.learn(lines, env="time:month", **columns)
+            passing = pairs_in(link for link in graph.links(fdr=0.05) if link["sign"] > 0)
+            campaigns = pairs_in(graph.table("campaigns")) - passing
+            for kind, pairs in planted.items():
+                shares.setdefault(kind, []).append([len(found & pairs) / len(pairs) for found in (passing, campaigns)])
+        cells = ("{} {:.0%} / {:.0%}".format(kind, *np.mean(of, axis=0)) for kind, of in shares.items())
+        print(
+            f"{name}, with {' and '.join(columns) or 'months alone'}, links / campaigns:", ", ".join(cells), flush=True
+        )
+
+
 def promotions(_):
     for name, real in {"Online Retail": orders.retail(), "Complete Journey": orders.journey()}.items():
+        offers_and_bursts(name, real)
         runs = [with_promotions(orders.most_sold(real, 600), np.random.default_rng(seed)) for seed in range(3)]
         for learner in (sg.Stable(), sg.EASE(), sg.Cosine(), sg.Cooccurrence()):
             shares = {}

@@ -22,6 +22,14 @@ def real(name, items=None):
     return lines[lines["item"].isin(lines["item"].value_counts().index[:items])].reset_index(drop=True)
 
 
+def products():
+    """The lines of journey_products, with env (the month), time, price and each product's type."""
+    lines = pd.read_parquet(DATA / "journey_products/lines.parquet").query("quantity > 0")
+    types = pd.read_csv(DATA / "journey_products/products.csv.gz").set_index("item")["type"]
+    lines = lines.assign(env=lines.time.dt.strftime("%Y-%m"), type=lines["item"].map(types))
+    return lines.astype({"item": str}).drop_duplicates(["basket", "item"]).reset_index(drop=True)
+
+
 def shuffled(lines, random):
     """Items trade places inside a month, among baskets within 15% of each other's size. No true link is left."""
     sizes = np.log(lines.groupby("basket")["item"].transform("size")) // np.log(1.15)
