@@ -129,7 +129,7 @@ def findings(lines, learner, item_names):
 
 
 @pytest.mark.parametrize("name", CLOSED_FORM)
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, 2])  # shops that have changes to compare
 def test_renaming_items_customers_and_baskets_changes_nothing(name, seed):
     lines, random, learner = shop_of_ties(seed), np.random.default_rng(seed), METHODS[name](neighbours=8)
     renamed = lines.copy()
