@@ -218,6 +218,20 @@ def test_factors_are_taken_out_even_if_the_variables_have_unequal_noise(with_and
     assert kept <= 1 < 4 < off
 
 
+def test_sets_that_repeat_a_link_cost_the_other_links_little(with_and_without):
+    first, second = np.random.default_rng(0).normal(size=(2, 2000, 6))
+    first[:, 1:] += first[:, :1] * np.linspace(1.5, 2, 5)
+    second += 0.3 * first
+
+    def counted():
+        noise = np.random.default_rng(1).normal(size=(2000, 6))
+        return [findings_for(table_of(first, other)).families.tests for other in (second, noise)]
+
+    kept, off = with_and_without(counted, scan, "unlinked_tests", lambda _, tests, __: tests)
+    assert 36 <= kept[0] < 0.8 * off[0]
+    assert kept[1] > 0.8 * off[1]
+
+
 def test_codes_give_the_same_result_wherever_they_start():
     first, second = linked(300)
     genotypes = np.digitize(first, [0, 1]).astype(float)

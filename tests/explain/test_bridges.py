@@ -64,8 +64,10 @@ def test_a_link_with_unordered_text_has_no_direction(fitted):
 
 
 def test_the_methods_name_what_was_done(fitted):
+    tests = fitted.model.evidence.procedure.tests
+    assert 21 * 20 <= tests <= 22 * 20  # the pairs of variables, and at most those of one set
     assert all(
-        part in methods(fitted.model) for part in ("300 observations", "adjusted for age", "440 tests", "Hochberg")
+        part in methods(fitted.model) for part in ("300 observations", "adjusted for age", f"{tests} tests", "Hochberg")
     )
     assert "Markov network" in methods(bridge_graph({"genes": ["x"], "lipids": ["u"]}, {("x", "u"): 0.5}).model)
 

@@ -54,6 +54,7 @@ _SOURCES = {
     ),
     "Liang and Zeger 1986": "Longitudinal data analysis using generalized linear models. Biometrika 73, 13–22",
     "Liu et al. 2016": "Structure learning of partitioned Markov networks. ICML",
+    "Storey 2002": "A direct approach to false discovery rates. Journal of the Royal Statistical Society B 64, 479–498",
     "Wang et al. 2020": (
         "A simple new approach to variable selection in regression, with application to genetic fine mapping. "
         "Journal of the Royal Statistical Society B 82, 1273–1300"
@@ -174,7 +175,7 @@ def _selection(model: BridgeModel) -> Iterator[str]:
     if "fdr" not in settings:
         return
     tests = counted(procedure.tests, "listed pair" if "pairs" in settings else "test")
-    yield f"Results were selected from {tests} at {rate}."
+    yield f"Results were selected at {rate}, allowing for {tests}."
     if procedure.within and len(model.groups) > 1:
         yield "The pairs inside the groups and those across them were two families, each held to that rate."
     if "pairs" in settings or procedure.method is Method.PLAIN:
@@ -187,7 +188,8 @@ def _selection(model: BridgeModel) -> Iterator[str]:
     elif len(model.groups) > 1:
         yield (
             "Across the groups, clusters of similar variables (|r| ≥ 0.6) were tested too, and the smallest that "
-            "passed were reported (Focused BH; Katsevich et al. 2023)."
+            "passed were reported (Focused BH; Katsevich et al. 2023). The number of tests was the estimated number "
+            "without a link (Storey 2002), but no fewer than the pairs of single variables."
         )
 
 

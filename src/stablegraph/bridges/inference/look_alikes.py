@@ -75,6 +75,15 @@ def pairs_in(terms: Terms, pairs: Array) -> tuple[Array, Array, Array]:
     return place, np.column_stack([variables[first], variables[second]]), np.sign(weights[first] * weights[second])
 
 
+def unlinked_tests(p_values: Array, tests: int, single_pairs: int) -> int:
+    """How many of the tests to count as having no link, of which those beyond `p_values` have p = 1.
+
+    One link shows again in every set that holds it, so counting all tests is too strict. This is Storey's (2002)
+    estimate, twice the p-values above ½, but no fewer than there would be without sets.
+    """
+    return int(np.clip(2 * (1 + tests - np.sum(p_values <= 0.5)), single_pairs, tests))
+
+
 def focused_q_values(terms: Terms, pairs: Array, p_values: Array, tests: int, level: float) -> tuple[Array, Array]:
     """The q-values, and a mask of the pairs that are listed at `level` (Katsevich, Sabatti and Bogomolov 2023).
 

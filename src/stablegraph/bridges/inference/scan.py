@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stablegraph.bridges.inference.look_alikes import focused_q_values
+from stablegraph.bridges.inference.look_alikes import focused_q_values, unlinked_tests
 from stablegraph.bridges.inference.pair_test import (
     Result,
     Strength,
@@ -36,7 +36,7 @@ class Tested(NamedTuple):
     result: Result
     q_value: Array
     passed: Array  # bool
-    tests: int
+    tests: int  # that the q-values allow for
     usual_ratio: float
 
 
@@ -120,7 +120,9 @@ def scan_family(question: Question, inside: bool, level: float, complete: bool =
             np.concatenate([pairs, more]),
             Result(*np.hstack([result, results_of(question, more, usual_ratio)])),
         )
-    q_values, passed = focused_q_values(terms, pairs, np.nan_to_num(result.p_value, nan=1), tests, level)
+    p_values = np.nan_to_num(result.p_value, nan=1)
+    tests = unlinked_tests(p_values, tests, tests if inside else terms.design.pair_count)
+    q_values, passed = focused_q_values(terms, pairs, p_values, tests, level)
     return Tested(pairs, result, q_values, passed, tests, usual_ratio)
 
 
