@@ -1,6 +1,6 @@
 import pytest
 
-from stablegraph.cli.console import with_flags
+from stablegraph.data.errors import with_flags
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import stablegraph as sg
 from stablegraph.data import errors
 from stablegraph.simulate.shop import simulate_shop
 from stablegraph.simulate.table import simulate_table
+from tests import studies
 from tests.graphs import bridge_graph
 
 matplotlib.use("agg")
@@ -72,6 +73,12 @@ def test_a_variables_links_have_their_intervals():
     assert len(drawn(graph.plot("salt", "pressure").axes[0])) == 3
 
 
+def slanted_outline(text):
+    text.set_bbox({"pad": 0})
+    text.update_bbox_position_size(text.figure.canvas.get_renderer())
+    return text.get_bbox_patch().get_path().transformed(text.get_bbox_patch().get_transform())
+
+
 @pytest.mark.parametrize("groups", [2, 5, None])
 def test_the_network_names_its_nodes_without_overlap(shop, groups):
     names = [f"{'a long name ' * 9}{at}" for at in range(40)]
@@ -84,12 +91,10 @@ def test_the_network_names_its_nodes_without_overlap(shop, groups):
         for text in figure.findobj(matplotlib.text.Text)
         if text.get_text() and text.get_visible() and not text.get_text()[0].isdigit()
     ]
-    boxes = np.unique([text.get_window_extent().extents for text in labels], axis=0)
-    assert len(boxes) >= 20
-    assert (boxes[:, :2] >= 0).all()
-    assert (boxes[:, 2:] <= figure.bbox.extents[2:]).all()
-    for one, other in combinations(boxes, 2):
-        assert (one[2:] <= other[:2]).any() or (other[2:] <= one[:2]).any()
+    outlines = {outline.vertices.tobytes(): outline for outline in map(slanted_outline, labels)}.values()
+    assert len(outlines) >= 20
+    assert all(figure.bbox.contains(*corner) for outline in outlines for corner in outline.vertices[:4])
+    assert not any(one.intersects_path(other) for one, other in combinations(outlines, 2))
 
 
 def test_svg_keeps_text_as_text_from_the_command_and_from_python(shop, run, tmp_path):
@@ -115,3 +120,54 @@ def test_repeated_measures_get_no_interval_that_takes_them_for_independent():
     table = planted.table.to_pandas().assign(person=np.arange(600) // 3)
     ax = sg.bridge(table, planted.groups, env="site", subject="person").plot("salt", "pressure").axes[0]
     assert ax.get_xlabel() == "Partial correlation"
+
+
+def links_drawn(ax):
+    return [line for line in ax.lines if line.get_marker() == "None"]
+
+
+def test_hubs_count_look_alike_markers_as_one():
+    graph = studies.hotspots()
+    assert set(graph.links()["source"]) > {"m0", "m5"}
+    [ax] = graph.plot().axes
+    hubs = graph.nodes().to_pandas().query("group == 'markers' and links > 0")
+    assert [bar.get_width() for bar in ax.patches] == list(hubs.links) == [12, 4]
+    assert [label.get_text() for label in ax.get_yticklabels()] == [f"{hubs.node.iloc[0]} (+2 look-alikes)", "m5"]
+    assert len(drawn(graph.plot(hubs.node.iloc[0]).axes[0])) == 12
+    assert graph.plot(top=1).get_suptitle().startswith("Hubs in markers: the 1 largest of 2")
+
+
+def test_a_whole_network_is_coloured_by_group_and_top_moves_no_variable():
+    graph, places = studies.scales(), []
+    for top, count in ((None, len(graph.links())), (3, 3)):
+        [ax] = graph.plot(top=top).axes
+        groups = {line.get_label(): line for line in ax.lines if line.get_marker() != "None"}
+        assert {name: len(line.get_xdata()) for name, line in groups.items()} == {"anxiety": 6, "depression": 6}
+        assert len({line.get_color() for line in groups.values()}) == 2
+        places.append({text.get_text(): np.divide(text.get_position(), 1.07) for text in ax.texts})
+        for line, link in zip(links_drawn(ax), graph.links(count), strict=True):
+            ends = [places[-1][link["source"]], places[-1][link["target"]]]
+            np.testing.assert_allclose(line.get_xydata()[[0, -1]], ends, atol=1e-9)
+    np.testing.assert_equal(*places)
+
+
+def test_links_that_a_hidden_factor_could_explain_are_pale():
+    graph = studies.batches()
+    strong = [line.get_alpha() > 0.5 for line in links_drawn(graph.plot().axes[0])]
+    assert strong == list(graph.links()["beyond_factors"])
+    assert 0 < sum(strong) < len(strong)
+
+
+def test_listed_pairs_show_both_cohorts():
+    graph = studies.second_cohort()
+    [ax] = graph.plot().axes
+    points = {each.get_label(): each.get_offsets()[:, 0].tolist() for each in ax.collections}
+    assert points["earlier"] == pytest.approx([0.5, 0.3, 0.2])
+    assert points["this"] == pytest.approx(graph.links()["partial_r"])
+
+
+def test_the_command_draws_the_top_links_and_refuses_too_many(run, tmp_path):
+    studies.scales().save(tmp_path / "m.sg")
+    assert run("plot", tmp_path / "m.sg", "--top", 4, "-o", tmp_path / "top.svg").code == 0
+    assert any(text.startswith("The 4 strongest of 11 direct links") for text in texts(tmp_path / "top.svg"))
+    assert "--top must be from 1 to 500" in run("plot", tmp_path / "m.sg", "--top", 501, "-o", tmp_path / "x.svg").err

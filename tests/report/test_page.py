@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stablegraph as sg
-from stablegraph.figures.rings import rings
+from stablegraph.figures.layouts import rings
 from stablegraph.report.charts import Axis, dodged
 from tests.graphs import bridge_graph
 

@@ -1,8 +1,6 @@
 """All that the commands print. Results go to standard output, and everything else to standard error."""
 
 import logging
-import re
-import shlex
 import shutil
 import sys
 import textwrap
@@ -11,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from stablegraph.data.errors import InputWarning
+from stablegraph.data.errors import InputWarning, with_flags
 from stablegraph.runtime import progress
 from stablegraph.runtime.threads import thread_limit
 
@@ -20,27 +18,6 @@ if TYPE_CHECKING:
 
 # Users' text must not be able to move the cursor or recolour the terminal.
 _CONTROL_CHARACTERS = dict.fromkeys((*range(9), *range(11, 32), *range(127, 160)), "�")
-
-# How the library's messages name a keyword: `env`, `layout='list'`, `links=5` or `learner=Stable()`.
-# Users' text stands in quotes, and is passed over.
-_KEYWORD = re.compile(r"(?<!\w)'[^'\n]*'(?!\w)|`([a-z_]+)(?:=(?:'([^`]*)'|(\w+)\(\)|([^`]+)))?`")
-
-
-def _flag(keyword: re.Match[str]) -> str:
-    name, text, learner, number = keyword.groups()
-    if name is None:
-        return keyword[0]
-    flag = {"k": "-k", "learner": "--method", "learners": "--method"}.get(name, f"--{name.replace('_', '-')}")
-    value = learner.lower() if learner else text or number
-    if not value:
-        return flag
-    return f"{flag} '{value}'" if value.startswith("@") else f"{flag} {shlex.quote(value)}"  # PowerShell expands @name
-
-
-def with_flags(text: object, names: Iterable[str] = ()) -> str:
-    """`names` are users' texts that may stand in it without quotes, and must not be taken for keywords."""
-    own = {match[0] for name in names if "`" in name for match in re.finditer("`[^`]+`", name)}
-    return _KEYWORD.sub(lambda keyword: keyword[0] if keyword[0] in own else _flag(keyword), str(text))
 
 
 def say(text: object, names: Iterable[str] = ()) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument
 
 from stablegraph.cli import console, options
+from stablegraph.data.errors import with_flags
 
 
 def explain(
@@ -21,7 +22,7 @@ def explain(
         graph = load(model)
         answer = graph.explain(node, other)
     names = [*graph.ids, *(graph.model.vocabulary.labels or ()), *graph.model.environments]
-    verdict = fill(console.with_flags(answer.verdict, names), 100, break_on_hyphens=False)
+    verdict = fill(with_flags(answer.verdict, names), 100, break_on_hyphens=False)
     console.say(f"{answer.subject}\n\n{verdict}", names)
     if len(answer.table):
         console.say("")

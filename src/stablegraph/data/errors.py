@@ -1,6 +1,8 @@
 """What the library raises and warns with, and wording that the messages share."""
 
 import difflib
+import re
+import shlex
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -78,3 +80,25 @@ def near_misses(name: str, known: Sequence[str], most: int = 3) -> list[str]:
 
 def unusable(action: str, path: Path, fault: OSError) -> InputError:
     return InputError(f"Can't {action} {path}: {fault.strerror or fault}.")
+
+
+# How the library's messages name a keyword: `env`, `layout='list'`, `links=5` or `learner=Stable()`.
+# Users' text stands in quotes, and is passed over.
+_KEYWORD = re.compile(r"(?<!\w)'[^'\n]*'(?!\w)|`([a-z_]+)(?:=(?:'([^`]*)'|(\w+)\(\)|([^`]+)))?`")
+
+
+def _flag(keyword: re.Match[str]) -> str:
+    name, text, learner, number = keyword.groups()
+    if name is None:
+        return keyword[0]
+    flag = {"k": "-k", "learner": "--method", "learners": "--method"}.get(name, f"--{name.replace('_', '-')}")
+    value = learner.lower() if learner else text or number
+    if not value:
+        return flag
+    return f"{flag} '{value}'" if value.startswith("@") else f"{flag} {shlex.quote(value)}"  # PowerShell expands @name
+
+
+def with_flags(text: object, names: Iterable[str] = ()) -> str:
+    """`names` are users' texts that may stand in it without quotes, and must not be taken for keywords."""
+    own = {match[0] for name in names if "`" in name for match in re.finditer("`[^`]+`", name)}
+    return _KEYWORD.sub(lambda keyword: keyword[0] if keyword[0] in own else _flag(keyword), str(text))

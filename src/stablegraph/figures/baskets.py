@@ -7,10 +7,10 @@ import numpy as np
 from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError
 from stablegraph.explain.baskets import BasketPair
-from stablegraph.figures.canvas import say_empty
+from stablegraph.figures.canvas import plain, say_empty, strongest_of
 from stablegraph.figures.intervals import Estimates
+from stablegraph.figures.layouts import rings, worth_grouping
 from stablegraph.figures.network import draw_rings
-from stablegraph.figures.rings import rings, worth_grouping
 from stablegraph.model.baskets import BasketModel
 from stablegraph.model.pair_tests import lift_interval
 
@@ -18,22 +18,25 @@ _RING_ROWS = 26
 _LIFT = "Lift over chance"
 
 
-def links(model: BasketModel) -> tuple[Array, Array, Array]:
+def _links(model: BasketModel) -> tuple[Array, Array, Array]:
     return model.strongest(None, model.level)
 
 
 def network(ax: Any, model: BasketModel, names: Array, top: int | None) -> tuple[str, int]:
-    drawn = rings(worth_grouping(*links(model), len(names))[:top], _RING_ROWS)
+    drawn = rings(worth_grouping(*_links(model), len(names))[:top], _RING_ROWS)
     if not drawn:
         return "Items that go together", say_empty(ax, "No link holds.")
     return "The tightest groups of items; a thicker line is a stronger link", draw_rings(ax, drawn, names)
 
 
-def node(model: BasketModel, item: int, partners: Array, names: Array) -> Estimates:
+def node(model: BasketModel, item: int, names: Array, most: int) -> tuple[Estimates, str]:
+    source, target, _ = _links(model)
+    partners = (source + target - item)[(source == item) | (target == item)]
+    title, partners = f"The links of {plain(names[item])}{strongest_of(len(partners), most)}", partners[:most]
     tests, at = model.require_tests(), model.tested(np.full(len(partners), item), partners)
     together, expected = tests.together[at], tests.expected[at]
     bounds = lift_interval(together, expected, tests.customers[at] if len(tests.customers) else together)
-    return Estimates(list(names[partners]), together / expected, *bounds, _LIFT, is_ratio=True)
+    return Estimates(list(names[partners]), together / expected, *bounds, _LIFT, is_ratio=True), title
 
 
 def pair(model: BasketModel, first: int, second: int, most: int) -> tuple[Estimates, str]:

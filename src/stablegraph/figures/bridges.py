@@ -5,62 +5,106 @@ from typing import Any
 import numpy as np
 
 from stablegraph.data.arrays import Array
-from stablegraph.data.errors import InputError
+from stablegraph.data.errors import InputError, counted
 from stablegraph.explain import bridges
-from stablegraph.explain.bridge_question import link_noun
+from stablegraph.explain.bridge_question import factor_notice, link_noun
 from stablegraph.explain.names import clipped
-from stablegraph.figures.canvas import plain, say_empty
-from stablegraph.figures.intervals import Estimates
-from stablegraph.figures.network import draw_bars, draw_circle, draw_groups
+from stablegraph.figures.canvas import plain, say_empty, strongest_of
+from stablegraph.figures.intervals import Estimates, draw_intervals
+from stablegraph.figures.layouts import Link, as_links, circle, facing
+from stablegraph.figures.network import Strokes, draw_bars, draw_circle, draw_facing
 from stablegraph.model.bridge_evidence import NONE
-from stablegraph.model.bridges import BridgeModel
+from stablegraph.model.bridges import BridgeModel, Hub
 
-_LINKS, _ARCS = 40, 20  # with more than two groups links are arcs, which tangle sooner
-_CHORDS, _HUBS = 80, 20
+_LINKS, _HUBS = 40, 20
+_LEAST_HUB = 3  # links. If no cause has as many, the links themselves say more than their counts
 
 
-def links(model: BridgeModel) -> tuple[Array, Array, Array]:
+def _links(model: BridgeModel) -> tuple[Array, Array, Array]:
     return model.strongest(None, model.settings.get("fdr"))
 
 
+def hubs_worth_drawing(model: BridgeModel) -> list[Hub]:
+    hubs = [] if model.cause_group is None else model.hubs(model.settings["fdr"])
+    return hubs if hubs and len(hubs[0].outcomes) >= _LEAST_HUB else []
+
+
 def network(ax: Any, model: BridgeModel, names: Array, top: int | None) -> tuple[str, int]:
-    every, procedure, noun = links(model), model.evidence.procedure, link_noun(model)
-    if not len(every[0]):
+    every, noun = as_links(*_links(model)), link_noun(model)
+    if model.replicates:
+        return _both_cohorts(ax, model, names, top or _LINKS)
+    if not every:
         return f"The {noun}s", say_empty(ax, f"No {noun} holds.")
-    if model.cause_group is not None:
-        return _hubs(ax, model, names, top or _HUBS)
-    most = top or (_CHORDS if procedure.within else _LINKS if len(model.groups) == 2 else _ARCS)
-    source, target, signed = (column[:most] for column in every)
-    kind = "associations" if procedure.given == NONE else "direct links"
-    title = f"The {most} strongest of {len(every[0]):,} {kind}" if len(every[0]) > most else f"The {kind}"
-    signs = np.sign(signed) * model.has_direction(source, target)
-    groups = np.array(model.groups, object)[model.group_of]
-    draw = draw_circle if procedure.within else draw_groups
-    return title, draw(ax, source, target, np.abs(signed), signs, names, groups)
+    if hubs := hubs_worth_drawing(model):
+        return _hubs(ax, model, hubs, names, top or _HUBS)
+    if len(model.groups) == 2 and not model.evidence.procedure.within:
+        drawn = every[: top or _LINKS]
+        rows = draw_facing(ax, facing(drawn, model.group_of), _strokes(model, drawn), names, model.groups)
+    else:
+        layout = circle(every, model.group_of, top)
+        drawn, groups = layout.links, {node: model.groups[model.group_of[node]] for node in layout.places}
+        rows = draw_circle(ax, layout, _strokes(model, drawn), names, groups)
+    kind = "direct link" if noun == "link" and model.cause_group is None else noun
+    title = f"The {len(drawn)} strongest of {len(every):,} {kind}s" if drawn != every else counted(len(every), kind)
+    return title + _rate(model), rows
 
 
-def _hubs(ax: Any, model: BridgeModel, names: Array, most: int) -> tuple[str, int]:
-    every = model.hubs(model.settings["fdr"])
+def _rate(model: BridgeModel) -> str:
+    level = model.settings.get("fdr")
+    return f" at a false discovery rate of {level:g}" if level else ", with no error rate"
+
+
+def _strokes(model: BridgeModel, links: list[Link]) -> Strokes:
+    source, target, signed = map(np.array, zip(*links, strict=True))
+    doubtful = (model.evidence.beyond_factors[model.locate(source, target)] == 0) & bool(factor_notice(model))
+    tested = "fdr" in model.settings and not model.evidence.procedure.method.is_earlier
+    return Strokes(bridges.directions(model, source, target, signed), doubtful, _measure(model) if tested else "weight")
+
+
+def _hubs(ax: Any, model: BridgeModel, every: list[Hub], names: Array, most: int) -> tuple[str, int]:
     hubs = every[:most]
     rows = [
-        clipped(names[hub.node], 26) + (f" (and {len(hub.look_alikes)} like it)" if hub.look_alikes else "")
+        clipped(names[hub.node], 24) + (f" (+{counted(len(hub.look_alikes), 'look-alike')})" if hub.look_alikes else "")
         for hub in hubs
     ]
-    cut = f": the {most} largest of {len(every):,}" if len(every) > most else ""
-    title = f"The hubs of {plain(model.evidence.procedure.given)}{cut}"
-    return title, draw_bars(ax, rows, np.array([len(hub.outcomes) for hub in hubs]), "Outcomes linked")
+    which = f"{most} largest of {len(every):,}" if len(every) > most else f"{len(every):,}"
+    title = f"Hubs in {plain(model.evidence.procedure.given)}: the {which}{_rate(model)}"
+    counts = np.array([len(hub.outcomes) for hub in hubs])
+    return title, draw_bars(ax, rows, counts, "Links, each counted for one hub")
 
 
-def node(model: BridgeModel, variable: int, partners: Array, names: Array) -> Estimates:
-    columns = model.link_columns(np.full(len(partners), variable), partners)
+def _both_cohorts(ax: Any, model: BridgeModel, names: Array, most: int) -> tuple[str, int]:
+    """Every listed pair, whether it passes or not."""
+    source, target, _ = model.strongest()
+    columns = {name: column[:most] for name, column in model.link_columns(source, target).items()}
+    rows = [" – ".join(clipped(names[end], 20) for end in ends) for ends in zip(source, target[:most], strict=False)]
+    figures = columns["partial_r"], columns["low"], columns["high"]
+    estimates = Estimates(rows, *figures, _measure(model), earlier=columns["earlier_r"])
+    return f"The listed pairs in both cohorts{strongest_of(len(source), most)}", draw_intervals(ax, estimates)
+
+
+def node(model: BridgeModel, variable: int, names: Array, most: int) -> tuple[Estimates, str]:
+    """A hub has the links that the figure of the hubs counts for it."""
+    source, target, signed = _links(model)
+    own = (source == variable) | (target == variable)
+    ends, partners, signed = np.full(own.sum(), variable), (source + target - variable)[own], signed[own]
+    title = f"The {link_noun(model)}s of {plain(names[variable])}"
+    for hub in hubs_worth_drawing(model):
+        if hub.node == variable:
+            ends, partners, signed = hub.leads, hub.outcomes, hub.weights
+            title += " and its look-alikes" * bool(hub.look_alikes)
+    title += strongest_of(len(partners), most)
+    ends, partners = ends[:most], partners[:most]
+    rows = [
+        names[partner] + (f" (with {names[end]})" if end != variable else "")
+        for end, partner in zip(ends, partners, strict=True)
+    ]
+    columns = model.link_columns(ends, partners)
     if "partial_r" in columns and np.isfinite(columns["partial_r"]).any():
-        rows = [
-            f"{name} (no direction)" if np.isnan(r) else name
-            for name, r in zip(names[partners], columns["partial_r"], strict=True)
-        ]
-        return Estimates(rows, columns["partial_r"], columns["low"], columns["high"], _measure(model))
-    weights, unknown = model.undirected()[[variable]].toarray()[0, partners], np.full(len(partners), np.nan)
-    return Estimates(list(names[partners]), weights, unknown, unknown, "Weight")
+        rows = [row + " (no direction)" * bool(np.isnan(r)) for row, r in zip(rows, columns["partial_r"], strict=True)]
+        return Estimates(rows, columns["partial_r"], columns["low"], columns["high"], _measure(model)), title
+    unknown = np.full(len(partners), np.nan)
+    return Estimates(rows, signed[:most], unknown, unknown, "Weight"), title
 
 
 def pair(model: BridgeModel, first: int, second: int, most: int) -> tuple[Estimates, str]:

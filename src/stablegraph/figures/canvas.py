@@ -82,6 +82,11 @@ def plain(name: str, most: int = _NAME_LENGTH) -> str:
     return clipped(name, most).replace("$", r"\$")
 
 
+def strongest_of(total: int, most: int) -> str:
+    """The end of a title, if not all are drawn."""
+    return f": the {most} strongest of {total:,}" if total > most else ""
+
+
 def name_rows(ax: Any, names: list[str]) -> None:
     """One row for each name, from the top down."""
     ax.set_yticks(range(len(names)), list(map(plain, names)), fontsize=8)

@@ -23,7 +23,7 @@ def _draw_on(ax: Any, model: Model, nodes: list[int], top: int | None) -> tuple[
     from stablegraph.figures.canvas import plain, say_empty
     from stablegraph.figures.intervals import draw_intervals
 
-    # Each has the functions links, network, node and pair.
+    # Each has the functions network, node and pair.
     kind: Any = {BasketModel: baskets, BridgeModel: bridges}[type(model)]
     names = distinct_names(model.vocabulary)
     if len(nodes) == 2:
@@ -33,16 +33,11 @@ def _draw_on(ax: Any, model: Model, nodes: list[int], top: int | None) -> tuple[
         title = f"{' and '.join(plain(names[node]) for node in nodes)}: {plain(verdict, 100)}.{cut}"
         rows = draw_intervals(ax, estimates) if estimates.names else say_empty(ax, "They had no chance to meet.")
     elif nodes:
-        source, target, _ = kind.links(model)
-        partners = (source + target - nodes[0])[(source == nodes[0]) | (target == nodes[0])]
-        most = top or _PARTNERS
-        cut = f": the {most} strongest of {len(partners):,}" if len(partners) > most else ""
-        title = f"The links of {plain(names[nodes[0]])}{cut}"
-        estimates = kind.node(model, nodes[0], partners[:most], names)
-        rows = draw_intervals(ax, estimates) if len(partners) else say_empty(ax, "No link holds.")
+        estimates, title = kind.node(model, nodes[0], names, top or _PARTNERS)
+        rows = draw_intervals(ax, estimates) if estimates.names else say_empty(ax, "No link holds.")
     else:
         title, rows = kind.network(ax, model, names, top)
-    return fill(title, 70), rows
+    return fill(title, 80), rows
 
 
 def draw(model: Model, node: object, other: object, ax: Any, top: int | None = None, shown: bool = True) -> Any:

@@ -17,11 +17,12 @@ class Estimates(NamedTuple):
     measure: str
     is_ratio: bool = False  # 1 means no link, and the scale is logarithmic
     campaign: Array | None = None
+    earlier: Array | None = None  # another cohort's values
 
 
 def draw_intervals(ax: Any, estimates: Estimates) -> int:
     """Returns the number of rows."""
-    names, value, low, high, measure, is_ratio, campaign = estimates
+    names, value, low, high, measure, is_ratio, campaign, earlier = estimates
     rows, marked = np.arange(len(names)), np.zeros(len(names), bool) if campaign is None else campaign
     name_rows(ax, names)
     if is_ratio:
@@ -42,11 +43,20 @@ def draw_intervals(ax: Any, estimates: Estimates) -> int:
         )
     ax.axvline(int(is_ratio), color=MUTED, lw=0.8)
     ax.hlines(rows, low, high, color=INK, lw=1)
-    ax.scatter(value[~marked], rows[~marked], s=22, color=POSITIVE, zorder=3)
+    ax.scatter(value[~marked], rows[~marked], s=22, color=POSITIVE, zorder=3, label=None if earlier is None else "this")
+    if earlier is not None:
+        ax.scatter(earlier, rows, s=26, marker="D", color="none", edgecolors=NEGATIVE, zorder=4, label="earlier")
     if marked.any():
         ax.scatter(value[marked], rows[marked], s=34, marker="D", color=NEGATIVE, zorder=3, label="campaign")
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(fontsize=8, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+        ax.legend(
+            title=None if earlier is None else "Cohort",
+            title_fontsize=8,
+            fontsize=8,
+            frameon=False,
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
+        )
     ax.set_xlabel(measure + ", with its 95% interval" * bool(np.isfinite(high).any()), fontsize=9)
     ax.tick_params(axis="x", labelsize=8)
     return len(names)

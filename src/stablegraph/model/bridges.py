@@ -28,6 +28,7 @@ class Hub(NamedTuple):
     look_alikes: list[int]  # the other causes that those links are listed under
     outcomes: Array
     weights: Array  # signed, as the links are listed
+    leads: Array  # the cause that each link is listed under
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -141,7 +142,7 @@ class BridgeModel(Model):
             links = sorted(links_of[cause] - taken)
             if len(links) == -size:
                 others = [lead for lead, _ in Counter(leads[links].tolist()).most_common() if lead != cause]
-                hubs.append(Hub(cause, others, outcomes[links], signed[links]))
+                hubs.append(Hub(cause, others, outcomes[links], signed[links], leads[links]))
                 taken.update(links)
             elif links:
                 heapq.heappush(queue, (-len(links), times_listed, cause))

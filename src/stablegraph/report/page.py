@@ -15,8 +15,8 @@ from stablegraph.explain.nouns import environment_nouns
 from stablegraph.graph import Graph
 from stablegraph.model.baskets import BasketModel
 from stablegraph.model.bridges import BridgeModel
-from stablegraph.report.basket_page import basket_page
-from stablegraph.report.bridge_page import bridge_page
+from stablegraph.report.basket_overview import basket_page
+from stablegraph.report.bridge_overview import bridge_page
 from stablegraph.report.charts import Axis, Line, line_chart
 from stablegraph.report.wording import in_nouns, without_keywords
 from stablegraph.runtime.files import PathLike, replacing

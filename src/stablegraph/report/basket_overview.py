@@ -6,7 +6,7 @@ import numpy as np
 
 from stablegraph.explain.names import distinct_names
 from stablegraph.explain.nouns import environment_nouns
-from stablegraph.figures.rings import rings, worth_grouping
+from stablegraph.figures.layouts import rings, worth_grouping
 from stablegraph.model.baskets import BasketModel
 from stablegraph.model.pair_tests import LEVEL
 from stablegraph.report.basket_tables import BasketTables

@@ -10,7 +10,7 @@ from stablegraph.explain.bridge_question import factor_notice, link_noun, questi
 from stablegraph.explain.bridges import directions
 from stablegraph.explain.names import clipped, distinct_names
 from stablegraph.explain.nouns import environment_nouns
-from stablegraph.figures.rings import Link
+from stablegraph.figures.layouts import Link
 from stablegraph.model.bridge_evidence import NONE
 from stablegraph.model.bridges import BridgeModel
 from stablegraph.report.bridge_tables import BridgeTables
