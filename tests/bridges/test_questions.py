@@ -38,6 +38,18 @@ def test_a_hub_is_found_with_its_look_alikes_as_one(driven):
     assert driven.nodes()["links"].sum() == 2 * len(links)
 
 
+def test_two_markers_on_either_side_of_an_unmeasured_cause_are_one_hub():
+    random = np.random.default_rng(0)
+    cause, markers, genes = random.normal(size=(200, 1)), random.normal(size=(200, 6)), random.normal(size=(200, 60))
+    markers[:, :2] = cause + 0.3 * markers[:, :2]
+    genes[:, :50] += 0.8 * cause
+    genes[:, 50:] += markers[:, 5:]
+    nodes = Bridges(given="a", fdr=0.01).fit(table_of(markers, genes)).nodes()
+    hubs = nodes[(nodes["group"] == "a") & (nodes["links"] > 0)]
+    assert list(hubs["links"]) == [50, 10]
+    assert {hubs["node"][0], hubs["look_alikes"][0]} == {"a0", "a1"}
+
+
 def test_each_cause_is_estimated_given_the_others(driven):
     markers, genes = genetics()
     links = driven.links()[driven.links()["target"] == "a40"]

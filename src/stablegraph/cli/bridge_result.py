@@ -70,7 +70,7 @@ def _show_nodes(model: BridgeModel) -> None:
     nodes = nodes[nodes["links"] > 0]
     if model.cause_group is not None:
         nodes = nodes[nodes["group"] == model.evidence.procedure.given]
-        title = "The hubs. Each has the links that could all be its own, whichever look-alike they are listed under"
+        title = "The hubs. Each has its own links and those of its look-alikes"
     columns = [name for name in nodes.columns if name not in ("label", "look_alikes")]
     console.show(Frame(_labelled(nodes, columns, _NODES_SHOWN)), f"\n{title}:")
 

@@ -18,11 +18,12 @@ from stablegraph.model.change import change_column
 
 DEFAULT_FDR = 0.1
 _CLOSE = 0.05  # the p-value up to which a pair that is no link came close
+_SAME_HUB = 1 / 3  # of a cause's links. Two markers on either side of one gene share about half
 _FIGURES = ("partial_r", "low", "high", "p_value", "rows")
 
 
 class Hub(NamedTuple):
-    """A cause with the links that could all be its own."""
+    """A cause and its look-alikes, with their links."""
 
     node: int
     look_alikes: list[int]  # the other causes that those links are listed under
@@ -127,7 +128,8 @@ class BridgeModel(Model):
     def hubs(self, fdr: float | None = None) -> list[Hub]:
         """The cause that lies in most links' sets, with those links; then the same among the links that are left.
 
-        The causes are the lower nodes, so they are the links' sources.
+        A cause that shares many of its links with an earlier hub joins that hub. The causes are the lower nodes, so
+        they are the links' sources.
         """
         leads, outcomes, signed = self.strongest(None, fdr)
         causes, links_of, listed = self.ends()[0], defaultdict(set), Counter(leads.tolist())
@@ -136,16 +138,23 @@ class BridgeModel(Model):
                 links_of[cause].add(link)
         queue = [(-len(links), -listed[cause], cause) for cause, links in links_of.items()]
         heapq.heapify(queue)
-        hubs, taken = [], set[int]()
+        hub_of: dict[int, int] = {}  # by link
         while queue:
             size, times_listed, cause = heapq.heappop(queue)
-            links = sorted(links_of[cause] - taken)
-            if len(links) == -size:
-                others = [lead for lead, _ in Counter(leads[links].tolist()).most_common() if lead != cause]
-                hubs.append(Hub(cause, others, outcomes[links], signed[links], leads[links]))
-                taken.update(links)
-            elif links:
-                heapq.heappush(queue, (-len(links), times_listed, cause))
+            left = [link for link in links_of[cause] if link not in hub_of]
+            if len(left) == -size:
+                shared = Counter(hub_of[link] for link in sorted(links_of[cause]) if link in hub_of).most_common(1)
+                joins = bool(shared) and shared[0][1] >= _SAME_HUB * len(links_of[cause])
+                hub_of |= dict.fromkeys(left, shared[0][0] if joins else cause)
+            elif left:
+                heapq.heappush(queue, (-len(left), times_listed, cause))
+        links_in = defaultdict(list)
+        for link, node in sorted(hub_of.items()):
+            links_in[node].append(link)
+        hubs = []
+        for node, links in sorted(links_in.items(), key=lambda hub: -len(hub[1])):
+            others = [lead for lead, _ in Counter(leads[links].tolist()).most_common() if lead != node]
+            hubs.append(Hub(node, others, outcomes[links], signed[links], leads[links]))
         return hubs
 
     def nodes(self, fdr: float | None = None) -> Frame:
