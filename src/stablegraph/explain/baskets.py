@@ -123,8 +123,7 @@ class BasketPair:
             ]
         verdict, q_value = Verdict(tests.verdicts[self.test]), float(tests.q_values[self.test])
         together, expected = int(tests.together[self.test]), float(tests.expected[self.test])
-        known = len(tests.customers) and together
-        people = f" of {counted(int(tests.customers[self.test]), 'customer')}" if known else ""
+        people = self._buyers() if len(tests.customers) and together else ""
         lift = f": a lift of {_rounded(together / expected)}" if expected >= 0.05 else ""
         overall = f"They {met(together, expected, people)}{lift}."
         q_text = f"The q-value is under {SMALLEST_Q}" if q_value <= 2 * SMALLEST_Q else f"The q-value is {q_value:.2g}"
@@ -167,6 +166,13 @@ class BasketPair:
                 reason = f"Among so many pairs, that could be luck{best}."
                 reason += f" {q_text}, and a link holds at {LEVEL}." if q_value < 1 else ""
         return _HEADLINES[verdict], [overall, reason, occasions]
+
+    def _buyers(self) -> str:
+        tests = self.model.evidence
+        customers = int(tests.customers[self.test])
+        if anonymous := int(tests.anonymous[self.test]) if len(tests.anonymous) else 0:
+            return f" ({anonymous:,} anonymous, and the rest of {counted(customers - anonymous, 'known customer')})"
+        return f" of {counted(customers, 'customer')}"
 
     def _environments_above(self, above: int) -> str:
         shared, total = len(self.environments), len(self.model.environments)

@@ -14,7 +14,7 @@ from stablegraph.data.pairs import locate, pair_keys
 from stablegraph.data.vocabulary import Vocabulary
 from stablegraph.model.base import Model
 from stablegraph.model.bundles import Bundles
-from stablegraph.model.change import change_column
+from stablegraph.model.change import change_column, side_columns
 from stablegraph.model.pair_tests import LEVEL, Campaigns, Cause, PairTests, Verdict
 from stablegraph.model.ranker import Ranker
 
@@ -72,7 +72,8 @@ class Changes:
             "first_together": together[:, 0],
             "second_together": together[:, 1],
         }
-        return Frame(columns | names.label_columns(source_label=source, target_label=target))
+        columns |= names.label_columns(source_label=source, target_label=target)
+        return Frame(columns | side_columns(self.sides, len(at)))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -227,13 +228,17 @@ class BasketModel(Model):
         together, expected = _taken(tests.together, at, np.nan), _taken(tests.expected, at, np.nan)
         with np.errstate(divide="ignore", invalid="ignore"):
             lift = (together / expected).astype(np.float32)
+        buyers = {"customers": _counts(tests.customers, at)}
+        if len(tests.anonymous):
+            anonymous = _counts(tests.anonymous, at)
+            buyers |= {"known_customers": buyers["customers"] - anonymous, "anonymous_baskets": anonymous}
         return counts | {
             "q_value": _taken(tests.q_values, at, 1),
             "expected": expected,
             "lift": np.where(np.isfinite(lift), lift, np.nan),
             "confidence": (together / self.item_baskets[source]).astype(np.float32),
             "reverse_confidence": (together / self.item_baskets[target]).astype(np.float32),
-            "customers": _counts(tests.customers, at),
+            **buyers,
         }
 
     def links(self, top: int | None = None, fdr: float | None = None) -> Frame:
@@ -274,6 +279,7 @@ class BasketModel(Model):
             expected=unknown,
             environments=self.pair_counts.row_sums(above),
             customers=none,
+            anonymous=none,
             q_values=unknown,
             verdicts=np.full(len(self.pairs), Verdict.UNTESTED, np.uint8),
             expected_by_environment=np.full(len(together), np.nan, np.float32),

@@ -14,7 +14,7 @@ from stablegraph.data.errors import InputError, warn
 from stablegraph.data.frame import Frame
 from stablegraph.model.base import Model
 from stablegraph.model.bridge_evidence import ALL, NONE, Contrast, Evidence, Method, Reason
-from stablegraph.model.change import change_column
+from stablegraph.model.change import change_column, side_columns
 
 DEFAULT_FDR = 0.1
 _CLOSE = 0.05  # the p-value up to which a pair that is no link came close
@@ -218,8 +218,7 @@ class BridgeModel(Model):
             "change": change_column(contrast.change[at]),
         }
         columns |= self.vocabulary.label_columns(source_label=source, target_label=target)
-        sides = zip(("first_side", "second_side"), contrast.sides, strict=True)
-        return Frame(columns | {name: np.full(len(at), side, object) for name, side in sides})
+        return Frame(columns | side_columns(contrast.sides, len(at)))
 
     def penalty_path(self) -> Frame:
         if not len(self.penalties):

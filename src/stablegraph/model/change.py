@@ -20,3 +20,8 @@ class Change(IntEnum):
 def change_column(changes: Array) -> Array:
     column: Array = np.array([change.name.lower() for change in Change], object)[changes]
     return column
+
+
+def side_columns(sides: tuple[str, ...], rows: int) -> dict[str, Array]:
+    """They say what a table's `first` and `second` stand for."""
+    return {"first_side": np.full(rows, sides[0], object), "second_side": np.full(rows, sides[1], object)}

@@ -75,7 +75,8 @@ class PairTests:
     together: Array
     expected: Array  # by chance
     environments: Array  # in how many the pair is above chance, campaigns aside
-    customers: Array  # empty if the baskets had none
+    customers: Array  # empty if the baskets had none. Each anonymous basket counts as one
+    anonymous: Array  # how many of those there are. Empty too in a model of format 2
     q_values: Array
     verdicts: Array
     expected_by_environment: Array  # for each entry of the model's pair_counts

@@ -88,9 +88,16 @@ def test_the_figures_are_those_of_the_baskets(shop):
 def test_a_link_that_passes_has_its_counts_whatever_the_budget(monkeypatch):
     matrix, chance = independent()
     matrix[:, :12] = chance(0.2)[:, None] & (np.random.default_rng(1).random((BASKETS, 12)) < 0.2)
-    expected = sg.learn(baskets_of(matrix, STORE)).links(fdr=0.05).to_pandas()
+    whole = sg.learn(baskets_of(matrix, STORE))
+    expected = whole.links(fdr=0.05).to_pandas()
     for budget in ("_LINK_COUNTS", "_FREQUENT_COUNTS"):
         monkeypatch.setattr(plan, budget, 1)
+    graph = sg.learn(baskets_of(matrix, STORE))
+    for source, target, _ in passing(graph):
+        table, both = graph.explain(source, target).table, matrix[:, [int(source[1:]), int(target[1:])]].all(axis=1)
+        assert table["together"].tolist() == np.bincount(STORE, both).tolist()
+        assert table["chance"] == pytest.approx(whole.explain(source, target).table["chance"])
+    monkeypatch.setattr(plan, "_PASSING_COUNTS", 1)
     graph = sg.learn(baskets_of(matrix, STORE))
     assert (graph.model.locate(*graph.model.strongest(None, 0.05)[:2]) < 0).any()
     assert len(expected) > 15
@@ -222,3 +229,18 @@ def test_sparse_noise_has_no_link_and_no_change(baskets, items):
     graph = sg.learn(sg.read_baskets(lines, contrast="half"))
     assert not passing(graph)
     assert len(graph.table("changes")) == 0
+
+
+def test_known_customers_and_anonymous_baskets_are_counted_apart(shop):
+    lines = lines_of(shop, STORE).to_pandas()
+    lines["customer"] = ("c" + (lines.basket % 500).astype(str)).where(lines.basket % 3 > 0)
+    both = np.flatnonzero(shop[:, :2].all(axis=1))
+    known, anonymous = len(set(both[both % 3 > 0] % 500)), np.sum(both % 3 == 0)
+    graph = sg.learn(lines, sg.Cosine(), env="env", customer="customer")
+    [link] = graph.links(fdr=0.05)
+    assert (link["known_customers"], link["anonymous_baskets"], link["customers"]) == (
+        known,
+        anonymous,
+        known + anonymous,
+    )
+    assert f"({anonymous} anonymous, and the rest of {known} known customers)" in graph.explain("i000", "i001").verdict

@@ -52,6 +52,7 @@ RESULT = record_type(
     expected=np.float32,
     together=np.int32,
     customers=np.int32,
+    anonymous=np.int32,  # baskets with no customer
     top_customer=np.int32,  # the baskets of the one who has most
     environments=np.int16,  # above chance, campaigns aside
     shared_environments=np.int16,  # in which the pair could have met
@@ -236,7 +237,7 @@ def _scan_block(
                 continue
 
             cells = workspace.cells[: fill_cells(chance, partner, shared, places, workspace)]
-            counts = CustomerCounts(len(places), 1, 0, 0.0)
+            counts = CustomerCounts(len(places), len(places), 1, 0, 0.0)
             if customers.total:
                 counts = count_customers(places, shared.customer, workspace.by_customer)
             if counts.most > 1:
@@ -256,7 +257,7 @@ def _scan_block(
             result.p_value, result.direction, result.link = tested.p_value, tested.direction, link
             result.p_all_environments = p_all_environments(table, class_means)
             result.together, result.customers, result.top_customer = len(places), counts.customers, counts.most
-            result.recorded = slot < recorded
+            result.anonymous, result.recorded = counts.anonymous, slot < recorded
             _summarise(rows, result)
             if result.recorded:
                 _record(rows, records, scanned.together, scanned.expected)

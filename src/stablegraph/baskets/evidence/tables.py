@@ -158,6 +158,7 @@ class CustomerCounts(NamedTuple):
     """Of some baskets. Each basket of an unknown customer is another person's."""
 
     customers: int
+    anonymous: int  # the baskets of unknown customers
     most: int  # the baskets of the customer who has most
     tied: int  # how many customers have that many, if it is more than one basket
     same_buyer_pairs: float  # Σ n·(n − 1) over the customers, where n is their baskets
@@ -165,9 +166,11 @@ class CustomerCounts(NamedTuple):
 
 @inner
 def count_customers(places: Array, customer: Array, by_customer: Array) -> CustomerCounts:
+    anonymous = len(places)
     for place in places:
         if customer[place] >= 0:
             by_customer[customer[place]] += 1
+            anonymous -= 1
     customers, most, tied, same_buyer_pairs = len(places), 1, 0, 0.0
     for place in places:
         if customer[place] >= 0:
@@ -179,7 +182,7 @@ def count_customers(places: Array, customer: Array, by_customer: Array) -> Custo
                 if baskets > most:
                     most, tied = baskets, 0
                 tied += baskets == most
-    return CustomerCounts(customers, most, tied, same_buyer_pairs)
+    return CustomerCounts(customers, anonymous, most, tied, same_buyer_pairs)
 
 
 @inner

@@ -6,8 +6,8 @@ import numpy as np
 
 from stablegraph.baskets.counting.margins import Margins
 from stablegraph.baskets.evidence.occasions import retest_pairs
-from stablegraph.baskets.evidence.plan import Chosen
-from stablegraph.baskets.evidence.scan import Scanned
+from stablegraph.baskets.evidence.plan import Chosen, plan_recording
+from stablegraph.baskets.evidence.scan import Scanned, scan_pairs
 from stablegraph.baskets.executor import Executor
 from stablegraph.data.arrays import Array, SparseRows, take_runs
 from stablegraph.data.false_discoveries import benjamini_hochberg
@@ -138,6 +138,36 @@ def _occasions(pairs: Array, retests: Array, priced: bool) -> Occasions:
     return Occasions(priced, pairs[kept], *figures)
 
 
+class _Recorded(NamedTuple):
+    """Some pairs' counts in each environment."""
+
+    pairs: Array
+    together: SparseRows
+    expected: Array  # for each entry of `together`
+
+
+def _in_order(pairs: Array, places: Array, counts: list[SparseRows], expectations: list[Array]) -> _Recorded:
+    """`places` are the pairs' rows, once the `counts` are stacked."""
+    together = SparseRows.stack(counts)
+    indptr, cells = take_runs(together.indptr, places)
+    together = SparseRows(indptr, together.indices[cells], together.data[cells])
+    return _Recorded(pairs, together, np.concatenate(expectations)[cells])
+
+
+def _with_passing_links(executor: Executor, chosen: Chosen, recorded: _Recorded, lacking: Array) -> _Recorded:
+    """Nobody knows before the scan which links will pass, so those that it did not record are counted again."""
+    if not len(lacking):
+        return recorded
+    background = chosen.background
+    links, places, plan = plan_recording(background, lacking["pair"], lacking["together"])
+    blocks = executor.scan("Counting the links that pass", scan_pairs, background.chance, plan, background.customers)
+    pairs = np.concatenate([recorded.pairs, links])
+    order = np.argsort(pairs, kind="stable")
+    places = np.concatenate([np.arange(len(recorded.pairs)), len(recorded.pairs) + places])
+    parts: list[_Recorded | Scanned] = [recorded, *blocks]
+    return _in_order(pairs[order], places[order], [part.together for part in parts], [part.expected for part in parts])
+
+
 def gather_evidence(executor: Executor, blocks: list[Scanned], chosen: Chosen, margins: Margins) -> Evidence:
     """Empties `blocks`, so that their memory is free for judging."""
     results = np.concatenate([block.results for block in blocks])
@@ -149,14 +179,15 @@ def gather_evidence(executor: Executor, blocks: list[Scanned], chosen: Chosen, m
     def judged() -> Judged:
         return judge(results, retested, chosen.testable, chosen.test_count, len(margins.environment_sizes) > 1)
 
-    def in_order_of_pairs() -> tuple[Array, SparseRows, Array]:
-        together = SparseRows.stack(counts)
-        indptr, cells = take_runs(together.indptr, chosen.places)
-        together = SparseRows(indptr, together.indices[cells], together.data[cells])
-        return np.argsort(results["pair"]), together, np.concatenate(expectations)[cells]
+    def in_order_of_pairs() -> tuple[Array, _Recorded]:
+        return np.argsort(results["pair"]), _in_order(chosen.recorded, chosen.places, counts, expectations)
 
     with progress.step("Judging the pairs"):
-        (q_values, verdicts, causes), (order, together, expected) = side_by_side(judged, in_order_of_pairs)
+        (q_values, verdicts, causes), (order, recorded) = side_by_side(judged, in_order_of_pairs)
+    counts.clear()
+    expectations.clear()
+    lacking = order[((verdicts == Verdict.HOLDS) & ~results["recorded"])[order]]
+    pairs, together, expected = _with_passing_links(executor, chosen, recorded, results[lacking])
     worth_keeping = results["recorded"] | results["campaign"] | (q_values < 1)
     worth_keeping[retested.places] = True
     kept, retested_pairs = order[worth_keeping[order]], results["pair"][retested.places]
@@ -166,12 +197,13 @@ def gather_evidence(executor: Executor, blocks: list[Scanned], chosen: Chosen, m
         expected=results["expected"][kept],
         environments=results["environments"][kept],
         customers=np.zeros(0, np.int32) if executor.customers is None else results["customers"][kept],
+        anonymous=np.zeros(0, np.int32) if executor.customers is None else results["anonymous"][kept],
         q_values=q_values[kept],
         verdicts=verdicts[kept],
         expected_by_environment=expected,
         campaigns=_campaigns(found, retested_pairs, retested.retests, causes),
         occasions=_occasions(retested_pairs, retested.retests, executor.priced) if executor.timed else None,
     )
-    vetoed, at = np.zeros(len(together.data), bool), locate(chosen.recorded, found["pair"])
+    vetoed, at = np.zeros(len(together.data), bool), locate(pairs, found["pair"])
     vetoed[together.positions(at[at >= 0], found["environment"][at >= 0])] = True
-    return Evidence(chosen.recorded, together, vetoed, tests)
+    return Evidence(pairs, together, vetoed, tests)

@@ -53,6 +53,7 @@ _TESTS = Record(
         "expected": ("expected", Dense(np.float32, "tests")),
         "environments": ("environments", Dense(np.int16, "tests")),
         "customers": ("customers", Dense(np.int32, "tests", may_be_empty=True)),
+        "anonymous": ("anonymous", Dense(np.int32, "tests", may_be_empty=True)),
         "q_value": ("q_values", Dense(np.float32, "tests")),
         "verdict": ("verdicts", Dense(np.uint8, "tests", into="verdicts")),
         "pair_expected": ("expected_by_environment", Dense(np.float32, "pair_counts.entries")),
@@ -200,7 +201,8 @@ def _from_format_2(contents: Contents) -> Contents:
     """Every campaign was then found in an environment."""
     causes = np.full(np.shape(contents.get("tests.campaigns.pairs", ())), Cause.ENVIRONMENT, np.uint8)
     return dict.fromkeys(["tests.occasions", "bundles", "pages", "categories"], False) | {
-        "tests.campaigns.cause": causes
+        "tests.campaigns.cause": causes,
+        "tests.anonymous": np.zeros(0, np.int32),
     }
 
 
