@@ -56,13 +56,12 @@ def test_scores_are_those_of_the_literal_formula(graph, export):
     items, matrix = held.columns, held.to_numpy()
     counts = matrix.T @ (matrix / np.sqrt(matrix.sum(axis=1, keepdims=True)))
     np.fill_diagonal(counts, 0)
-    lifts = 1
+    lifts, discounted = 1, counts * (1 - 0.5 / np.maximum(matrix.T @ matrix, 1))
     for names in (AISLE_OF[items], AISLE_OF[items] + TYPE_OF[items], items):
         same = np.equal.outer(*[np.asarray(names, str)] * 2).astype(float)
         companions = same @ counts.sum(axis=1)
-        lifts = (same @ counts @ same * counts.sum() / companions + PRIOR_WEIGHT * lifts) / (
-            companions[:, None] + PRIOR_WEIGHT
-        )
+        met = discounted if names is items else same @ counts @ same
+        lifts = (met * counts.sum() / companions + PRIOR_WEIGHT * lifts) / (companions[:, None] + PRIOR_WEIGHT)
     scores = (lifts - 1) * companions / counts.sum() / np.sqrt((matrix.sum(axis=0) + 1000) / matrix.sum())
     np.fill_diagonal(scores, -np.inf)
     feed = export(graph, per_item=2, fill=True).query("item in @items")

@@ -9,6 +9,9 @@ from stablegraph.baskets.counting.rows import TieOrder, append_strongest, empty_
 from stablegraph.data.arrays import Array, SparseRows
 from stablegraph.runtime.compiled import bare_kernel
 
+# Taken off each pair of items, in baskets of the pair's mean weight. Most pairs that met once did so by chance.
+_DISCOUNT = 0.5
+
 
 def _rows(incidence: Incidence, columns: Array, width: int) -> Any:
     indptr = incidence.indptr.view(np.int64).copy()  # SciPy may sum a row's repeats in place
@@ -38,25 +41,27 @@ def _partner_rows(
     promise: tuple[Array, Array],
     width: int,
     order: TieOrder,
-    scratch: tuple[Array, Array, Array],
+    scratch: tuple[Array, ...],
     rows: SparseRows,
 ) -> None:
-    (prior, appeal), (totals, partners, keys) = promise, scratch
+    (prior, appeal), (ones, together, totals, partners, keys) = promise, scratch
     for row in range(len(rows.indptr) - 1):
+        count_partners(incidence, ones, first + row, together, partners)
         met = count_partners(incidence, incidence.size_weights, first + row, totals, partners)
         for at, partner in enumerate(partners[:met]):
+            totals[partner] *= 1 - _DISCOUNT / together[partner]
             keys[at] = item_key(order, (totals[partner] + prior[partner]) * appeal[partner], partner)
         append_strongest(rows, row, keys, met, width, totals, order)
         for partner in partners[:met]:
-            totals[partner] = 0
+            together[partner] = totals[partner] = 0
 
 
 def partner_rows(
     incidence: Incidence, span: Span, prior: Array, appeal: Array, width: int, order: TieOrder
 ) -> SparseRows:
-    """Each item's weighted counts with the partners of the largest (count + prior) · appeal."""
-    size = len(prior)
-    scratch = np.zeros(size), np.empty(size + 1, np.uint32), np.empty(size + 1, np.int64)
+    """Each item's weighted, discounted counts with the partners of the largest (count + prior) · appeal."""
+    size, ones = len(prior), np.ones_like(incidence.size_weights)
+    scratch = ones, np.zeros(size), np.zeros(size), np.empty(size + 1, np.uint32), np.empty(size + 1, np.int64)
     rows = empty_rows(np.full(span[1] - span[0], min(width, size)))
     _partner_rows(incidence, span[0], (prior, appeal), width, order, scratch, rows)
     return trimmed(rows)
