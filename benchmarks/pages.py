@@ -113,7 +113,8 @@ def memory(scratch):
         pd.DataFrame({"basket": np.arange(len(item)) // 8, "item": item}).to_parquet(lines)
         items = np.arange(count)
         pd.DataFrame({"item": items, "type": items % 1000, "category": items % 50}).to_parquet(scratch / "c.parquet")
-        learned = stablegraph("learn", lines, "--catalogue", scratch / "c.parquet", *BY_CATEGORY, "-q", "-o", model)
+        flags = "--catalogue", scratch / "c.parquet", *BY_CATEGORY
+        learned = stablegraph("learn", lines, *flags, "-q", "-o", model, tries=2)
         filled = stablegraph("export", model, "--per-item", 5, "--fill", "-q", "-o", scratch / "feed.parquet")
         print(f"{count:,} items: learn {learned}; export {filled}")
 

@@ -59,7 +59,7 @@ def test_a_small_environment_does_not_veto_what_it_could_not_have_shown():
     assert shop_with(plant) > 0.1
 
 
-def test_substitutes_get_a_negative_link():
+def test_items_that_avoid_each_other_get_a_negative_link():
     def plant(matrix, environment_of, chance):
         first = chance(0.5)
         matrix[:, 0], matrix[:, 1] = first & chance(0.6) | chance(0.01), ~first & chance(0.6)

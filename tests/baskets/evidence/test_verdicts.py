@@ -31,7 +31,7 @@ def shop():
     matrix[STORE == 1, 4], matrix[STORE == 1, 5] = (chance(0.5)[STORE == 1] for _ in range(2))  # featured, apart
     matrix[:, 6] = matrix[:, 7] = chance(0.1) & (STORE == 3)  # sold in one store only
     matrix[:, 8] = chance(0.2)
-    matrix[:, 9] = chance(0.25) & ~matrix[:, 8]  # substitutes
+    matrix[:, 9] = chance(0.25) & ~matrix[:, 8]  # never together
     matrix[:, 10:12] = False
     matrix[:2, 10:12] = matrix[2:8, 10] = matrix[8:14, 11] = True  # rare
     return matrix
@@ -40,8 +40,8 @@ def shop():
 @pytest.mark.parametrize("learner", [sg.Stable(), sg.Cosine(), sg.Swing(), sg.EASE()], ids=lambda each: each.name)
 def test_every_method_passes_the_lasting_link_and_finds_the_campaign(shop, learner):
     graph = sg.learn(baskets_of(shop, STORE), learner)
-    substitutes = {("i008", "i009", -1)} if learner.name in ("stable", "ease") else set()
-    assert passing(graph) - substitutes == {("i000", "i001", 1)}
+    apart = {("i008", "i009", -1)} if learner.name in ("stable", "ease") else set()
+    assert passing(graph) - apart == {("i000", "i001", 1)}
     [campaign] = graph.table("campaigns")
     assert (campaign["source"], campaign["target"], campaign["environment"]) == ("i002", "i003", "e2")
     assert campaign["together"] == shop[STORE == 2, 2:4].all(axis=1).sum() > 3 * campaign["expected"]
@@ -67,7 +67,7 @@ def test_explain_words_the_stored_verdict(shop, pair, opening):
     assert list(answer.table["environment"][answer.table["note"] == "campaign"]) == ["e2"] * (pair == (2, 3))
 
 
-def test_substitutes_that_sometimes_meet_pass_as_a_negative_link():
+def test_rivals_that_sometimes_meet_pass_as_a_negative_link():
     matrix, chance = independent(rate=0.08)
     matrix[:, 0] = chance(0.2)
     matrix[:, 1] = np.where(matrix[:, 0], chance(0.03), chance(0.25))
@@ -183,14 +183,14 @@ def test_an_item_lists_what_holds_and_names_its_campaigns(shop):
 
 
 @pytest.mark.parametrize("learner", [sg.Stable(), sg.Cosine()], ids=lambda each: each.name)
-def test_unrelated_errands_are_neither_substitutes_nor_partners(learner):
+def test_unrelated_errands_make_no_link_of_either_sign(learner):
     found = {frozenset(link[:2]) for link in passing(sg.learn(simulate_shop(), learner, env="store"))}
     truth = {frozenset(pair) for errand in ERRANDS for pair in combinations(errand, 2)}
     assert truth <= found
     assert len(found - truth) <= 3
 
 
-def test_regulars_with_tastes_of_their_own_make_no_substitutes():
+def test_regulars_with_tastes_of_their_own_make_no_negative_link():
     random, customer = np.random.default_rng(0), np.arange(BASKETS) // 150
     matrix = random.random((BASKETS, ITEMS)) < np.where(random.random((60, ITEMS)) < 0.12, 0.35, 0.008)[customer]
     lines = lines_of(matrix, STORE).to_pandas()
