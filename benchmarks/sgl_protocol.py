@@ -51,7 +51,7 @@ class Queries:
 
 
 def by_cosine(embeddings):
-    """Equation 9: a candidate's mean cosine with the given items."""
+    """Equation 9: a candidate's mean cosine with the given items. The paper prints the target for the candidate."""
     unit = embeddings / np.maximum(np.linalg.norm(embeddings, axis=1, keepdims=True), 1e-12)
     return lambda given: (given @ unit) @ unit.T / given.sum(axis=1)[:, None]
 

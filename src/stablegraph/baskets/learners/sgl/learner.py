@@ -65,7 +65,7 @@ class SGL(PipelineLearner):
     neighbours : int
         How many of its strongest links each item keeps.
     preset : str
-        The sizes and rates of the networks, which docs/methods/sgl.md lists: orders or paper.
+        The sizes and rates of the networks: orders or paper.
     device : str
         Where it trains: cpu, cuda, cuda:N or mps.
     seed : int
