@@ -10,7 +10,7 @@ from tests.surface import LEARNERS, MEMBERS
 PAGE = Path(__file__).parents[1] / "docs" / "parameters.md"
 OPENING = """# Parameters
 
-The parameters of every public function, learner and method. A command's flags have the same names: `min_present` is
+The parameters of every public function, learner and method, each with its default and type. A command's flags have the same names: `min_present` is
 `--min-present`. The [reference](reference.md) has the commands and the results.
 
 `python -m tests.parameters` makes this page from the code.
@@ -44,13 +44,12 @@ def page():
     parts = [OPENING]
     for title, function in callables():
         summary, described = documented(function)
-        rows = ["| Parameter | Type | Default | Meaning |", "|---|---|---|---|"]
+        rows = []
         for name, parameter in parameters_of(function).items():
             kind, meaning = described[name]
             shown = "**" * (parameter.kind is parameter.VAR_KEYWORD) + name
-            default = "" if parameter.default is parameter.empty else f"`{parameter.default!r}`"
-            cells = f"`{shown}`", kind.removesuffix(", optional"), default, meaning
-            rows.append("| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |")
+            default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
+            rows.append(f"- `{shown}{default}`" + f" ({kind.removesuffix(', optional')})" * bool(kind) + f": {meaning}")
         parts.append(f"## {title}\n\n{summary}\n\n" + "\n".join(rows) + "\n")
     return "\n".join(parts)
 

@@ -1,4 +1,4 @@
-"""The kernel against the formulas of docs/methods/ranker.md, on a history so small that no cap applies."""
+"""The kernel against plain formulas, on a history so small that no cap applies."""
 
 import numpy as np
 import pytest

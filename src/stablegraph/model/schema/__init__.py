@@ -1,1 +1,1 @@
-"""The members of a model file, by name. docs/model-format.md describes them."""
+"""The members of a model file, by name. Their meanings are beside the fields that they fill."""

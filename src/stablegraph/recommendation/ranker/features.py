@@ -1,4 +1,4 @@
-"""A cart's candidates, and the features that the ranker weighs. docs/methods/ranker.md describes them."""
+"""A cart's candidates, and the features that the ranker weighs. docs/customers.md describes them."""
 
 from collections import namedtuple
 from collections.abc import Sequence
