@@ -127,6 +127,17 @@ def test_one_customers_standing_order_is_no_bundle():
     assert not bundles(graph)
 
 
+@pytest.mark.parametrize("named_share", [0.9, 0.05])
+def test_a_set_that_named_customers_pass_over_is_no_bundle_if_they_are_enough_to_tell(named_share):
+    shop, lasting = Shop(items=200, rate=0.025), (3, 4, 5)
+    link_in_pairs(shop, TRIPLE)
+    marketplace = shop.some(0.01)
+    shop.add(TRIPLE, marketplace)
+    shop.add(lasting, shop.some(0.01))
+    shop.customer = np.where(shop.some(named_share, ~marketplace), shop.customer.astype(str), "")
+    assert bundles(shop.learn("store", customer="customer")) == ({lasting} if named_share > 0.5 else {lasting, TRIPLE})
+
+
 def test_a_shop_with_no_link_has_an_empty_table():
     assert not len(Shop(weeks=1).learn("store").table("bundles"))
 

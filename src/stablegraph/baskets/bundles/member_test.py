@@ -42,12 +42,22 @@ QUESTION = record_type(
 )
 ANSWER = record_type(p_value=np.float64, together=np.int32, expected=np.float32)
 
+# Of a set's baskets, this many should have named their customer, and under this share of those did. With ten to
+# expect, chance gives under a quarter of them three times in a thousand.
+_ENOUGH_NAMED, _TOO_FEW_NAMED = 10, 0.25
+
 
 class _Asked(NamedTuple):
     sets: Array  # rows of items, filled up with -1
     questions: Array  # in order of anchor and member
     indptr: Array  # where each anchor's questions start
     partners: SparseRows  # for each anchor, the other items of its sets
+
+
+class _AnchorCounts(NamedTuple):
+    baskets: int
+    named: int  # those with a customer
+    with_member: int
 
 
 # The anchor's baskets in one class of size.
@@ -216,6 +226,19 @@ def sells_mostly_in_the_set(together: int, baskets: int) -> bool:
 
 
 @inner
+def sells_to_the_unnamed(whole: Array, customer: Array, named_share: float) -> bool:
+    """Allows for a buyer with no id, such as a marketplace, whose repeats would each count as another person's.
+
+    Their standing order shows as a set that named customers hardly buy, though they have `named_share` of the anchor's
+    baskets. `whole` are the places of the set's.
+    """
+    named, expected = 0, named_share * len(whole)
+    for place in whole:
+        named += customer[place] >= 0
+    return expected >= _ENOUGH_NAMED and named < _TOO_FEW_NAMED * expected
+
+
+@inner
 def _set_member(
     background: Background, member: int, places: Array, table: TableWorkspace, workspace: _Workspace, factor: float
 ) -> None:
@@ -231,13 +254,11 @@ def _answer_question(
     question: Record,
     items: Array,
     partners: Array,
-    rate: float,
-    baskets: int,
+    anchor: _AnchorCounts,
     background: Background,
     workspaces: tuple[SharedBaskets, TableWorkspace, _Workspace],
     answer: Record,
 ) -> None:
-    """`rate` is the member's share of the anchor's `baskets`."""
     (shared, table, workspace), given_anchor = workspaces, question.given_anchor
     count, taken = _find_rest(items, question, partners, shared, workspace)
     rest, together = workspace.rest[:count], 0
@@ -245,16 +266,17 @@ def _answer_question(
         workspace.whole[together] = place
         together += workspace.holds_member[place]
     answer.together, answer.p_value = together, 1.0
-    if together < LEAST_BASKETS:
+    whole = workspace.whole[:together]
+    if together < LEAST_BASKETS or sells_to_the_unnamed(whole, shared.customer, anchor.named / anchor.baskets):
         return
-    if given_anchor and sells_mostly_in_the_set(together, baskets):
+    if given_anchor and sells_mostly_in_the_set(together, anchor.baskets):
         answer.p_value = 0.0
         return
 
     cells = table.cells[
         : _fill_cells(rest, taken, given_anchor, shared.stratum, background.total_strengths, table, workspace)
     ]
-    buyers = allow_for_customers(shared, workspace.whole[:together], background.customers.concentration, table)
+    buyers = allow_for_customers(shared, whole, background.customers.concentration, table)
     rows = table.rows[: sum_by_environment(cells, table.rows)]
     mark_campaigns(rows, workspace)
     expected = 0.0
@@ -262,7 +284,7 @@ def _answer_question(
         expected += row.expected
     plain, dispersion = expected, 1.0
     if given_anchor:
-        plain, dispersion = count * rate, dispersion_given_anchor(workspace.classes)
+        plain, dispersion = count * anchor.with_member / anchor.baskets, dispersion_given_anchor(workspace.classes)
     several = len(background.environment_sizes) > 1
     tested = run_test(PairTable(cells, rows, plain, several, buyers, dispersion), workspace.class_means)
     answer.p_value, answer.expected = tested.p_value if tested.direction > 0 else 1.0, expected
@@ -284,20 +306,22 @@ def _answer_block(
             continue
         find_shared(incidence, anchor, partners, shared)
         baskets = incidence.item_baskets[incidence.item_indptr[anchor] : incidence.item_indptr[anchor + 1]]
+        named = 0
         for place, basket in enumerate(baskets):
             workspace.sizes[place] = incidence.sizes[basket]
+            named += shared.customer[place] >= 0
         number, stop = asked.indptr[anchor], asked.indptr[anchor + 1]
         while number < stop:
             member, counted = asked.questions[number].member, False
             with_member = shared.places[_run_of(member, partners, shared)]
+            counts = _AnchorCounts(len(baskets), named, len(with_member))
             _set_member(background, member, with_member, table, workspace, 1.0)
             while number < stop and asked.questions[number].member == member:
                 question, answer = asked.questions[number], answers[number - asked.indptr[span[0]]]
                 if question.given_anchor and not counted:
                     _count_classes(shared.stratum[: len(baskets)], workspace)
                     counted = True
-                items, rate = asked.sets[question.set], len(with_member) / len(baskets)
-                _answer_question(question, items, partners, rate, len(baskets), background, workspaces, answer)
+                _answer_question(question, asked.sets[question.set], partners, counts, background, workspaces, answer)
                 number += 1
             _set_member(background, member, with_member, table, workspace, 0.0)
 
