@@ -14,9 +14,10 @@ from stablegraph.baskets.counting.excess import Moments, frequent_and_vetoed
 from stablegraph.baskets.counting.margins import Margins
 from stablegraph.baskets.counting.rows import transposed
 from stablegraph.baskets.evidence.plan import Chosen, plan_tests
-from stablegraph.baskets.evidence.scan import Scanned, compiling_ahead, scan_pairs
+from stablegraph.baskets.evidence.scan import Scanned, scan_pairs
 from stablegraph.baskets.evidence.verdicts import gather_evidence
 from stablegraph.baskets.executor import Executor, ThreadExecutor
+from stablegraph.baskets.first_run import compiling_ahead
 from stablegraph.data.arrays import Array, SparseRows, offsets, row_indices
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError, warn
@@ -129,7 +130,7 @@ def _run_tests(
     learner: PipelineLearner, executor: Executor, weighed: Weighed | None
 ) -> tuple[Margins, SparseRows, tuple[str, ...], Chosen, list[Scanned]]:
     """What only the tests need is freed when this returns."""
-    with compiling_ahead():
+    with compiling_ahead(executor.timed):
         margins = executor.total(Margins.of, Margins.total, len(executor.environments))
         weights, notes, frequent, vetoes, incoming = weighed or learner.weigh(executor, margins)
         if frequent is None or vetoes is None:

@@ -1,14 +1,10 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
 import stablegraph as sg
-from stablegraph.baskets.evidence import scan, verdicts
+from stablegraph.baskets.evidence import verdicts
 from stablegraph.baskets.evidence.pair_test import Buyers, habit, pair_test
-from stablegraph.runtime.threads import thread_limit
-from tests.sample_baskets import baskets_of, lines_of, random_shop, signed_links
+from tests.sample_baskets import lines_of
 
 
 def test_the_scan_gives_the_p_value_of_the_table_counted_by_hand(monkeypatch):
@@ -39,55 +35,3 @@ def test_the_scan_gives_the_p_value_of_the_table_counted_by_hand(monkeypatch):
         by_hand = pair_test(cells, plain_expected=sales[pair].prod(axis=0).sum() / 1000, buyers=buyers)
         assert result["p_value"] == pytest.approx(by_hand.p_value, rel=1e-3, abs=0)
     assert set(seen[0]["direction"][seen[0]["p_value"] < 0.01]) == {1, -1}
-
-
-@pytest.fixture
-def started(monkeypatch):
-    """Pretends to be a first run, in which the second process never finishes. Gives the processes that start."""
-    processes, start = [], subprocess.Popen
-
-    def hanging(command, **options):
-        processes.append(start([sys.executable, "-c", "import time; time.sleep(60)"], **options))
-        return processes[-1]
-
-    monkeypatch.setattr(scan, "awaits_compiling", lambda kernel: True)
-    monkeypatch.setattr(subprocess, "Popen", hanging)
-    return processes
-
-
-def test_the_second_process_compiles_the_very_kernel_that_learning_needs():
-    sg.learn(baskets_of(*random_shop(0)))
-    needed = list(scan._scan_block.signatures)
-    scan._scan_one_item()
-    assert scan._scan_block.signatures == needed
-
-
-def test_the_second_process_runs_to_its_end(monkeypatch):
-    sg.learn(baskets_of(*random_shop(0)))
-    monkeypatch.setattr(scan, "awaits_compiling", lambda kernel: True)
-    with thread_limit(2):
-        assert scan._start_compiling().wait() == 0
-
-
-def test_the_second_process_does_not_outlive_a_failed_step(started):
-    with pytest.raises(KeyError), thread_limit(2), scan.compiling_ahead():
-        raise KeyError
-    assert started[0].returncode is not None
-
-
-def test_a_second_process_that_hangs_costs_only_time(started, monkeypatch):
-    monkeypatch.setattr(scan, "_MOST_COMPILING_SECONDS", 0.05)
-    assert signed_links(sg.learn(baskets_of(*random_shop(0)), threads=2))
-    assert started[0].returncode is not None
-
-
-@pytest.mark.parametrize("program", ["missing", "not executable", "failing"])
-def test_a_second_process_that_cannot_run_costs_only_time(program, monkeypatch, tmp_path):
-    baskets = baskets_of(*random_shop(0))
-    expected = signed_links(sg.learn(baskets))
-    (tmp_path / "not executable").touch()
-    (tmp_path / "failing").write_text("#!/bin/sh\nexit 1\n")
-    (tmp_path / "failing").chmod(0o755)
-    monkeypatch.setattr(scan, "awaits_compiling", lambda kernel: True)
-    monkeypatch.setattr(sys, "executable", str(tmp_path / program))
-    assert signed_links(sg.learn(baskets, threads=2)) == expected

@@ -47,7 +47,7 @@ ANSWER = record_type(p_value=np.float64, together=np.int32, expected=np.float32)
 _ENOUGH_NAMED, _TOO_FEW_NAMED = 10, 0.25
 
 
-class _Asked(NamedTuple):
+class Asked(NamedTuple):
     sets: Array  # rows of items, filled up with -1
     questions: Array  # in order of anchor and member
     indptr: Array  # where each anchor's questions start
@@ -291,11 +291,11 @@ def _answer_question(
 
 
 @bare_kernel
-def _answer_block(
+def answer_kernel(
     incidence: Incidence,
     span: Span,
     background: Background,
-    asked: _Asked,
+    asked: Asked,
     workspaces: tuple[SharedBaskets, TableWorkspace, _Workspace],
     answers: Array,
 ) -> None:
@@ -326,13 +326,13 @@ def _answer_block(
             _set_member(background, member, with_member, table, workspace, 0.0)
 
 
-def _answer(incidence: Incidence, span: Span, background: Background, asked: _Asked) -> Array:
+def answer_block(incidence: Incidence, span: Span, background: Background, asked: Asked) -> Array:
     answers = np.zeros(asked.indptr[span[1]] - asked.indptr[span[0]], ANSWER)
     if len(answers):
         environments, shared = background.chance.environment_total, SharedBaskets.allocate(incidence, span)
         table = TableWorkspace.allocate(environments, background.customers.total)
         workspaces = shared, table, _Workspace.allocate(len(shared.stratum), environments)
-        _answer_block(incidence, span, background, asked, workspaces, answers)
+        answer_kernel(incidence, span, background, asked, workspaces, answers)
     return answers
 
 
@@ -345,6 +345,6 @@ def answer_questions(executor: Executor, background: Background, sets: Array, qu
         anchors, items = ordered["anchor"][:, None].astype(np.int64), sets[ordered["set"]]
         anchor, partner = np.divmod(distinct((anchors * total + items)[(items >= 0) & (items != anchors)]), total)
         indptr, starts = (offsets(np.bincount(each, minlength=total)) for each in (anchor, ordered["anchor"]))
-        asked = _Asked(sets, ordered, starts, SparseRows(indptr, partner.astype(np.int32), np.zeros(0, np.float32)))
-        answers[order] = np.concatenate(executor.scan("Looking for bundles", _answer, background, asked))
+        asked = Asked(sets, ordered, starts, SparseRows(indptr, partner.astype(np.int32), np.zeros(0, np.float32)))
+        answers[order] = np.concatenate(executor.scan("Looking for bundles", answer_block, background, asked))
     return answers

@@ -256,7 +256,7 @@ def _busiest_environment(places: Array, stratum: Array) -> int:
 
 
 @bare_kernel
-def _retest_block(
+def retest_kernel(
     incidence: Incidence,
     span: Span,
     background: Background,
@@ -320,7 +320,7 @@ def retest_block(
         shared = SharedBaskets.allocate(incidence, span)
         table = TableWorkspace.allocate(len(calendar.spans), background.customers.total)
         workspaces = shared, table, _Workspace.allocate(calendar, len(shared.stratum))
-        _retest_block(incidence, span, background, calendar, (pairs, campaigns), workspaces, retests)
+        retest_kernel(incidence, span, background, calendar, (pairs, campaigns), workspaces, retests)
     return retests
 
 

@@ -3,17 +3,13 @@
 The statistics are all in `pair_test`. What is here only saves time, and changes no q-value.
 """
 
-import subprocess
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from stablegraph.baskets.counting.incidence import Incidence, Span
 from stablegraph.baskets.counting.rows import Record, empty_rows, record_type, trimmed
-from stablegraph.baskets.evidence.chance import Chance, Pools
+from stablegraph.baskets.evidence.chance import Chance
 from stablegraph.baskets.evidence.pair_test import (
     CLASSES,
     LEAST_BASKETS,
@@ -38,12 +34,10 @@ from stablegraph.baskets.evidence.tables import (
     set_strengths,
 )
 from stablegraph.data.arrays import Array, SparseRows
-from stablegraph.runtime.compiled import awaits_compiling, bare_kernel, inner, prefetch
-from stablegraph.runtime.threads import thread_count
+from stablegraph.runtime.compiled import bare_kernel, inner, prefetch
 
 _PARTNERS_AHEAD = 2  # whose rows are fetched from memory before they are needed
 _PER_CACHE_LINE = 16  # entries of a row
-_MOST_COMPILING_SECONDS = 60  # several times what a slow machine needs
 
 RESULT = record_type(
     pair=np.int64,
@@ -197,7 +191,7 @@ def _record(rows: Array, number: int, together: SparseRows, expected: Array) -> 
 
 
 @bare_kernel
-def _scan_block(
+def scan_kernel(
     incidence: Incidence,
     span: Span,
     chance: Chance,
@@ -285,51 +279,10 @@ def scan_pairs(incidence: Incidence, span: Span, chance: Chance, plan: Plan, cus
         TableWorkspace.allocate(chance.environment_total, customers.total),
         np.zeros(CLASSES),
     )
-    results, campaigns = _scan_block(incidence, span, chance, plan, customers, workspaces, scanned)
+    results, campaigns = scan_kernel(incidence, span, chance, plan, customers, workspaces, scanned)
     return Scanned(
         scanned.results[:results].copy(),
         scanned.campaigns[:campaigns],
         trimmed(together),
         scanned.expected[: together.indptr[-1]].copy(),
     )
-
-
-def _scan_one_item() -> None:
-    """Only the types matter. The arrays are made here, as the kernels that make real ones would have to be compiled."""
-    kinds = np.uint64, np.uint32, np.int32, np.int64, np.uint32, np.int32, np.int32, np.uint16, np.float32, np.float32
-    whole, real, rows = np.zeros(2, np.int64), np.zeros(0), empty_rows(np.zeros(1))
-    chance = Chance(rows, Pools(whole, whole, real, real, real, real, np.zeros((1, 1), np.float32)))
-    plan = Plan(rows, rows, np.zeros(1, np.int32), rows, rows, rows, whole, 0.0)
-    incidence = Incidence(*(np.zeros(2, kind) for kind in (*kinds, np.float64)))
-    scan_pairs(incidence, (0, 1), chance, plan, Customers(0, 0.0, real, real))
-
-
-def _start_compiling() -> subprocess.Popen[bytes] | None:
-    if thread_count() < 2 or not sys.executable or getattr(sys, "frozen", False) or not awaits_compiling(_scan_block):
-        return None
-    program = f"import gc, sys; gc.disable(); sys.path[:] = sys.argv[1:]; import {__name__} as s; s._scan_one_item()"
-    command, silent = [sys.executable, "-c", program, *map(str, sys.path)], subprocess.DEVNULL
-    try:
-        return subprocess.Popen(command, stdin=silent, stdout=silent, stderr=silent)
-    except (OSError, ValueError):  # no process may be started, or `sys.path` can't be passed to one
-        return None
-
-
-@contextmanager
-def compiling_ahead() -> Iterator[None]:
-    """On a machine's first run, compile the scan in a second process while this one compiles the other kernels.
-
-    Numba compiles one kernel at a time in a process, and the scan takes as long as all the others together. If that
-    process can't start, fails or hangs, this one compiles the scan as usual.
-    """
-    process = _start_compiling()
-    if process is None:
-        yield
-        return
-    try:
-        yield
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(_MOST_COMPILING_SECONDS)
-    finally:
-        process.kill()
-        process.wait()
