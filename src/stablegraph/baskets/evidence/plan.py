@@ -127,7 +127,7 @@ def by_rarer_item(keys: Array, data: Array, rank: Array) -> tuple[SparseRows, Ar
 def _testable_items(margins: Margins) -> Array:
     """A mask of the items that are in enough baskets, outside their best environment, for any link to pass.
 
-    Their counts alone decide that, so the other items' pairs need not count as tests (Tarone, 1990).
+    Their counts alone decide that, so the other items' pairs need not count as tests (Gilbert, 2005, after Tarone).
     """
     counts, baskets = margins.item_counts, margins.item_baskets()
     if len(margins.environment_sizes) > 1:
