@@ -10,8 +10,8 @@ from tests.surface import LEARNERS, MEMBERS
 PAGE = Path(__file__).parents[1] / "docs" / "parameters.md"
 OPENING = """# Parameters
 
-The parameters of every public function, learner and method, each with its default and type. A command's flags have the same names: `min_present` is
-`--min-present`. The [reference](reference.md) has the commands and the results.
+The parameters of every public function, learner and method, each with its default and type. A command's flags have
+the same names: `min_present` is `--min-present`.
 
 `python -m tests.parameters` makes this page from the code.
 """
