@@ -1,4 +1,5 @@
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -73,6 +74,13 @@ def test_bundles_are_saved_and_exported(graph, tmp_path):
     sg.export(loaded, tmp_path / "bundles.csv", what="bundles", fdr=1e-20, top=1)
     assert len((tmp_path / "bundles.csv").read_text().splitlines()) == 2
     assert "It is in 1 bundle, with " in loaded.explain("i003").verdict
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_an_old_model_says_to_learn_again(run, version):
+    refused = run("export", Path(__file__).parents[1] / "models" / version / "stable.sg", "--what", "bundles")
+    assert refused.code == 2
+    assert "Learn it again" in refused.err
 
 
 def test_renaming_the_items_changes_no_bundle(shop, graph):
