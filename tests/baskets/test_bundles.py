@@ -123,6 +123,20 @@ def test_a_set_that_only_some_stores_sold_as_one_is_no_bundle(stores):
     assert not bundles(graph)
 
 
+@pytest.mark.parametrize("cause", ["offer", "burst"])
+def test_a_meal_deal_is_no_bundle_though_its_pairs_last(cause):
+    shop, lasting = Shop(items=200, rate=0.025, weeks=17), (3, 4, 5)
+    days = shop.day % 7 == 4 if cause == "offer" else (shop.day >= 20) & (shop.day < 42)
+    link_in_pairs(shop, TRIPLE)
+    shop.add(TRIPLE, shop.some(0.1, days))
+    shop.add(lasting, shop.some(0.01) | shop.some(0.1, days))
+    shop.cut([*TRIPLE, *lasting], days)
+    assert bundles(shop.learn("store")) == {TRIPLE, lasting}
+    graph = shop.learn("store", time="time", price="price" if cause == "offer" else None)
+    assert passing(graph) >= set(combinations(TRIPLE, 2))
+    assert bundles(graph) == {lasting}
+
+
 def test_one_customers_standing_order_is_no_bundle():
     shop = Shop(items=200, rate=0.025)
     link_in_pairs(shop, TRIPLE)

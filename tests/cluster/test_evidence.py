@@ -30,8 +30,9 @@ def test_bursts_and_bundles_are_those_of_one_machine(client, tmp_path, monkeypat
     monkeypatch.setattr(reading, "_LINES_PER_SHARD", 20_000)
     monkeypatch.setattr(executor, "_MOST_LINES_PER_BLOCK", most_lines)
     shop = Shop(items=200, rate=0.025)
-    shop.add((0, 1, 2, 3), shop.some(0.01))
-    shop.add((4, 5), shop.some(0.5, (shop.week >= 3) & (shop.week < 6)))
+    burst = (shop.week >= 3) & (shop.week < 6)
+    shop.add((0, 1, 2, 3), shop.some(0.01) | shop.some(0.1, burst))
+    shop.add((4, 5), shop.some(0.5, burst))
     shop.lines().to_parquet(tmp_path / "lines.parquet")
     arguments, columns = (tmp_path, sg.Cosine()), {"env": "store", "time": "time", "customer": "customer"}
     spread, single = sg.learn_on_cluster(client, *arguments, **columns), sg.learn(*arguments, **columns)

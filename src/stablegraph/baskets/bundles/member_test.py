@@ -4,6 +4,7 @@ The rest are taken as one item, so that the member and the rest are a pair, whos
 Each question is answered from the baskets of one item of the rest, its anchor.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -30,6 +31,7 @@ from stablegraph.baskets.evidence.tables import (
 )
 from stablegraph.baskets.executor import Executor
 from stablegraph.data.arrays import Array, SparseRows, offsets
+from stablegraph.data.baskets import DAY
 from stablegraph.data.pairs import distinct
 from stablegraph.runtime.compiled import bare_kernel, inner
 
@@ -326,18 +328,45 @@ def answer_kernel(
             _set_member(background, member, with_member, table, workspace, 0.0)
 
 
+def _allocate(
+    incidence: Incidence, span: Span, background: Background
+) -> tuple[SharedBaskets, TableWorkspace, _Workspace]:
+    environments, shared = background.chance.environment_total, SharedBaskets.allocate(incidence, span)
+    table = TableWorkspace.allocate(environments, background.customers.total)
+    return shared, table, _Workspace.allocate(len(shared.stratum), environments)
+
+
 def answer_block(incidence: Incidence, span: Span, background: Background, asked: Asked) -> Array:
     answers = np.zeros(asked.indptr[span[1]] - asked.indptr[span[0]], ANSWER)
     if len(answers):
-        environments, shared = background.chance.environment_total, SharedBaskets.allocate(incidence, span)
-        table = TableWorkspace.allocate(environments, background.customers.total)
-        workspaces = shared, table, _Workspace.allocate(len(shared.stratum), environments)
-        answer_kernel(incidence, span, background, asked, workspaces, answers)
+        answer_kernel(incidence, span, background, asked, _allocate(incidence, span, background), answers)
     return answers
 
 
-def answer_questions(executor: Executor, background: Background, sets: Array, questions: Array) -> Array:
-    """An `ANSWER` for each `QUESTION`."""
+def _answer_on_ordinary_days(
+    incidence: Incidence, span: Span, background: Background, asked: Asked, left_out: Sequence[Array]
+) -> Array:
+    """Each question has days of its own, so the kernel is shown one at a time, and only those baskets of its anchor."""
+    numbers = range(asked.indptr[span[0]], asked.indptr[span[1]])
+    answers = np.zeros(len(numbers), ANSWER)
+    if not len(answers):
+        return answers
+    workspaces, one = _allocate(incidence, span, background), asked._replace(indptr=np.zeros_like(asked.indptr))
+    item_indptr = np.zeros_like(incidence.item_indptr)
+    for at, number in enumerate(numbers):
+        anchor, days = int(asked.questions["anchor"][number]), left_out[asked.questions["set"][number]]
+        baskets = incidence.item_baskets[slice(*incidence.item_indptr[anchor : anchor + 2])]
+        baskets = baskets[~np.isin(incidence.times[baskets] // DAY, days)]
+        item_indptr[anchor : anchor + 2], one.indptr[anchor : anchor + 2] = (0, len(baskets)), (number, number + 1)
+        ordinary = incidence._replace(item_indptr=item_indptr, item_baskets=baskets)
+        answer_kernel(ordinary, (anchor, anchor + 1), background, one, workspaces, answers[at:])
+    return answers
+
+
+def answer_questions(
+    executor: Executor, background: Background, sets: Array, questions: Array, left_out: Sequence[Array] = ()
+) -> Array:
+    """An `ANSWER` for each `QUESTION`. `left_out` may have, for each set, the days since 1970 that don't count."""
     total, answers = len(executor.items), np.zeros(len(questions), ANSWER)
     if len(questions):
         order = np.argsort(questions["anchor"] * np.int64(total) + questions["member"])
@@ -346,5 +375,11 @@ def answer_questions(executor: Executor, background: Background, sets: Array, qu
         anchor, partner = np.divmod(distinct((anchors * total + items)[(items >= 0) & (items != anchors)]), total)
         indptr, starts = (offsets(np.bincount(each, minlength=total)) for each in (anchor, ordered["anchor"]))
         asked = Asked(sets, ordered, starts, SparseRows(indptr, partner.astype(np.int32), np.zeros(0, np.float32)))
-        answers[order] = np.concatenate(executor.scan("Looking for bundles", answer_block, background, asked))
+        if left_out:
+            blocks = executor.scan(
+                "Testing bundles on ordinary days", _answer_on_ordinary_days, background, asked, left_out
+            )
+        else:
+            blocks = executor.scan("Looking for bundles", answer_block, background, asked)
+        answers[order] = np.concatenate(blocks)
     return answers

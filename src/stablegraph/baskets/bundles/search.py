@@ -3,6 +3,7 @@
 Here an item goes by its place among the linked ones, rarest first, so that ids decide nothing. A set is a rising row.
 """
 
+from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -10,17 +11,31 @@ import numpy as np
 
 from stablegraph.baskets.bundles.member_test import ANSWER, QUESTION, answer_questions
 from stablegraph.baskets.counting.rows import record_type
+from stablegraph.baskets.evidence.occasions import days_left_out
 from stablegraph.baskets.evidence.plan import Background, Chosen
-from stablegraph.baskets.evidence.verdicts import on_scale_of_all, q_values_of
+from stablegraph.baskets.evidence.verdicts import ORDINARY_STRICTNESS, on_scale_of_all, q_values_of
 from stablegraph.baskets.executor import Executor
 from stablegraph.data.arrays import Array, offsets, row_indices, take_runs
 from stablegraph.data.pairs import locate, pair_keys
 from stablegraph.model.bundles import LARGEST, MOST_TRIANGLES, Bundles
-from stablegraph.model.pair_tests import LEVEL, PairTests, Verdict
+from stablegraph.model.pair_tests import LEVEL, Occasions, PairTests, Verdict
 
 # A corner is two links of one item. This many are enough to find the strongest triangles, and take little memory.
 _MOST_CORNERS = 300_000
 _TESTED = record_type(items=(np.int32, LARGEST), p_value=np.float64, together=np.int32, expected=np.float32)
+
+
+class _Questions(NamedTuple):
+    """What is asked of each set. A question has one of the set's columns as its member, and another as its anchor."""
+
+    members: Array
+    anchors: Array
+    given_anchor: Array
+
+
+# Each member must go with the other two. And among the baskets of each, the other two must still meet.
+_OF_TRIPLES = _Questions(np.array([0, 1, 2, 2, 2, 1]), np.array([1, 0, 0, 0, 1, 2]), np.arange(6) >= 3)
+_OF_LARGER = _Questions(np.arange(LARGEST), np.where(np.arange(LARGEST) == 0, 1, 0), np.zeros(LARGEST, bool))
 
 
 def triangles(rarer: Array, commoner: Array, strength: Array, size: int) -> Array:
@@ -84,33 +99,35 @@ class _Examiner(NamedTuple):
     background: Background
     test_count: int
 
-    def _ask(self, items: Array, members: Array, anchors: Array, given_anchor: Array, wanted: Array) -> Array:
-        """Sets by questions. A question has a column of `items` as its member, and another as its anchor.
-
-        One that is not `wanted` has a p-value of 0.
-        """
+    def _ask(self, items: Array, asked: _Questions, wanted: Array, left_out: Sequence[Array] = ()) -> Array:
+        """Sets by questions. One that is not `wanted` has a p-value of 0."""
         questions, answers = np.zeros(wanted.shape, QUESTION), np.zeros(wanted.shape, ANSWER)
-        questions["set"], questions["given_anchor"] = np.arange(len(items))[:, None], given_anchor
-        questions["member"], questions["anchor"] = items[:, members], items[:, anchors]
-        answers[wanted] = answer_questions(self.executor, self.background, items, questions[wanted])
+        questions["set"], questions["given_anchor"] = np.arange(len(items))[:, None], asked.given_anchor
+        questions["member"], questions["anchor"] = items[:, asked.members], items[:, asked.anchors]
+        answers[wanted] = answer_questions(self.executor, self.background, items, questions[wanted], left_out)
         return answers
 
     def test_triples(self, items: Array) -> Array:
-        """Each member must go with the other two. And among the baskets of each, the other two must still meet."""
-        members, anchors = np.array([0, 1, 2, 2, 2, 1]), np.array([1, 0, 0, 0, 1, 2])
-        given_anchor = np.arange(6) >= 3
         # Most fail among the baskets of their rarest member, which are the quickest to count, and are asked no more.
-        first = np.tile(np.arange(6) == 3, (len(items), 1))
-        p_first = self._ask(items, members, anchors, given_anchor, first)["p_value"].max(axis=1)
-        answers = self._ask(items, members, anchors, given_anchor, ~first & (p_first < 1)[:, None])
+        first, given_anchor = np.tile(np.arange(6) == 3, (len(items), 1)), _OF_TRIPLES.given_anchor
+        p_first = self._ask(items, _OF_TRIPLES, first)["p_value"].max(axis=1)
+        answers = self._ask(items, _OF_TRIPLES, ~first & (p_first < 1)[:, None])
         p_no_chain = np.maximum(p_first, answers["p_value"][:, given_anchor].max(axis=1))
         return _tested(items, answers[:, ~given_anchor], on_scale_of_all(p_no_chain, self.test_count))
 
+    def retest_triples(self, tested: Array, occasions: Occasions) -> None:
+        """Allows for a meal deal whose pairs are lasting links: a triple must pass on its ordinary days too."""
+        followed = np.flatnonzero(q_values_of(tested["p_value"], self.test_count) < 1)
+        items = tested["items"][followed, :3]
+        left_out = days_left_out(self.executor, occasions, items)
+        wanted = np.repeat(np.array([len(days) > 0 for days in left_out], bool)[:, None], 6, axis=1)
+        p_ordinary = ORDINARY_STRICTNESS * self._ask(items, _OF_TRIPLES, wanted, left_out)["p_value"].max(axis=1)
+        p_values = tested["p_value"]
+        p_values[followed] = np.maximum(p_values[followed], on_scale_of_all(p_ordinary, self.test_count))
+
     def test_larger(self, items: Array, p_of_triples: Array) -> Array:
         """Each member must go with the rest, and each triple must pass."""
-        members = np.arange(LARGEST)
-        answers = self._ask(items, members, np.where(members == 0, 1, 0), np.zeros(LARGEST, bool), items >= 0)
-        return _tested(items, answers, p_of_triples)
+        return _tested(items, self._ask(items, _OF_LARGER, items >= 0), p_of_triples)
 
 
 def _tested(items: Array, answers: Array, p_otherwise: Array) -> Array:
@@ -138,6 +155,8 @@ def find_bundles(executor: Executor, chosen: Chosen, tests: PairTests) -> Bundle
     z_scores = (tests.together - tests.expected)[holds] / np.sqrt(tests.expected[holds] + 1)
     triples = triangles(rarer, commoner, z_scores, size)
     tested = examiner.test_triples(item_at[triples])
+    if tests.occasions is not None:
+        examiner.retest_triples(tested, tests.occasions)
     passing = q_values_of(tested["p_value"], test_count) <= np.float32(LEVEL)
     triples, of_triples = triples[passing], tested[passing]
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from stablegraph.baskets.counting.incidence import Incidence, Span
-from stablegraph.baskets.counting.rows import Record, record_type
+from stablegraph.baskets.counting.rows import Record, empty_rows, record_type
 from stablegraph.baskets.counting.veto import veto
 from stablegraph.baskets.evidence.offers import offer_days
 from stablegraph.baskets.evidence.pair_test import CLASSES, PairTable, run_test, sum_by_environment
@@ -25,7 +25,8 @@ from stablegraph.baskets.evidence.tables import (
 from stablegraph.baskets.executor import Executor
 from stablegraph.data.arrays import Array, SparseRows, offsets, row_indices
 from stablegraph.data.baskets import DAY
-from stablegraph.model.pair_tests import Occasion
+from stablegraph.data.pairs import locate, pair_keys
+from stablegraph.model.pair_tests import Occasion, Occasions
 from stablegraph.runtime.compiled import bare_kernel, inner
 
 _ORDINARY, _OFFER, _BURST = Occasion.ORDINARY.value, Occasion.OFFER.value, Occasion.BURST.value
@@ -100,13 +101,12 @@ class Calendar(NamedTuple):
         first, stop = np.full(total, len(days)), np.zeros(total, np.int64)
         np.minimum.at(first, environment[timed], lines.indices[timed])
         np.maximum.at(stop, environment[timed], lines.indices[timed] + 1)
-        no_offers = SparseRows(np.zeros(len(wanted) + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))
         return cls(
             days=days,
             week_of=((days - _FIRST_MONDAY) // 7).astype(np.int64),
             lines=np.bincount(lines.indices, lines.data, len(days) + 1)[:-1],
             sales=sales,
-            offers=offer_days(executor.baskets, days, wanted) if executor.priced else no_offers,
+            offers=offer_days(executor.baskets, days, wanted) if executor.priced else empty_rows(np.zeros(len(wanted))),
             spans=np.column_stack([np.minimum(first, stop), stop]),
             timed_shares=lines.row_sums(lines.data * timed) / np.maximum(lines.row_sums(), 1),
         )
@@ -338,3 +338,18 @@ def retest_pairs(executor: Executor, background: Background, pairs: Array, campa
     left_out = SparseRows(offsets(np.bincount(owners, minlength=len(pairs))), environments, np.zeros(0, np.float32))
     title = "Looking for offers and bursts" if executor.priced else "Looking for bursts"
     return np.concatenate(executor.scan(title, retest_block, background, calendar, rows, left_out))[places]
+
+
+def days_left_out(executor: Executor, occasions: Occasions, triples: Array) -> list[Array]:
+    """For each three items, the days since 1970 on which two were on offer, or that lie within two's bursts."""
+    total, left_out = len(executor.items), []
+    days, offers = np.zeros(0), empty_rows(np.zeros(total))
+    if executor.priced and len(triples):
+        days = executor.total(_days_with_sales, _all_days)
+        offers = offer_days(executor.baskets, days, np.bincount(triples.ravel(), minlength=total) > 0)
+    records = locate(occasions.pairs, pair_keys(triples[:, [0, 0, 1]], triples[:, [1, 2, 2]], total))
+    for items, own in zip(triples, records, strict=True):
+        on_offer = np.bincount(np.concatenate([offers.row(item)[0] for item in items]), minlength=len(days))
+        spans = (occasions.burst_spans[at] for at in own if at >= 0 and occasions.together[at, _BURST])
+        left_out.append(np.concatenate([days[on_offer > 1], *(np.arange(first, last + 1) for first, last in spans)]))
+    return left_out

@@ -18,7 +18,7 @@ from stablegraph.runtime.threads import side_by_side
 
 _ENOUGH_EXPECTED = 5  # baskets. With fewer, a count near chance can't rule out a strong link
 # A pair's ordinary days are tested at a tenth of the level, since one offer in twenty would pass at the level itself.
-_ORDINARY_STRICTNESS = 10
+ORDINARY_STRICTNESS = 10
 
 
 class Evidence(NamedTuple):
@@ -77,7 +77,7 @@ def _retest(executor: Executor, results: Array, campaigns: Array, chosen: Chosen
 def judge(results: Array, retested: Retested, testable: Array, test_count: int, several_environments: bool) -> Judged:
     """The q-value and the verdict of each `scan.RESULT`. The first rule that fits a pair gives its verdict."""
     p_values, linked = _p_values(results, testable)
-    p_retest = on_scale_of_all(_ORDINARY_STRICTNESS * retested.retests["p_value"], test_count)
+    p_retest = on_scale_of_all(ORDINARY_STRICTNESS * retested.retests["p_value"], test_count)
     p_ordinary = np.zeros(len(results))
     p_ordinary[retested.places] = p_retest
     p_ordinary[results["direction"] < 0] = 0  # a negative link needs no second test, though it had a campaign
