@@ -1,7 +1,6 @@
 """The pages in a real Chromium that has no network."""
 
 import re
-import shutil
 from itertools import combinations
 from pathlib import Path
 from urllib.parse import quote_plus
@@ -13,92 +12,14 @@ import pytest
 import stablegraph as sg
 from stablegraph.report import basket_tables, packing
 from tests.graphs import basket_graph, bridge_graph
+from tests.report.browsing import DESKTOP, MARKUP, PHONE, TABLET, column, download, expect, go
 from tests.sample_baskets import lines_of
-from tests.support import need, need_module
-
-need_module("playwright")
-need(shutil.which("chromium"), "chromium is not on PATH")
-
-from playwright.sync_api import expect, sync_playwright  # noqa: E402
-
-MARKUP = "</script><b>x&y=#1"
-PHONE, TABLET, DESKTOP = 390, 900, 1440
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Open a report. The test fails if the page logs an error or asks for anything but itself."""
-    path, faults = tmp_path / "report.html", []
-    context = browser.new_context(offline=True)
-    page = context.new_page()
-    page.set_default_timeout(10_000)
-    page.on("request", lambda request: request.url.startswith((path.as_uri(), "blob:")) or faults.append(request.url))
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(error))
-
-    def show(subject, address="", width=DESKTOP):
-        sg.write_report(subject, path)
-        page.set_viewport_size({"width": width, "height": 800})
-        page.goto(path.as_uri() + address)
-        if isinstance(subject, sg.Graph):
-            page.wait_for_selector("#views a")
-        return page
-
-    yield show
-    context.close()
-    assert faults == []
-
-
-@pytest.fixture(scope="module")
-def shop():
-    """An item with 14 partners, fifty other links, a pair of substitutes, a campaign and a change."""
-    random, row = np.random.default_rng(0), np.arange(30_000)
-    matrix = random.random((len(row), 200)) < np.linspace(0.02, 0.01, 200)
-
-    def chance(share):
-        return random.random(len(row)) < share
-
-    for pair in [*((0, item) for item in range(1, 15)), *np.arange(100, 200).reshape(-1, 2)]:
-        matrix[np.ix_(chance(0.01 if pair[0] == 0 else 0.003), pair)] = True
-    matrix[:, 61] = chance(np.where(matrix[:, 0], 0.03, 0.25))
-    matrix[chance(0.08) & (row % 6 == 2), 62:64] = matrix[chance(0.03) & (row % 5 < 2), 64:66] = True
-    lines = lines_of(matrix, row % 6).to_pandas().rename(columns={"env": "store"})
-    lines["item"] = lines["item"].replace({"i001": MARKUP, "i002": "=1+1"})
-    names = {"i000": "Teapot", "i003": "Green teacup", "i080": "Green teacup", "i061": "Cafetière"}
-    lines = lines.assign(name=lines["item"].map(names), side=np.where(lines.basket % 5 < 2, "new", "early"))
-    return sg.learn(lines, env="store", label="name", contrast="side")
-
-
-@pytest.fixture(scope="module")
-def study():
-    """Five groups, with a link that turns round between two sides, and two equal columns."""
-    random = np.random.default_rng(0)
-    table = pd.DataFrame(random.normal(size=(600, 20))).add_prefix("v").rename(columns={"v4": MARKUP})
-    table["side"], table["site"] = np.arange(600) % 2, np.where(np.arange(600) % 3, "north", "south")
-    table[MARKUP] -= 0.6 * table.v0
-    table["v9"] += 0.6 * table.v13
-    table["v14"] = table.v13
-    table["v16"] += 0.6 * table.v8 * (2 * table.side - 1)
-    table["v17"] += 0.5 * table.v1
-    groups = {name: f"group {at // 4}" for at, name in enumerate(table.columns[:20])}
-    return sg.bridge(table, groups, env="site", contrast="side")
-
-
-def column(page, title, inside="#view"):
-    at = page.locator(f"{inside} thead th").all_inner_texts().index(title)
-    return page.locator(f"{inside} tbody tr > :nth-child({at + 1})").all_inner_texts()
 
 
 def test_the_page_leads_with_what_was_found_in_the_shops_words(show, shop):
     page = show(shop)
     expect(page.locator(".findings b")).to_have_text(
-        [f"{len(shop.links(fdr=0.05))} links hold", "1 campaign", "1 link changed"]
+        [f"{len(shop.links(fdr=0.05))} links hold", "0 bundles", "1 campaign", "1 link changed"]
     )
     text = page.locator("#overview").inner_text()
     assert "in 6 stores" in text
@@ -126,7 +47,7 @@ def test_an_items_partners_are_the_links_that_pass_in_order(show, shop, width):
 def test_every_view_has_an_address(show, shop):
     page = show(shop)
     page.locator("#surges a").click()
-    expect(page.locator("#verdict")).to_contain_text("A campaign in e2")
+    expect(page.locator("#verdict")).to_contain_text("A campaign in 'e2'")
     expect(page.locator("#profile")).to_contain_text("e2 (campaign)")
     page.reload()
     expect(page.locator("#view h1")).to_have_text("i062 and i063")
@@ -148,9 +69,7 @@ def test_every_view_has_an_address(show, shop):
 
 def test_a_table_can_be_searched_narrowed_and_downloaded(show, shop):
     page = show(shop, "#links", PHONE)
-    with page.expect_download() as saved:
-        page.get_by_role("button", name="Download").click()
-    table, links = pd.read_csv(saved.value.path(), encoding="utf-8-sig"), shop.links(fdr=0.05).to_pandas()
+    table, links = download(page), shop.links(fdr=0.05).to_pandas()
     assert list(table.source) == list(links.source.replace("=1+1", "'=1+1"))
     for name in ("together", "expected", "lift", "confidence", "reverse_confidence"):
         np.testing.assert_allclose(table[name], links[name], rtol=1e-3)
@@ -198,7 +117,7 @@ def test_the_keyboard_reaches_everything_in_a_few_presses(show, shop):
     for key in ("ArrowDown", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#view h1")).to_have_text("Teapot")
-    for key in ("Tab", "ArrowDown", "Enter"):
+    for key in ("Tab", "Tab", "Tab", "Tab", "ArrowDown", "Enter"):
         page.keyboard.press(key)
     second = shop.explain("i000").table.to_pandas().query("sign > 0").node.iloc[1]
     expect(page).to_have_url(re.compile(f"with={re.escape(quote_plus(second))}$"))
@@ -215,37 +134,13 @@ def test_no_view_is_wider_than_the_screen_or_the_paper(show, request, kind, widt
     page, link = show(graph, width=width), next(iter(graph.links(1)))
     node = f"#node?id={quote_plus(link['source'])}"
     for address in ("#links", "#changes", node, f"{node}&with={quote_plus(link['target'])}", "#"):
-        page.evaluate(
-            "address => new Promise(done => { onhashchange = () => setTimeout(done); location.hash = address })",
-            address,
-        )
+        go(page, address)
         assert page.evaluate("document.documentElement.scrollWidth") <= width, address
         if width == TABLET:
             page.emulate_media(media="print")
             assert page.evaluate("document.documentElement.scrollWidth") <= width, address
             expect(page.locator("#bar")).to_be_hidden()
             page.emulate_media(media="screen")
-
-
-def test_a_bridge_page_has_what_a_paper_needs(show, study):
-    page = show(study)
-    expect(page.locator("#methods")).to_contain_text("Benjamini")
-    page.locator("#network").get_by_role("link", name=MARKUP).first.click()
-    [link] = (link for link in study.links() if MARKUP in (link["source"], link["target"]))
-    numbers = re.findall(r"−[\d.]+", column(page, "Partial correlation", "#partners")[0])
-    assert [-float(number[1:]) for number in numbers] == pytest.approx(
-        [link["partial_r"], link["low"], link["high"]], abs=0.006
-    )
-    page.locator("#partners a").click()
-    expect(page.locator("#verdict")).to_contain_text("A negative link")
-    assert column(page, "Rows", "#profile") == ["400", "200"]
-    page.locator("#views").get_by_text("Links").click()
-    expect(page.locator("#view h1")).to_have_text("Links")
-    assert re.search("v1[34]", "".join(column(page, "Look-alikes")))
-    page.locator("#views").get_by_text("Changes").click()
-    expect(page.locator("#view tbody")).to_contain_text("reversed")
-    page.locator("#views").get_by_text("Near misses").click()
-    expect(page.locator("#status")).to_contain_text(f"of {len(study.table('misses'))} row")
 
 
 @pytest.mark.parametrize("width", [PHONE, DESKTOP])
@@ -273,7 +168,10 @@ def test_long_names_never_overlap_among_500_links(show, kind, width):
 )
 def test_an_empty_graph_says_why_and_can_be_searched(show, graph):
     page = show(graph)
-    expect(page.locator("#network")).to_contain_text(graph.why_empty)
+    expect(page.locator("#overview")).to_contain_text(graph.why_empty)
+    for address in page.locator("#views a").evaluate_all("links => links.slice(1).map(link => link.hash)"):
+        go(page, address)
+        expect(page.locator("#status")).to_have_text("No rows")
     page.fill("#search", "tea")
     page.locator("#results a").click()
     expect(page.locator("#view")).to_contain_text("0 links")
@@ -292,9 +190,9 @@ def test_a_page_past_its_budget_says_so_and_hides_no_gap(show, shop, monkeypatch
     monkeypatch.setattr(basket_tables, "_LINKS", 40)
     monkeypatch.setattr(basket_tables, "_CELLS", 400)
     monkeypatch.setattr(basket_tables, "_STRONGEST", 0)
-    monkeypatch.setattr(packing, "_BUDGET", 7000)
+    monkeypatch.setattr(packing, "_BUDGET", 8000)
     page = show(shop, "#links")
-    assert len(page.locator("#packed").text_content()) <= 7000
+    assert len(page.locator("#packed").text_content()) <= 8000
     expect(page.locator(".notice")).to_contain_text("stablegraph export MODEL --fdr 0.05")
     page.evaluate("location.hash = 'node?id=i000'")
     expect(page.locator(".notice")).to_contain_text("holds only its")
@@ -322,6 +220,4 @@ def test_long_names_of_environments_stay_apart_and_stay_text_in_a_download(show)
     lines = lines_of(matrix, row % 3).to_pandas()
     lines["env"] = '=HYPERLINK("' + "x" * 40 + lines.env + "x" * 40 + '")'
     page = show(sg.learn(lines, env="env"), "#campaigns")
-    with page.expect_download() as saved:
-        page.get_by_role("button", name="Download").click()
-    assert list(pd.read_csv(saved.value.path(), encoding="utf-8-sig").environment) == ["'" + sorted(set(lines.env))[1]]
+    assert list(download(page).environment) == ["'" + sorted(set(lines.env))[1]]

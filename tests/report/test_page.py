@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 import stablegraph as sg
 from stablegraph.figures.layouts import rings
 from stablegraph.report.charts import Axis, dodged
+from stablegraph.report.wording import without_folders
 from tests.graphs import bridge_graph
 
 
@@ -33,6 +34,14 @@ def test_rings_share_no_item_and_draw_every_link_inside_them(pairs):
     for ring in drawn:
         assert len(set(ring.places.values())) == len(ring.places) <= 8
         assert ring.links == [link for link in links if set(link[:2]) <= set(ring.places)]
+
+
+@pytest.mark.parametrize(
+    "folder", ["/home/ann/My Data/", "C:\\Users\\Ann Lee\\", "../shared/data/", "~/", "data/", "s3://lab/ann/"]
+)
+def test_a_file_goes_by_its_name_and_other_slashes_stay(folder):
+    note = "{0}rna.tsv and {0}protein.csv.gz lack 'mg/dL.x' in day/month/year, and/or 3/4 of '/a/b.csv'."
+    assert without_folders(note.format(folder)) == note.format("")
 
 
 def test_the_command_writes_the_same_page_each_time_and_only_as_html(run, tmp_path):

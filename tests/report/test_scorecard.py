@@ -6,9 +6,7 @@ import pytest
 
 import stablegraph as sg
 from tests.regulars import regulars
-from tests.report.test_browser import MARKUP, PHONE, browser, show  # noqa: F401
-
-# ruff: noqa: F811
+from tests.report.browsing import MARKUP, PHONE
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +35,7 @@ def test_methods_are_ranked_and_every_term_is_defined(show, lines, task, split):
     assert list(names) == list(best.method)
     assert len(set(meanings)) == len(names)
     assert cells(page, "summary", 3) == [f"{hit:.3f}" for hit in best.hit]
-    assert cells(page, "summary", 7) == [f"{row.worst:.3f}\n{row.worst_environment}" for row in best.itertuples()]
+    assert cells(page, "summary", 7) == [f"{row.worst:.3f}\nin {row.worst_environment}" for row in best.itertuples()]
     terms = dict(text.split("\n") for text in page.locator("th.term").all_inner_texts())
     assert list(terms)[:5] == ["recall@10" if task == "next" else "hit@10", "NDCG@10", "Coverage", "Spread", "Worst"]
     assert ("New products" in terms) == (task == "page")

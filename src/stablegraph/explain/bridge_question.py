@@ -36,6 +36,11 @@ def link_noun(model: BridgeModel) -> str:
     return "association" if model.evidence.procedure.given == NONE else "link"
 
 
+def measure(model: BridgeModel) -> str:
+    """What `partial_r` is called."""
+    return "Correlation" if model.evidence.procedure.given == NONE else "Partial correlation"
+
+
 def factor_notice(model: BridgeModel) -> str:
     """Empty unless hidden factors could account for many of the links."""
     evidence, factors = model.evidence, model.evidence.procedure.factors_seen

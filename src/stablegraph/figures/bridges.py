@@ -7,26 +7,24 @@ import numpy as np
 from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError, counted
 from stablegraph.explain import bridges
-from stablegraph.explain.bridge_question import factor_notice, link_noun
+from stablegraph.explain.bridge_question import factor_notice, link_noun, measure
 from stablegraph.explain.names import clipped
 from stablegraph.figures.canvas import plain, say_empty, strongest_of
 from stablegraph.figures.intervals import Estimates, draw_intervals
-from stablegraph.figures.layouts import Link, as_links, circle, facing
+from stablegraph.figures.layouts import LEAST_HUB, Link, as_links, circle, faces_two_groups, facing
 from stablegraph.figures.network import Strokes, draw_bars, draw_circle, draw_facing
-from stablegraph.model.bridge_evidence import NONE
 from stablegraph.model.bridges import BridgeModel, Hub
 
 _LINKS, _HUBS = 40, 20
-_LEAST_HUB = 3  # links. If no cause has as many, the links themselves say more than their counts
 
 
 def _links(model: BridgeModel) -> tuple[Array, Array, Array]:
     return model.strongest(None, model.settings.get("fdr"))
 
 
-def hubs_worth_drawing(model: BridgeModel) -> list[Hub]:
+def _hubs_worth_drawing(model: BridgeModel) -> list[Hub]:
     hubs = [] if model.cause_group is None else model.hubs(model.settings["fdr"])
-    return hubs if hubs and len(hubs[0].outcomes) >= _LEAST_HUB else []
+    return hubs if hubs and len(hubs[0].outcomes) >= LEAST_HUB else []
 
 
 def network(ax: Any, model: BridgeModel, names: Array, top: int | None) -> tuple[str, int]:
@@ -35,9 +33,9 @@ def network(ax: Any, model: BridgeModel, names: Array, top: int | None) -> tuple
         return _both_cohorts(ax, model, names, top or _LINKS)
     if not every:
         return f"The {noun}s", say_empty(ax, f"No {noun} holds.")
-    if hubs := hubs_worth_drawing(model):
+    if hubs := _hubs_worth_drawing(model):
         return _hubs(ax, model, hubs, names, top or _HUBS)
-    if len(model.groups) == 2 and not model.evidence.procedure.within:
+    if faces_two_groups(model):
         drawn = every[: top or _LINKS]
         rows = draw_facing(ax, facing(drawn, model.group_of), _strokes(model, drawn), names, model.groups)
     else:
@@ -58,7 +56,7 @@ def _strokes(model: BridgeModel, links: list[Link]) -> Strokes:
     source, target, signed = map(np.array, zip(*links, strict=True))
     doubtful = (model.evidence.beyond_factors[model.locate(source, target)] == 0) & bool(factor_notice(model))
     tested = "fdr" in model.settings and not model.evidence.procedure.method.is_earlier
-    return Strokes(bridges.directions(model, source, target, signed), doubtful, _measure(model) if tested else "weight")
+    return Strokes(bridges.directions(model, source, target, signed), doubtful, measure(model) if tested else "weight")
 
 
 def _hubs(ax: Any, model: BridgeModel, every: list[Hub], names: Array, most: int) -> tuple[str, int]:
@@ -79,7 +77,7 @@ def _both_cohorts(ax: Any, model: BridgeModel, names: Array, most: int) -> tuple
     columns = {name: column[:most] for name, column in model.link_columns(source, target).items()}
     rows = [" – ".join(clipped(names[end], 20) for end in ends) for ends in zip(source, target[:most], strict=False)]
     figures = columns["partial_r"], columns["low"], columns["high"]
-    estimates = Estimates(rows, *figures, _measure(model), earlier=columns["earlier_r"])
+    estimates = Estimates(rows, *figures, measure(model), earlier=columns["earlier_r"])
     return f"The listed pairs in both cohorts{strongest_of(len(source), most)}", draw_intervals(ax, estimates)
 
 
@@ -89,7 +87,7 @@ def node(model: BridgeModel, variable: int, names: Array, most: int) -> tuple[Es
     own = (source == variable) | (target == variable)
     ends, partners, signed = np.full(own.sum(), variable), (source + target - variable)[own], signed[own]
     title = f"The {link_noun(model)}s of {plain(names[variable])}"
-    for hub in hubs_worth_drawing(model):
+    for hub in _hubs_worth_drawing(model):
         if hub.node == variable:
             ends, partners, signed = hub.leads, hub.outcomes, hub.weights
             title += " and its look-alikes" * bool(hub.look_alikes)
@@ -102,7 +100,7 @@ def node(model: BridgeModel, variable: int, names: Array, most: int) -> tuple[Es
     columns = model.link_columns(ends, partners)
     if "partial_r" in columns and np.isfinite(columns["partial_r"]).any():
         rows = [row + " (no direction)" * bool(np.isnan(r)) for row, r in zip(rows, columns["partial_r"], strict=True)]
-        return Estimates(rows, columns["partial_r"], columns["low"], columns["high"], _measure(model)), title
+        return Estimates(rows, columns["partial_r"], columns["low"], columns["high"], measure(model)), title
     unknown = np.full(len(partners), np.nan)
     return Estimates(rows, signed[:most], unknown, unknown, "Weight"), title
 
@@ -118,8 +116,4 @@ def pair(model: BridgeModel, first: int, second: int, most: int) -> tuple[Estima
     with np.errstate(divide="ignore", invalid="ignore"):
         low, high = np.tanh(np.arctanh(scores) + np.array([[-1], [1]]) * margins)
     names = [f"{name} ({count:,} rows)" for name, count in zip(table["environment"][at], rows, strict=True)]
-    return Estimates(names, scores, low, high, _measure(model)), headline
-
-
-def _measure(model: BridgeModel) -> str:
-    return "Correlation" if model.evidence.procedure.given == NONE else "Partial correlation"
+    return Estimates(names, scores, low, high, measure(model)), headline

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stablegraph.data.arrays import Array
+from stablegraph.model.bridges import BridgeModel
 
 _MOST_PER_RING = 8
 _LINKS_GROUPED = 1500
@@ -19,6 +20,7 @@ _SWEEPS, _SWAPS = 8, 300
 _ALL_SEATED = 60  # up to this many variables, a circle has them all, linked or not
 _CHORDS_AMONG_FEW, _CHORDS_AMONG_MANY = 150, 50
 
+LEAST_HUB = 3  # links. If no cause has as many, the links themselves say more than their counts
 GROUP_COLOURS = ("#1c2430", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#7f3c8d", "#8792a0")
 
 Link = tuple[int, int, float]
@@ -109,6 +111,11 @@ def worth_grouping(source: Array, target: Array, signed: Array, items: int) -> l
     kept = np.flatnonzero(signed > 0)[: min(_LINKS_GROUPED, 2 * items)]
     kept = kept[signed[kept] >= _FAINTEST * signed[kept].max(initial=0)]
     return as_links(source[kept], target[kept], signed[kept])
+
+
+def faces_two_groups(model: BridgeModel) -> bool:
+    """Otherwise its network sits on a circle."""
+    return len(model.groups) == 2 and not model.evidence.procedure.within
 
 
 def facing(links: Sequence[Link], group_of: Array) -> Facing:

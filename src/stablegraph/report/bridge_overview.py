@@ -1,70 +1,66 @@
-"""What the page of a bridge graph shows."""
+"""What the overview of a bridge graph shows."""
 
-from typing import Any, NamedTuple
+from itertools import cycle
+from typing import Any, cast
 
 import numpy as np
 
 from stablegraph.data.arrays import Array
 from stablegraph.explain.bridge_methods import methods, references
-from stablegraph.explain.bridge_question import factor_notice, link_noun, question, replication
+from stablegraph.explain.bridge_question import factor_notice, link_noun, measure, question, replication
 from stablegraph.explain.bridges import directions
 from stablegraph.explain.names import clipped, distinct_names
 from stablegraph.explain.nouns import environment_nouns
-from stablegraph.figures.layouts import Link
+from stablegraph.figures.layouts import GROUP_COLOURS, LEAST_HUB, as_links, circle, faces_two_groups, facing
+from stablegraph.graph import Graph
 from stablegraph.model.bridge_evidence import NONE
 from stablegraph.model.bridges import BridgeModel
-from stablegraph.report.bridge_tables import BridgeTables
+from stablegraph.report.bridge_tables import DOUBTFUL, BridgeTables
 from stablegraph.report.charts import Axis, Line, LineChart, line_chart
-from stablegraph.report.packing import pack_to_fit
+from stablegraph.report.listings import length, rows_of
+from stablegraph.report.packing import Table, pack_to_fit
 
-_LINKS_DRAWN = 40
-_PATHS_DRAWN = 12
-_STRENGTHS_SHOWN, _GROUPS_SHOWN = 10, 12
-_SWEEPS = 8
-
-
-class Sides(NamedTuple):
-    """The links between two groups, which run from the left column to the right."""
-
-    groups: tuple[str, str]
-    rows: int
-    left: dict[int, float]  # each variable's height, in rows
-    right: dict[int, float]
-    links: list[Link]
+_LINKS_DRAWN, _PAIRS_DRAWN, _PATHS_DRAWN = 30, 20, 12
+_HUBS_SHOWN, _STRENGTHS_SHOWN, _GROUPS_SHOWN = 15, 10, 12
 
 
-def _untangled(links: list[Link]) -> list[list[int]]:
-    """Both columns in order. Connected variables stay together, and each moves to the mean place of its partners."""
-    import networkx
+def _network(model: BridgeModel, table: Table) -> dict[str, Any] | None:
+    """Its layout, and a CSS class for each of the layout's links."""
+    links = as_links(table["source"], table["target"], table["weight"])
+    if not links:
+        return None
+    layout = facing(links[:_LINKS_DRAWN], model.group_of) if faces_two_groups(model) else circle(links, model.group_of)
+    drawn = rows_of(table, slice(len(layout.links)))
+    doubtful = np.ma.filled(drawn.get("beyond_factors", np.ones(length(drawn))) == 0, False)
+    return {
+        "layout": layout,
+        "facing": faces_two_groups(model),
+        "directions": set(drawn["direction"]),
+        "doubtful": doubtful.any(),
+        "styles": drawn["direction"] + np.where(doubtful, " doubtful", "").astype(object),
+        "colours": dict(zip(range(len(model.groups)), cycle(GROUP_COLOURS))),
+    }
 
-    network = networkx.Graph([link[:2] for link in links])
-    columns: list[list[int]] = [[], []]
-    for part in networkx.connected_components(network):
-        sides = [list(dict.fromkeys(int(link[side]) for link in links if link[0] in part)) for side in (0, 1)]
-        for sweep in range(_SWEEPS):
-            moving, fixed = sides[1 - sweep % 2], sides[sweep % 2]
-            moving.sort(
-                key={node: float(np.mean([fixed.index(o) for o in network[node]])) for node in moving}.__getitem__
-            )
-        for column, side in zip(columns, sides, strict=True):
-            column += side
-    return columns
+
+def _first_rows(table: Table, most: int) -> list[dict[str, Any]]:
+    return [{key: column[row] for key, column in table.items()} for row in range(min(length(table), most))]
 
 
-def _side_by_side(model: BridgeModel, links: list[Link]) -> list[Sides]:
-    between: dict[tuple[int, int], list[Link]] = {}
-    for first, second, weight in links:
-        if model.group_of[first] == model.group_of[second]:
-            continue
-        left, right = sorted((first, second), key=lambda node: int(model.group_of[node]))
-        between.setdefault((model.group_of[left], model.group_of[right]), []).append((left, right, weight))
-    drawn = []
-    for (one, other), inside in between.items():
-        columns = _untangled(inside)
-        rows = max(map(len, columns))
-        heights = [{node: (at + 0.5) * rows / len(column) for at, node in enumerate(column)} for column in columns]
-        drawn.append(Sides((model.groups[one], model.groups[other]), rows, heights[0], heights[1], inside))
-    return drawn
+def _cohorts(listed: Table) -> tuple[Axis, list[dict[str, Any]]]:
+    rows = _first_rows(rows_of(listed, np.isfinite(listed["partial_r"])), _PAIRS_DRAWN)
+    figures = np.array([row[key] for row in rows for key in ("low", "high", "earlier_r")])
+    return Axis.round(figures[np.isfinite(figures)]), rows
+
+
+def _strongest_variables(model: BridgeModel) -> dict[str, list[tuple[int, float]]]:
+    """By group, with their strength across the groups if there are several."""
+    nodes, leaders = model.nodes(model.settings.get("fdr")), dict[str, list[tuple[int, float]]]()
+    strength = nodes["strength_across" if "strength_across" in nodes and len(model.groups) > 1 else "strength"]
+    indices = model.vocabulary.indices(nodes["node"])
+    for at in np.argsort(-strength, kind="stable")[: np.count_nonzero(strength)]:
+        leaders.setdefault(nodes["group"][at], []).append((int(indices[at]), float(strength[at])))
+    shown = sorted(list(leaders)[:_GROUPS_SHOWN], key=model.groups.index)
+    return {group: leaders[group][:_STRENGTHS_SHOWN] for group in shown}
 
 
 def _path_chart(model: BridgeModel, names: Array) -> LineChart | None:
@@ -90,43 +86,37 @@ def _title(model: BridgeModel) -> str:
     kind = "Associations" if procedure.given == NONE else "Direct links"
     if len(groups) == 1:
         return f"{kind} among the variables of {groups[0]}"
-    named = " and ".join(groups) if len(groups) == 2 else f"{len(groups):,} groups"
+    named = f"{', '.join(groups[:-1])} and {groups[-1]}" if len(groups) <= 3 else f"{len(groups):,} groups"
     return f"{kind} {'within and ' if procedure.within else ''}between {named}"
 
 
-def bridge_page(model: BridgeModel) -> dict[str, Any]:
-    source, target, signed = model.strongest(None, model.settings.get("fdr"))
-    strongest = list(zip(*(part[:_LINKS_DRAWN].tolist() for part in (source, target, signed)), strict=True))
-    strength = np.bincount(np.r_[source, target], np.tile(np.abs(signed), 2), len(model.vocabulary))
-    leaders: dict[str, list[int]] = {}
-    for node in np.argsort(-strength, kind="stable")[: np.count_nonzero(strength)].tolist():
-        leaders.setdefault(model.groups[model.group_of[node]], []).append(node)
-    leaders = {
-        name: leaders[name][:_STRENGTHS_SHOWN] for name in sorted(list(leaders)[:_GROUPS_SHOWN], key=model.groups.index)
-    }
-
+def bridge_page(graph: Graph) -> dict[str, Any]:
+    model = cast(BridgeModel, graph.model)
     names = distinct_names(model.vocabulary)
     tables = BridgeTables(model, names)
-    (packed, held), drawn = pack_to_fit(tables.cut), tables.tables["links"]
+    (packed, held), whole = pack_to_fit(tables.cut), tables.tables
+    hubs = _first_rows(whole["hubs"], _HUBS_SHOWN) if "hubs" in whole else []
+    hubs = hubs if hubs and hubs[0]["links"] >= LEAST_HUB else []
     return {
-        "title": _title(model),
+        "title": _title(model) + ": the listed pairs" * ("pairs" in model.settings),
         "question": question(model),
         "noun": link_noun(model),
-        "factor_notice": factor_notice(model).replace("use `", "ask for a run with `").replace("`", ""),
+        "measure": measure(model).lower(),
+        "factor_notice": factor_notice(model),
+        "doubtful": DOUBTFUL,
         "replication": replication(model),
         "packed": packed,
         "held": held,
         "names": names,
         "nouns": environment_nouns(model),
-        "counts": {name: len(table["source"]) for name, table in tables.tables.items()},
-        "look_alikes": sum(map(bool, drawn.get("look_alikes", ()))),
-        "strongest": strongest,
-        "directions": {frozenset(link[:2]): way for link, way in zip(strongest, drawn["direction"], strict=False)},
-        "pair": lambda *ends: frozenset(ends),
-        "panels": _side_by_side(model, strongest),
+        "counts": {name: length(table) for name, table in whole.items()},
+        "look_alikes": sum(map(bool, whole["links"].get("look_alikes", ()))),
+        "cohorts": _cohorts(whole["listed"]) if model.replicates else None,
+        "hubs": hubs,
+        "network": _network(model, whole["links"]),
+        "between": tables.between,
         "path": _path_chart(model, names),
-        "strength": strength,
-        "leaders": leaders,
+        "leaders": {} if hubs else _strongest_variables(model),
         "methods": (paragraph := methods(model)),
         "references": references(paragraph),
     }

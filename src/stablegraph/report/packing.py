@@ -15,16 +15,20 @@ Table = Mapping[str, Array]
 
 
 def _planes(column: Array) -> tuple[str, bytes]:
-    """Four bytes a value, with all the first bytes first, and so on. That deflates to about half as much."""
-    if np.ma.is_masked(column) or column.dtype.kind == "f":
+    """All the values' first bytes come first, and so on. That deflates to about half as much."""
+    if column.dtype == np.float64 and not np.ma.is_masked(column):
+        kind, values = "double", np.asarray(column, "<f8")
+    elif np.ma.is_masked(column) or column.dtype.kind == "f":
         kind, values = "float", np.ma.filled(column.astype("<f4"), np.nan)
     else:
         kind, values = "integer", np.asarray(column, "<i4")
-    return kind, np.ascontiguousarray(values).view(np.uint8).reshape(-1, 4).T.tobytes()
+    return kind, np.ascontiguousarray(values).view(np.uint8).reshape(-1, values.itemsize).T.tobytes()
 
 
 def rounded(values: Array) -> Array:
-    """To between four and five digits, by clearing the last byte."""
+    """To between four and five digits, by clearing the last byte. A column with a tinier p-value stays as it is."""
+    if np.any((values > 0) & (values < np.finfo(np.float32).tiny)):
+        return values
     bits = (np.asarray(values, np.float32).view(np.uint32) + np.uint32(0x80)) & np.uint32(0xFFFFFF00)
     return np.where(np.isfinite(values), bits.view(np.float32), values).astype(np.float32)
 

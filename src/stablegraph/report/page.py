@@ -7,7 +7,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from stablegraph import __version__
-from stablegraph.data.errors import InputError, counted
+from stablegraph.data.errors import InputError, counted, with_flags
 from stablegraph.data.frame import cell_text
 from stablegraph.evaluation.scorecard import PAGE_FIGURES, RARE_SALES, Scorecard, hits_by_method, measure_name
 from stablegraph.explain.names import clipped
@@ -18,7 +18,7 @@ from stablegraph.model.bridges import BridgeModel
 from stablegraph.report.basket_overview import basket_page
 from stablegraph.report.bridge_overview import bridge_page
 from stablegraph.report.charts import Axis, Line, line_chart
-from stablegraph.report.wording import in_nouns, without_keywords
+from stablegraph.report.wording import in_nouns, without_folders, without_keywords
 from stablegraph.runtime.files import PathLike, replacing
 
 PAGE_SUFFIXES = (".html", ".htm")
@@ -78,8 +78,9 @@ def write_report(subject: Graph | Scorecard, path: PathLike) -> None:
     )
     templates.filters |= {"cell": cell_text, "clipped": clipped, "counted": counted, "grouped": "{:,}".format}
     nouns = environment_nouns(subject.model) if isinstance(subject, Graph) else ("environment", "environments")
-    templates.filters["for_readers"] = lambda text: in_nouns(without_keywords(text), *nouns)
+    templates.filters["for_readers"] = lambda text: in_nouns(without_folders(without_keywords(text)), *nouns)
+    templates.filters["with_advice"] = lambda text: in_nouns(with_flags(without_folders(text)), *nouns)
     with replacing(path) as draft:
         draft.write_text(
-            templates.get_template(name).render(contents(shown), subject=shown, version=__version__), "utf-8"
+            templates.get_template(name).render(contents(subject), subject=shown, version=__version__), "utf-8"
         )

@@ -2,6 +2,17 @@
 
 import re
 
+_QUOTED = r"(?<!\w)'[^']*'"  # users' own names, which stay as they are
+_UP_TO_LAST_SLASH = r"[^\s']*[/\\](?:(?:[^\s/\\.,:;']+ )+[^\s']*[/\\])*"  # a folder's name may have spaces
+_FOLDERS = re.compile(
+    rf"{_QUOTED}|(?<!\S)((?=[/\\~]|\w:\\|\w+://){_UP_TO_LAST_SLASH}|{_UP_TO_LAST_SLASH}(?=[^\s.]+\.[a-zA-Z]))(?=\S)"
+)
+
+
+def without_folders(text: str) -> str:
+    """A file goes by its name alone, as its path may tell who ran the command, and where."""
+    return _FOLDERS.sub(lambda found: "" if found[1] else found[0], text)
+
 
 def without_keywords(text: str) -> str:
     """A sentence that names a keyword is advice for the analyst. Older models name flags.
@@ -15,6 +26,6 @@ def without_keywords(text: str) -> str:
 
 
 def in_nouns(text: str, singular: str, plural: str) -> str:
-    """The text with "environment" replaced by what they are, except inside the quotes of users' own names."""
+    """The text with "environment" replaced by what they are."""
     nouns = {"environment": singular, "environments": plural}
-    return re.sub(r"(?<!\w)'[^']*'|\benvironments?\b", lambda word: nouns.get(word[0], word[0]), text)
+    return re.sub(rf"{_QUOTED}|\benvironments?\b", lambda word: nouns.get(word[0], word[0]), text)

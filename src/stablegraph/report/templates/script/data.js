@@ -10,11 +10,12 @@ async function unpack(text) {
   const about = JSON.parse(new TextDecoder().decode(bytes.subarray(0, offset++)));
   for (const table of Object.values(about.tables)) {
     for (const [key, { kind, values, length }] of Object.entries(table)) {
-      table[key] = values ?? new (kind === "float" ? Float32Array : Int32Array)(length);
+      table[key] = values ?? new { double: Float64Array, float: Float32Array, integer: Int32Array }[kind](length);
       if (values) continue;
       const target = new Uint8Array(table[key].buffer);
-      for (let plane = 0; plane < 4; plane++) {
-        for (let at = 0; at < length; at++) target[4 * at + plane] = bytes[offset++];
+      const width = table[key].BYTES_PER_ELEMENT;
+      for (let plane = 0; plane < width; plane++) {
+        for (let at = 0; at < length; at++) target[width * at + plane] = bytes[offset++];
       }
     }
   }
@@ -22,11 +23,12 @@ async function unpack(text) {
 }
 
 const data = await unpack(document.getElementById("packed").textContent);
-const { nodes, details, cells, links } = data.tables;
+const { nodes, details, cells, links, words } = data.tables;
 const [environmentNoun, environmentNouns] = data.environmentNouns;
 const forBaskets = data.kind === "baskets";
 const nodeById = new Map(nodes.id.map((id, node) => [id, node]));
-const nameOf = (node) => nodes.name[node] || nodes.id[node];
+const isNode = (end) => typeof end === "number"; // a category is named by text
+const nameOf = (end) => (isNode(end) ? nodes.name[end] || nodes.id[end] : end);
 const range = (length) => Array.from({ length }, (_, at) => at);
 const pairKey = (one, other) => Math.min(one, other) * nodes.id.length + Math.max(one, other);
 
@@ -49,5 +51,16 @@ function cellsOf(one, other) {
   return row === undefined ? undefined : range(details.cells[row]).map((at) => firstCell[row] + at);
 }
 
-const rowsWith = (table, node) =>
-  range(table.source.length).filter((row) => table.source[row] === node || table.target[row] === node);
+const everyRow = (table) => range(Object.values(table)[0].length);
+const endsOf = (table, ends, row) => ends.map((key) => table[key][row]).filter((end) => end !== -1);
+
+function rowsWith(table, node, ends = ["source", "target"]) {
+  const rows = [];
+  for (const key of ends) {
+    for (let row = table[key].indexOf(node); row >= 0; row = table[key].indexOf(node, row + 1)) rows.push(row);
+  }
+  return rows.sort((a, b) => a - b);
+}
+
+const rowsOfPair = (table, one, other) =>
+  table ? rowsWith(table, one).filter((row) => table.source[row] + table.target[row] === one + other) : [];

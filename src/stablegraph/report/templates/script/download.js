@@ -9,15 +9,20 @@ function csvCell(value) {
   return `"${risky ? "'" : ""}${value.replaceAll('"', '""')}"`;
 }
 
-function download(name, table, rows, columns) {
-  const keys = columns.flatMap(({ key, form }) => (form === "interval" && table.low ? [key, "low", "high"] : [key]));
+function download(name, table, rows, { ends, columns }) {
+  const id = (end) => (isNode(end) ? (nodes.id[end] ?? "") : end);
+  const words = { environment: data.environments, source_group: data.groups, target_group: data.groups };
+  for (const column of columns) if (column.form === "coded") words[column.key] = column.words;
+  const keys = Object.keys(table).filter((key) => !ends.includes(key) && !key.startsWith("_"));
+  const figure = (key, value) => (key === "hub" ? id(value) : key in words ? (words[key][value] ?? "") : value);
   const lines = rows.map((row) => {
-    const ends = [table.source[row], table.target[row]];
-    const figures = keys.map((key) => (key === "environment" ? data.environments[table[key][row]] : table[key][row]));
-    return [...ends.map((end) => nodes.id[end]), ...ends.map(nameOf), ...figures].map(csvCell).join(",");
+    const own = ends.map((key) => table[key][row]);
+    return [...own.map(id), ...own.map((end) => nameOf(end) ?? ""), ...keys.map((key) => figure(key, table[key][row]))].map(csvCell).join(",");
   });
-  const header = ["source", "target", "source_label", "target_label", ...keys].join(",");
+  const header = [...ends, ...ends.map((key) => `${key}_label`), ...keys].join(",");
   const href = URL.createObjectURL(new Blob(["\ufeff", [header, ...lines, ""].join("\r\n")], { type: "text/csv" }));
   make("a", { href, download: `${name}.csv` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
+
+const downloadButton = (...what) => make("button", { class: "control", click: () => download(...what) }, "Download CSV");

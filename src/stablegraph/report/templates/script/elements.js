@@ -13,20 +13,32 @@ function make(tag, attributes = {}, ...children) {
 const caption = (...text) => make("p", { class: "caption" }, ...text);
 const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 const counted = (count, noun) => `${FORMS.count(count)} ${noun}${count === 1 ? "" : "s"}`;
-const digits = (value, most) => value.toLocaleString("en", { maximumSignificantDigits: most }).replace("-", "−");
+// Making a format takes far longer than using it.
+function formatter(options) {
+  const { format } = new Intl.NumberFormat("en", options);
+  return (value) => format(value).replace("-", "−");
+}
+
+const [twoDigits, threeDigits] = [2, 3].map((most) => formatter({ maximumSignificantDigits: most }));
 
 const FORMS = {
-  count: (value) => value.toLocaleString("en"),
-  number: (value) => (Math.abs(value) >= 1000 ? FORMS.count(Math.round(value)) : digits(value, 3)),
-  percent: (value) => `${digits(100 * value, 2)}%`,
-  probability: (value) => (value < 0.0001 ? "< 0.0001" : digits(value, 2)),
+  count: formatter(),
+  correlation: formatter({ minimumFractionDigits: 2, maximumFractionDigits: 2 }),
+  number: (value) => (Math.abs(value) >= 1000 ? FORMS.count(Math.round(value)) : threeDigits(value)),
+  percent: (value) => `${twoDigits(100 * value)}%`,
+  probability: (value) => (value < 0.0001 ? "< 0.0001" : twoDigits(value)),
   text: (value) => value,
-  environment: (value) => data.environments[value],
+  list: (value) => {
+    const entries = value.split("; ");
+    return entries.length > 2 ? `${entries[0]}, and ${FORMS.count(entries.length - 1)} more` : value;
+  },
+  node: (value) => nameOf(value),
+  coded: (value, words) => words[value] ?? "",
 };
-FORMS.interval = FORMS.number;
+FORMS.interval = FORMS.correlation;
 
-const isNumeric = (form) => form !== "text" && form !== "environment";
-const shown = (value, form) => (isNumeric(form) && !Number.isFinite(value) ? "–" : FORMS[form](value));
+const isNumeric = (form) => !["text", "list", "node", "coded"].includes(form);
+const shown = (value, { form, words }) => (isNumeric(form) && !Number.isFinite(value) ? "–" : FORMS[form](value, words));
 
 // A stretch of a small chart, between two shares of its width.
 function mark(className, from, to = from) {
@@ -42,22 +54,24 @@ function intervalChart(value, low, high) {
   return make("span", { class: "chart", "aria-hidden": "true" }, Number.isFinite(value) && marks);
 }
 
-function cell(table, row, { key, form }, tag = "td") {
+// On a narrow screen, a cell shows its own title.
+function cell(table, row, column, tag = "td") {
+  const { key, form, title } = column;
   const value = table[key][row];
   if (form !== "interval" || !Number.isFinite(value)) {
-    return make(tag, { class: isNumeric(form) && "number" }, shown(value, form));
+    return make(tag, { class: isNumeric(form) && "number", "data-title": title }, shown(value, column));
   }
   const [low, high] = [table.low?.[row], table.high?.[row]];
-  const bounds = Number.isFinite(low) && make("small", {}, ` (${digits(low, 2)} to ${digits(high, 2)})`);
-  return make(tag, { class: "effect" }, intervalChart(value, low, high), digits(value, 2), bounds);
+  const bounds = Number.isFinite(low) && make("small", {}, ` (${FORMS.correlation(low)} to ${FORMS.correlation(high)})`);
+  return make(tag, { class: "effect", "data-title": title }, intervalChart(value, low, high), FORMS.correlation(value), bounds);
 }
 
 const heading = ({ title, form, meaning }, ...children) =>
   make("th", { scope: "col", class: form !== "interval" && isNumeric(form) && "number", title: meaning || undefined },
     children.length ? children : title);
 
-const tableOf = (headings, rows) =>
-  make("div", { class: "scrolling", "data-roving": "" },
+const tableOf = (headings, rows, className = "") =>
+  make("div", { class: `scrolling ${className}`, "data-roving": "" },
     make("table", {}, make("thead", {}, make("tr", {}, headings)), make("tbody", {}, rows.map((row) => make("tr", {}, row)))));
 
 const glossary = (columns) =>

@@ -1,4 +1,4 @@
-// A whole table of pairs, which can be searched, sorted, narrowed to one environment and downloaded.
+// A whole table, which can be filtered, sorted and downloaded.
 
 const PAGE_ROWS = 50;
 
@@ -20,17 +20,31 @@ function inEnvironment(table, rows, environment) {
   return { table: { ...table, in_environment: there }, rows, added: [{ key: "in_environment", title, form: forBaskets ? "count" : "number" }], unknown };
 }
 
-function chosenRows(name, { q = "", in: place, sort, order }) {
+const hasPlaces = (name) => data.environments.length > 1 && isNode(data.tables[name].source?.[0]);
+
+// `filters` says in words which rows are left. A name is matched as typed, since a near miss is another subject.
+function chosenRows(name, { q = "", in: place, only, sort, order }) {
   const whole = data.tables[name];
-  let rows = range(whole.source.length);
+  const { ends, subsets } = data.listings[name];
+  const filters = [];
+  let rows = everyRow(whole);
   if (q.trim()) {
-    const found = matching(q, 1);
-    rows = rows.filter((row) => found.has(whole.source[row]) || found.has(whole.target[row]));
+    const [found, holds] = [new Set(matching(q)), holdsWords(q)];
+    rows = rows.filter((row) => endsOf(whole, ends, row).some((end) => (isNode(end) ? found.has(end) : holds(folded(end)))));
+    filters.push(`names with “${q.trim()}”`);
   }
-  const environment = data.environments.indexOf(place);
+  const subset = subsets.find(({ id }) => id === only);
+  if (subset) {
+    rows = rows.filter((row) => whole[subset.key][row] === subset.value);
+    filters.push(`“${subset.title}”`);
+  }
+  const environment = hasPlaces(name) ? data.environments.indexOf(place) : -1;
+  if (environment >= 0) filters.push(`seen in ${place}`);
   const chosen = environment < 0 ? { table: whole, rows, added: [] } : inEnvironment(whole, rows, environment);
   const columns = [...chosen.added, ...data.listings[name].columns];
-  const values = sort === "source" ? Array.from(whole.source, nameOf) : columns.some(({ key }) => key === sort) && chosen.table[sort];
+  const sorted = columns.find(({ key }) => key === sort);
+  const values = sort === ends[0] ? Array.from(whole[sort], nameOf)
+    : sorted && Array.from(chosen.table[sort], (value) => (isNumeric(sorted.form) ? value : shown(value, sorted)));
   if (values) {
     const { compare } = new Intl.Collator("en", { numeric: true });
     const direction = order === "up" ? 1 : -1;
@@ -38,7 +52,7 @@ function chosenRows(name, { q = "", in: place, sort, order }) {
     const isMissing = (row) => Number.isNaN(values[row]);
     chosen.rows.sort((one, other) => isMissing(one) - isMissing(other) || direction * before(values[one], values[other]));
   }
-  return { ...chosen, columns };
+  return { ...chosen, listing: { ends, columns }, filters };
 }
 
 function sortHeading(column, options, change) {
@@ -51,33 +65,30 @@ function sortHeading(column, options, change) {
 }
 
 function listingBody(name, options, change) {
-  const { table, rows, columns, unknown } = chosenRows(name, options);
+  const { table, rows, listing, filters, unknown } = chosenRows(name, options);
   const pages = Math.max(Math.ceil(rows.length / PAGE_ROWS), 1);
   const page = Math.min(Math.max(parseInt(options.page) || 1, 1), pages);
   const first = (page - 1) * PAGE_ROWS;
-  const lines = rows.slice(first, first + PAGE_ROWS).map((row) => {
-    const ends = [table.source[row], table.target[row]];
-    const pair = make("a", { href: nodeAddress(...ends) }, ends.map((end) => make("span", {}, nameOf(end))));
-    return [make("th", { scope: "row", class: "pair" }, pair), ...columns.map((column) => cell(table, row, column))];
-  });
-  const headings = [{ key: "source", title: "Pair", form: "text" }, ...columns].map((column) => sortHeading(column, options, change));
+  const lines = rows.slice(first, first + PAGE_ROWS);
   const turn = (id, text, to) =>
     make("button", { id, class: "control", disabled: (to < 1 || to > pages) && "", click: () => change({ page: to }, id) }, text);
   const status = rows.length ? `${FORMS.count(first + 1)} to ${FORMS.count(first + lines.length)} of ${counted(rows.length, "row")}` : "No rows";
   return [
+    filters.length > 0 && make("p", { id: "filters", class: "notice" },
+      `Filtered to ${FORMS.count(rows.length)} of ${counted(everyRow(table).length, "row")}: ${filters.join("; ")}.`),
     make("div", { class: "controls" },
       make("span", { id: "status", role: "status" }, status),
       pages > 1 && [turn("earlier", "Previous", page - 1), turn("later", "Next", page + 1)],
-      rows.length > 0 && make("button", { class: "control", click: () => download(name, table, rows, columns) }, "Download CSV")),
+      rows.length > 0 && downloadButton(name, table, rows, listing)),
     unknown > 0 && caption(`${counted(unknown, "further pair")} can't be placed: this page has no figures by ${environmentNoun} for them.`),
-    rows.length > 0 && tableOf(headings, lines),
-    rows.length > 0 && glossary(columns),
+    rows.length > 0 && rowsTable(table, lines, listing, (column) => sortHeading(column, options, change)),
+    rows.length > 0 && glossary(listing.columns),
   ].filter(Boolean);
 }
 
 function listingView(name, options) {
-  const { title, caption: about, total, flags } = data.listings[name];
-  const held = data.tables[name].source.length;
+  const { title, caption: about, total, flags, subsets } = data.listings[name];
+  const held = everyRow(data.tables[name]).length;
   const body = make("div");
   function draw() {
     body.replaceChildren(...listingBody(name, options, change));
@@ -92,9 +103,9 @@ function listingView(name, options) {
   }
   draw();
   const narrow = make("input", { id: "narrow", type: "search", value: options.q, input: ({ target }) => change({ q: target.value }) });
-  const places = data.environments.map((place) => make("option", { value: place, selected: place === options.in && "" }, place));
-  const select = make("select", { id: "place", change: ({ target }) => change({ in: target.value }) },
-    make("option", { value: "" }, `All ${environmentNouns}`), places);
+  const select = (id, key, all, choices) =>
+    make("select", { id, change: ({ target }) => change({ [key]: target.value }) },
+      [["", all], ...choices].map(([value, text]) => make("option", { value, selected: value === options[key] && "" }, text)));
   return [
     make("h1", {}, title),
     make("p", {}, about),
@@ -102,8 +113,9 @@ function listingView(name, options) {
       `To stay small, this page holds ${FORMS.count(held)} of the ${FORMS.count(total)} rows. Whoever has the model can write them all with `,
       make("code", {}, `stablegraph export MODEL ${flags} -o ${name}.csv`)),
     held > 0 && make("div", { class: "controls" },
-      make("label", {}, `${capitalised(data.noun)} `, narrow),
-      places.length > 1 && make("label", {}, `Seen in `, select)),
+      make("label", {}, "Name ", narrow),
+      subsets.length > 0 && make("label", {}, "Show ", select("only", "only", "All", subsets.map(({ id, title }) => [id, title]))),
+      hasPlaces(name) && make("label", {}, "Seen in ", select("place", "in", `All ${environmentNouns}`, data.environments.map((place) => [place, place])))),
     body,
   ];
 }

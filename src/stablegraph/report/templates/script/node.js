@@ -1,57 +1,90 @@
 // One item or variable, with its partners.
 
-// From the node's side: "of first" is the share of its own baskets.
-function partnerTable(name, node, rows, keys) {
-  const table = data.tables[name];
-  const columns = data.listings[name].columns.filter(({ key }) => !keys || keys.includes(key));
-  const own = (column, row) => (column.key === "confidence" && table.target[row] === node ? { ...column, key: "reverse_confidence" } : column);
-  const titled = columns.map((column) =>
-    column.key === "confidence" ? { ...column, title: "Of its baskets", meaning: "The share of this item's baskets that hold the partner." } : column);
-  const verdict = name === "links" && forBaskets && data.tested;
-  const lines = rows.map((row, at) => {
-    const other = table.source[row] + table.target[row] - node;
-    return [
-      make("td", { class: "number" }, at + 1),
-      make("th", { scope: "row", class: "pair" }, make("a", { href: nodeAddress(node, other) }, nameOf(other))),
-      ...columns.map((column) => cell(table, row, own(column, row))),
-      verdict && make("td", { class: "verdict" }, holdsIn(row)),
-    ];
-  });
-  const fixed = (title, form = "text") => heading({ title, form });
-  return tableOf([fixed("#", "count"), fixed("Partner"), ...titled.map((column) => heading(column)), verdict && fixed("Verdict")], lines);
+const SECTION_ROWS = 100; // a hub's thousands take seconds to lay out
+
+function nodeSection(node, id, title, table, rows, listing, about) {
+  const lines = currentAddress().options.all ? rows : rows.slice(0, SECTION_ROWS);
+  return rows.length > 0 && make("section", { id },
+    make("div", { class: "controls" }, make("h2", {}, title), downloadButton(`${nodes.id[node]}-${id}`, table, rows, listing)),
+    about && caption(about),
+    lines.length < rows.length && caption(`The first ${lines.length}. `,
+      make("a", { href: addressOf("node", { id: nodes.id[node], all: 1 }) }, `Show all ${FORMS.count(rows.length)}`)),
+    rowsTable(table, lines, listing, heading, node));
 }
 
-function holdsIn(row) {
-  const count = links.environments[row];
-  const several = data.environments.length > 1 && links.weight[row] > 0;
-  return several ? `Holds; above chance in ${FORMS.count(count)} ${count === 1 ? environmentNoun : environmentNouns}` : "Holds";
+// These links, each turned so that the item is its source.
+function linksFrom(item, rows) {
+  const turned = { source: "target", target: "source", confidence: "reverse_confidence", reverse_confidence: "confidence" };
+  const column = (key) => rows.map((row) => links[links.source[row] === item ? key : (turned[key] ?? key)][row]);
+  return Object.fromEntries(Object.keys(links).map((key) => [key, column(key)]));
+}
+
+function partnerColumns() {
+  const own = { title: "Of its baskets", meaning: "The share of this item's baskets that hold the partner." };
+  return data.listings.links.columns
+    .filter(({ key }) => key !== "reverse_confidence")
+    .map((column) => (column.key === "confidence" ? { ...column, ...own } : column));
+}
+
+function pageSection(item) {
+  const { pages } = data.tables;
+  const rows = rowsWith(pages, item, ["source"]);
+  const columns = [{ key: "basis", title: "Why", form: "coded", words: data.bases }];
+  if (!rows.length) return caption(nodes.paged[item] ? "Nothing speaks for showing any item with it." : "To stay small, this file leaves out what to show with it.");
+  const lines = rows.map((row) => [rowHeading([pages.target[row]]), cell(pages, row, columns[0])]);
+  return make("section", { id: "filled" },
+    make("div", { class: "controls" }, make("h2", {}, "What to show on its page"),
+      downloadButton(`${nodes.id[item]}-page`, pages, rows, { ends: ["source", "target"], columns })),
+    tableOf([heading({ title: "Partner", form: "text" }), heading(columns[0])], lines, "even"));
+}
+
+function itemSections(item, own) {
+  const table = linksFrom(item, own);
+  const listing = { ...data.listings.links, columns: partnerColumns() };
+  const signed = (sign) => everyRow(table).filter((row) => Math.sign(table.weight[row]) === sign);
+  return [
+    pageSection(item),
+    nodeSection(item, "partners", "Goes with", table, signed(1), listing),
+    nodeSection(item, "negative", "Rarely bought with", table, signed(-1), listing),
+  ];
+}
+
+function variableSections(variable, own) {
+  const { alikes } = data.tables;
+  const counts = links.hub ? rowsWith(links, variable, ["hub"]) : [];
+  const listed = new Set([...own, ...counts]);
+  const standsIn = [...new Set(rowsWith(alikes, variable).map((row) => alikes.link[row]))].filter((row) => !listed.has(row));
+  const section = (id, title, rows, about) => nodeSection(variable, id, title, links, rows, data.listings.links, about);
+  const isHub = counts.some((row) => links.source[row] !== variable);
+  return [
+    isHub && section("as-hub", `The hub of ${counted(counts.length, "link")}`, counts, "Some are listed under one of its look-alikes."),
+    isHub
+      ? section("partners", "Listed under it, and counted for another hub", own.filter((row) => links.hub[row] !== variable))
+      : section("partners", data.linkNoun === "link" ? "Linked to" : "Associated with", own),
+    section("stands-in", "A look-alike in", standsIn.sort((a, b) => a - b), "The data can't tell it from a variable of these links, which is the likelier one."),
+  ];
 }
 
 function nodeView(node) {
   const own = rowsWith(links, node).slice(0, nodes.listed[node]);
-  const part = (id, title, name, rows, keys) => rows.length > 0 && make("section", { id }, make("h2", {}, title), partnerTable(name, node, rows, keys));
-  const keys = ["together", "lift", "confidence", "customers", "q_value", "weight"];
-  const parts = forBaskets
-    ? [
-        part("partners", "Goes with", "links", own.filter((row) => links.weight[row] > 0), keys),
-        part("negative", "Rarely bought with", "links", own.filter((row) => links.weight[row] < 0), keys),
-      ]
-    : [part("partners", "Linked to", "links", own)];
-  for (const [name, { title }] of Object.entries(data.listings)) {
-    if (name !== "links") parts.push(part(`own-${name}`, title, name, rowsWith(data.tables[name], node)));
+  const parts = (forBaskets ? itemSections : variableSections)(node, own);
+  for (const [name, listing] of Object.entries(data.listings)) {
+    const table = data.tables[name];
+    if (name !== "links" && name !== "hubs") parts.push(nodeSection(node, `own-${name}`, listing.title, table, rowsWith(table, node, listing.ends), listing));
   }
   const total = nodes.links[node];
+  const group = data.groups[nodes.group[node]];
   const facts = [
     nodes.name[node] && `Id ${nodes.id[node]}`,
-    forBaskets ? `In ${counted(nodes.size[node], "basket")}` : `Group ${nodes.group[node]}`,
-    counted(total, "link") + (forBaskets && data.tested ? ` that hold${total === 1 ? "s" : ""}` : ""),
+    forBaskets ? group : `Group ${group}`,
+    forBaskets && (nodes.size[node] ? `In ${counted(nodes.size[node], "basket")}` : "Never sold"),
+    counted(total, data.linkNoun) + (forBaskets && data.tested ? ` that hold${total === 1 ? "s" : ""}` : links.hub ? " listed under it" : ""),
   ];
   return [
     make("h1", {}, nameOf(node)),
     make("p", {}, facts.filter(Boolean).join(" · ")),
     own.length < total && make("p", { class: "notice" }, `To stay small, this page holds only its ${FORMS.count(own.length)} strongest.`),
-    !total && make("p", {}, data.tested ? `No ${data.noun} is linked to it beyond what chance could explain.` : "It is in none of the strongest links."),
     ...parts,
-    own.length > 0 && glossary(data.listings.links.columns.filter(({ key }) => !forBaskets || (keys.includes(key) && key !== "confidence"))),
+    own.length > 0 && glossary(forBaskets ? partnerColumns() : data.listings.links.columns),
   ];
 }

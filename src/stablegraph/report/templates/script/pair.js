@@ -1,16 +1,19 @@
 // Two items or variables: the verdict, the figures, and the evidence in each environment.
 
-const ENVIRONMENTS_SHOWN = 60;
-
+// Every environment has its row, even one in which the two could not meet.
 function basketRows(own) {
-  const scale = Math.max(...own.map((at) => Math.max(cells.together[at], cells.expected[at] || 0))) || 1;
-  const rows = own.map((at) => {
-    const marks = [mark(cells.campaign[at] ? "cause" : "bar", 0, cells.together[at] / scale), data.tested && mark("tick", cells.expected[at] / scale)];
+  const scale = own.reduce((most, at) => Math.max(most, cells.together[at], cells.expected[at] || 0), 0) || 1;
+  const cellOf = new Map(own.map((at) => [cells.environment[at], at]));
+  const rows = data.environments.map((name, environment) => {
+    const at = cellOf.get(environment);
+    const [together, expected] = at === undefined ? [0, data.tested ? 0 : NaN] : [cells.together[at], cells.expected[at]];
+    const marks = [mark(cells.campaign[at] ? "cause" : "bar", 0, together / scale), data.tested && mark("tick", expected / scale)];
     return [
-      make("th", { scope: "row" }, data.environments[cells.environment[at]], cells.campaign[at] > 0 && make("b", {}, " (campaign)")),
-      cell(cells, at, { key: "together", form: "count" }),
-      cell(cells, at, { key: "expected", form: "number" }),
-      make("td", { class: "wide" }, make("span", { class: "chart", "aria-hidden": "true" }, marks)),
+      make("th", { scope: "row" }, name, cells.campaign[at] > 0 && make("b", {}, " (campaign)")),
+      make("td", { class: "number" }, FORMS.count(together)),
+      make("td", { class: "number" }, shown(expected, { form: "number" })),
+      make("td", { class: "wide" },
+        expected === 0 ? make("small", {}, "No chance to meet") : make("span", { class: "chart", "aria-hidden": "true" }, marks)),
     ];
   });
   return [[["Together", "count"], ["By chance", "number"], ["The line marks chance", "text"]], rows];
@@ -26,48 +29,83 @@ function bridgeRows(own) {
 }
 
 function byEnvironment(one, other) {
-  const all = cellsOf(one, other);
+  const own = cellsOf(one, other);
   if (data.environments.length < 2) return null;
-  if (!all?.length) return caption(`This page has no figures by ${environmentNoun} for the pair.`);
-  const size = forBaskets ? cells.together : cells.rows;
-  const own = all.length > ENVIRONMENTS_SHOWN ? all.toSorted((a, b) => size[b] - size[a]).slice(0, ENVIRONMENTS_SHOWN) : all;
+  if (!own?.length) return caption(`This page has no figures by ${environmentNoun} for the pair.`);
   const [titles, rows] = (forBaskets ? basketRows : bridgeRows)(own);
   return make("section", { id: "profile" },
     make("h2", {}, `In each ${environmentNoun}`),
-    own.length < all.length && caption(`The ${own.length} largest of ${FORMS.count(all.length)} ${environmentNouns}. The verdict counts them all.`),
     tableOf([[capitalised(environmentNoun), "text"], ...titles].map(([title, form]) => heading({ title, form })), rows));
 }
 
-function basketVerdict(found) {
+function figuresOf(name, row) {
+  const [table, { title, columns }] = [data.tables[name], data.listings[name]];
+  const owners = { confidence: table.source[row], reverse_confidence: table.target[row] };
+  const figures = columns.filter(({ key }) => table[key][row] !== "" && key !== "look_alikes").map((column) => {
+    const term = column.key in owners ? `Of baskets with ${nameOf(owners[column.key])}` : column.title;
+    return make("div", { title: column.meaning || undefined }, make("dt", {}, term), cell(table, row, column, "dd"));
+  });
+  return make("section", {}, name !== "links" && make("h2", {}, title), make("dl", { class: "figures" }, figures));
+}
+
+function campaignSection(rows) {
+  const { title, columns } = data.listings.campaigns;
+  const lines = rows.map((row) => columns.map((column) => cell(data.tables.campaigns, row, column)));
+  return make("section", { id: "own-campaigns" }, make("h2", {}, title), tableOf(columns.map((column) => heading(column)), lines, "stacked"));
+}
+
+const pairLink = (table, row) =>
+  make("a", { href: nodeAddress(table.source[row], table.target[row]) }, `${nameOf(table.source[row])} with ${nameOf(table.target[row])}`);
+
+function lookAlikeSection(link) {
+  const { alikes } = data.tables;
+  const rows = alikes ? rowsWith(alikes, link, ["link"]) : [];
+  return rows.length > 0 && make("section", { id: "look-alikes" },
+    make("h2", {}, "Look-alikes"),
+    caption("The link may be that of one of these pairs instead. The likeliest come first."),
+    make("div", { class: "between", "data-roving": "" }, rows.map((row) => pairLink(alikes, row))));
+}
+
+function changeHeadline(row) {
+  const { change, first, second, first_side: before, second_side: after } = data.tables.changes;
+  const what = { stronger: "got stronger", weaker: "got weaker" }[change[row]] ?? change[row];
+  const [from, to] = [first, second].map((values) => (forBaskets ? FORMS.number : FORMS.correlation)(values[row]));
+  return `The ${data.linkNoun} ${what}: its ${data.measure} is ${from} for “${before[row]}” and ${to} for “${after[row]}”`;
+}
+
+// For a pair that the page has no sentences of `explain` for.
+function plainHeadline(found) {
+  const [link] = found.links;
+  if (found.misses.length || (found.listed.length && link === undefined)) return "It does not pass";
+  if (found.campaigns.length && link === undefined) return data.tables.campaigns.verdict[found.campaigns[0]];
+  if (link === undefined) return `No ${data.linkNoun} of theirs is on this page`;
+  if (!forBaskets) return links.direction[link] === "none" ? "It has no direction" : `A ${links.direction[link]} ${data.linkNoun}`;
   if (!data.tested) return "No verdict";
-  if (found.links.length) return links.weight[found.links[0]] > 0 ? holdsIn(found.links[0]) : "Holds, as a negative link";
-  if (!found.campaigns?.length) return "No link that holds is on this page";
-  const { environment, verdict } = data.tables.campaigns;
-  const places = found.campaigns.map((row) => data.environments[environment[row]]).join(", ");
-  // A link that holds may have been cut from the page.
-  return verdict[found.campaigns[0]] === "Holds" ? `Holds, besides a campaign in ${places}` : `A campaign in ${places}, and no lasting link`;
+  if (links.weight[link] < 0) return "Holds, as a negative link";
+  const count = links.environments[link];
+  return data.environments.length > 1 ? `Holds; above chance in ${FORMS.count(count)} ${count === 1 ? environmentNoun : environmentNouns}` : "Holds";
+}
+
+function verdictOf(found) {
+  const [worded] = found.words;
+  const [headline, reasons] = [words.headline[worded] ?? plainHeadline(found), words.reasons[worded]];
+  if (found.changes.length) return [changeHeadline(found.changes[0]), forBaskets && `Over both sides: ${headline}. `, reasons];
+  if (!found.alikes.length || found.links.length) return [headline, reasons];
+  return ["A look-alike", "The data can't tell it from the link of ", pairLink(links, data.tables.alikes.link[found.alikes[0]]), ", which is likelier."];
 }
 
 function pairView(node, other) {
-  const found = {};
-  const parts = Object.entries(data.listings).flatMap(([name, { title, columns }]) => {
-    const table = data.tables[name];
-    found[name] = rowsWith(table, node).filter((row) => table.source[row] + table.target[row] === node + other);
-    return found[name].slice(0, 5).map((row) => {
-      const titles = { confidence: table.source[row], reverse_confidence: table.target[row] };
-      const figures = columns.filter(({ key }) => table[key][row] !== "").map((column) => {
-        const term = column.key in titles ? `Of baskets with ${nameOf(titles[column.key])}` : column.title;
-        return make("div", { title: column.meaning || undefined }, make("dt", {}, term), cell(table, row, column, "dd"));
-      });
-      return make("section", {}, name !== "links" && make("h2", {}, title), make("dl", { class: "figures" }, figures));
-    });
-  });
-  const detail = detailByPair.get(pairKey(node, other));
-  const verdict = forBaskets ? basketVerdict(found) : (details.headline[detail] ?? "Not on this page");
+  const kinds = ["links", "misses", "listed", "changes", "campaigns", "alikes", "words"];
+  const found = Object.fromEntries(kinds.map((name) => [name, rowsOfPair(data.tables[name], node, other)]));
+  const [headline, ...reasons] = verdictOf(found);
+  const main = ["listed", "links", "misses"].find((name) => found[name].length);
   return [
     make("h1", {}, nodeLink(node), " and ", nodeLink(other)),
-    make("p", { id: "verdict" }, make("b", {}, `${verdict}. `), details.reasons?.[detail]),
-    ...parts,
+    make("p", { id: "verdict" }, make("b", {}, `${headline}. `), reasons),
+    main && figuresOf(main, found[main][0]),
+    ...found.changes.map((row) => figuresOf("changes", row)),
+    found.campaigns.length > 0 && campaignSection(found.campaigns),
+    ...found.links.map(lookAlikeSection),
     byEnvironment(node, other),
   ];
 }

@@ -1,6 +1,7 @@
-// Finding nodes by name or id. Matches as typed come first, then those one slip away; within each, best sellers first.
+// Finding nodes by name or id. Matches as typed come first, and then, named as such, those one slip away.
 
 const MATCHES_SHOWN = 10;
+const ENOUGH_MATCHES = 3;
 const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
 let searchable;
 
@@ -15,23 +16,34 @@ function forgiving(word) {
   return new RegExp(forms.map((form) => form.join("")).join("|"));
 }
 
-function matching(query, enough) {
+const wordsOf = (query) => folded(query).split(/\s+/).filter(Boolean);
+
+function holdsWords(query) {
+  const typed = wordsOf(query);
+  return (text) => typed.every((word) => text.includes(word));
+}
+
+function bySize(test) {
   searchable ??= nodes.id.map((id, node) => folded(`${nodes.name[node]} ${id}`));
-  const words = folded(query).split(/\s+/).filter(Boolean);
-  const bySize = (test) =>
-    range(searchable.length).filter((node) => test(searchable[node])).sort((a, b) => nodes.size[b] - nodes.size[a]);
-  const found = new Set(nodeById.has(query.trim()) ? [nodeById.get(query.trim())] : []);
-  for (const node of bySize((text) => words.every((word) => text.includes(word)))) found.add(node);
-  if (found.size < enough) {
-    const patterns = words.map(forgiving);
-    for (const node of bySize((text) => patterns.every((pattern) => pattern.test(text)))) found.add(node);
-  }
-  return found;
+  return range(searchable.length).filter((node) => test(searchable[node])).sort((a, b) => nodes.size[b] - nodes.size[a]);
+}
+
+// A node that is called just that comes before the best sellers.
+function matching(query) {
+  const typed = query.trim().toLowerCase();
+  const isCalled = (node) => nodes.id[node].toLowerCase() === typed || nodes.name[node].toLowerCase() === typed;
+  const found = bySize(holdsWords(query));
+  return [...new Set([...found.filter(isCalled), ...found])];
+}
+
+function spelledAlike(query) {
+  const patterns = wordsOf(query).map(forgiving);
+  return bySize((text) => patterns.every((pattern) => pattern.test(text)));
 }
 
 const searchBox = document.getElementById("search");
 const results = document.getElementById("results");
-let activeMatch = 0;
+let activeMatch = -1;
 
 function openResults(open) {
   results.hidden = !open;
@@ -42,7 +54,7 @@ function openResults(open) {
 function activate(place) {
   const options = [...results.querySelectorAll("a")];
   if (!options.length) return;
-  activeMatch = (place + options.length) % options.length;
+  activeMatch = place < 0 ? options.length - 1 : place % options.length;
   options.forEach((option, at) => option.setAttribute("aria-selected", at === activeMatch));
   searchBox.setAttribute("aria-activedescendant", options[activeMatch].id);
   options[activeMatch].scrollIntoView({ block: "nearest" });
@@ -52,14 +64,19 @@ function showMatches() {
   const query = searchBox.value.trim();
   openResults(Boolean(query));
   if (!query) return;
-  const found = [...matching(query, 3)];
+  const exact = matching(query);
+  const found = exact.length < ENOUGH_MATCHES ? [...new Set([...exact, ...spelledAlike(query)])] : exact;
   const options = found.slice(0, MATCHES_SHOWN).map((node, at) =>
     make("a", { id: `match-${at}`, role: "option", tabindex: -1, href: nodeAddress(node) },
-      make("span", {}, nameOf(node)), make("small", {}, forBaskets ? counted(nodes.size[node], "basket") : nodes.group[node])));
+      make("span", {}, nameOf(node)), make("small", {}, forBaskets ? counted(nodes.size[node], "basket") : data.groups[nodes.group[node]])));
   const rest = found.length - options.length;
-  results.replaceChildren(...options);
-  if (rest || !found.length) results.append(caption(rest ? `And ${FORMS.count(rest)} more.` : `No ${data.noun} on this page matches.`));
-  activate(0);
+  const remarks = [!exact.length && `No ${data.noun} on this page matches.`, found.length > exact.length && "Spelled alike:"].filter(Boolean);
+  results.replaceChildren(...options.toSpliced(exact.length, 0, ...(remarks.length ? [caption(remarks.join(" "))] : [])));
+  if (rest) results.append(caption(`And ${FORMS.count(rest)} more.`));
+  // Enter alone never opens a node that is only spelled alike.
+  activeMatch = -1;
+  searchBox.removeAttribute("aria-activedescendant");
+  if (exact.length) activate(0);
 }
 
 searchBox.addEventListener("input", showMatches);

@@ -14,6 +14,11 @@ function contentsOf({ view, options }) {
   return other === undefined || other === node ? nodeView(node) : pairView(node, other);
 }
 
+// The place in a view is kept in its entry of the history, for Back and for a reload.
+function rememberPlace(stop) {
+  history.replaceState({ scroll: scrollY, stop: stopsIn(panel.hidden ? overview : panel).indexOf(stop) }, "");
+}
+
 function showView(moved) {
   const address = currentAddress();
   const contents = contentsOf(address)?.filter(Boolean);
@@ -22,13 +27,16 @@ function showView(moved) {
   makeRoving(panel);
   document.title = contents ? `${contents[0].textContent} · ${pageTitle}` : pageTitle;
   for (const link of views.children) link.ariaCurrent = link.hash.slice(1) === address.view ? "page" : null;
-  if (!moved) return;
-  (contents ? panel : overview).focus({ preventScroll: true });
-  scrollTo(0, 0);
+  if (!moved && !history.state) return;
+  const main = contents ? panel : overview;
+  (stopsIn(main)[history.state?.stop] ?? main).focus({ preventScroll: true });
+  scrollTo(0, history.state?.scroll ?? 0);
 }
 
 views.append(make("a", { href: "#" }, "Overview"), ...Object.entries(data.listings).map(([name, { title }]) => make("a", { href: `#${name}` }, title)));
+history.scrollRestoration = "manual";
 addEventListener("hashchange", () => showView(true));
+addEventListener("click", ({ target }) => rememberPlace(target.closest("a, button")), { capture: true });
 
 // Escape goes up: from a pair to its first node, and from anything else to the overview.
 document.addEventListener("keydown", (event) => {
@@ -39,6 +47,7 @@ document.addEventListener("keydown", (event) => {
     searchBox.select();
     searchBox.focus();
   } else if (event.key === "Escape" && !event.defaultPrevented && view && !(typing && event.target.value)) {
+    rememberPlace(event.target);
     location.hash = options.with ? addressOf("node", { id: options.id }) : "#";
   }
 });
