@@ -164,6 +164,16 @@ def test_a_factor_inside_each_group_brings_no_warning():
     assert Bridges(fdr=0.02).fit(table_of(first + own[0], second + own[1])).links(3)["beyond_factors"].all()
 
 
+@pytest.mark.filterwarnings("error::stablegraph.InputWarning")
+def test_links_that_factors_would_only_weaken_are_counted_without_a_warning():
+    random, (first, second) = np.random.default_rng(0), linked(300, 15)
+    second[:, 3:] += 0.3 * first[:, 3:]
+    own = random.normal(size=(2, 300, 1))
+    graph = Bridges().fit(table_of(first + own[0], second + own[1]))
+    doubtful = sum(not link["beyond_factors"] for link in graph.links())
+    assert f"not pass with `factors=2`: {doubtful}." in str(graph.account)
+
+
 def test_a_strong_link_is_no_hidden_factor():
     assert Bridges().fit(table_of(*linked(2000))).model.evidence.procedure.factors_seen == 0
 

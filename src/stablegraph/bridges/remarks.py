@@ -12,6 +12,7 @@ from stablegraph.bridges.network.path import Path
 from stablegraph.bridges.network.solver import COEFFICIENTS, Outcome
 from stablegraph.bridges.preprocessing.scores import RARE_ROWS
 from stablegraph.data.errors import counted, listing
+from stablegraph.explain.bridge_question import FEWEST_DOUBTFUL, factor_notice
 from stablegraph.model.bridge_evidence import Method, Reason
 from stablegraph.model.bridges import BridgeModel
 
@@ -82,6 +83,11 @@ def _notes(model: BridgeModel) -> Iterator[str]:
         yield f"Not measured, as other variables determine them or too few rows hold them: {listing(fixed, _NAMED)}."
     if sets := len(np.unique(evidence.look_alikes[:, 0])):
         yield f"Links that could as well join near copies of their variables: {sets:,}. See the column look_alikes."
+    if (doubtful := int(np.sum(evidence.beyond_factors == 0))) >= FEWEST_DOUBTFUL and not factor_notice(model):
+        yield (
+            f"Links that would weaken and not pass with `factors={procedure.factors_seen}`: {doubtful:,}. If hidden "
+            "factors are likely, see the column beyond_factors."
+        )
     outcomes = model.ends()[1][evidence.reason == Reason.LINK]
     if procedure.method is Method.LEADS and (full := np.flatnonzero(np.bincount(outcomes) >= MOST_LEADS)).size:
         names = listing(map(model.vocabulary.display, full.tolist()), _NAMED)

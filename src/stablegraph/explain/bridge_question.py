@@ -6,7 +6,7 @@ from stablegraph.data.errors import counted
 from stablegraph.model.bridge_evidence import ALL, NONE, Reason
 from stablegraph.model.bridges import BridgeModel
 
-_FEWEST_VANISHING, _LEAST_VANISHING_SHARE = 3, 0.2  # about as many of any list are false, and vanish at any change
+FEWEST_DOUBTFUL, _LEAST_VANISHING_SHARE = 3, 0.2  # about as many of any list are false, and vanish at any change
 
 ONLY_HELD_FIXED = (
     "It has its sign only once other variables are held fixed, as the plain correlation is nil or opposite. Two causes "
@@ -45,7 +45,7 @@ def factor_notice(model: BridgeModel) -> str:
     """Empty unless hidden factors could account for many of the links."""
     evidence, factors = model.evidence, model.evidence.procedure.factors_seen
     doubtful, links = int(np.sum(evidence.beyond_factors == 0)), int(np.sum(evidence.reason == Reason.LINK))
-    if evidence.procedure.vanishing < max(_FEWEST_VANISHING, _LEAST_VANISHING_SHARE * links):
+    if evidence.procedure.vanishing < max(FEWEST_DOUBTFUL, _LEAST_VANISHING_SHARE * links):
         return ""
     return (
         f"{doubtful:,} of the {links:,} links could come from {counted(factors, 'hidden factor')}. If batches or a mix "
