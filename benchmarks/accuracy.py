@@ -77,6 +77,8 @@ def with_offers(real, random):
     unused = iter(random.permutation(len(real.items)).tolist())
     pairs = {kind: set() for kind in ("offer", "offer, bought apart", "burst", "seasonal", "lasting")}
 
+    by_size = np.argsort(bought.sum(axis=1), kind="stable")
+
     def some(share, among=True):
         return among & (random.random(len(real)) < share)
 
@@ -84,6 +86,9 @@ def with_offers(real, random):
         for kind, planted in pairs.items():
             pair = sorted((next(unused), next(unused)))
             planted.add(tuple(pair))
+            # Many real pairs go together. So one item is dealt anew, among baskets of about the same size.
+            alike = np.lexsort((random.random(len(real)), np.arange(len(real)) // 50))
+            bought[by_size, pair[0]] = bought[by_size[alike], pair[0]]
             offers, start = random.choice(7 * WEEKS, 10, replace=False), random.integers(7 * (WEEKS - 3))
             on_offer, three_weeks = np.isin(day, offers), (day >= start) & (day < start + 21)
             if kind in ("offer", "offer, bought apart", "lasting"):
