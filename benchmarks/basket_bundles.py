@@ -89,7 +89,7 @@ def timed(function, *arguments, **keywords):
 
 
 def peers():
-    """Learns from the first six months. The times are CPU seconds."""
+    """Learns from the first nine months. The times are CPU seconds."""
     row("Data", "Method", "Sets in shuffled baskets", "Sets in real baskets", "Above chance later", "Seconds")
     searches, find = [], pipeline.find_bundles
 
@@ -99,7 +99,7 @@ def peers():
 
     pipeline.find_bundles = timed_search
     for name, lines in {"Online Retail": real("Online Retail"), "journey_products": products()}.items():
-        early = lines.env < sorted(lines.env.unique())[6]
+        early = lines.env < sorted(lines.env.unique())[9]
         later, early = lines[~early], lines[early][["basket", "item", "env", "customer"]]
         noise = [shuffled(early, np.random.default_rng(seed)) for seed in range(3)]
         for title, columns in {"stablegraph": {}, "stablegraph with customers": {"customer": "customer"}}.items():
