@@ -45,7 +45,7 @@ def bundles() -> None:
 
 
 def bursts() -> None:
-    calendar = occasions.Calendar(_REAL, _WHOLE, _REAL, _ROWS, _ROWS, np.zeros((1, 2), np.int64), _REAL)
+    calendar = occasions.Calendar(_REAL, _WHOLE, _REAL, _ROWS, _ROWS.data, _ROWS, np.zeros((1, 2), np.int64), _REAL)
     occasions.retest_block(_incidence(), (0, 1), _BACKGROUND, calendar, _ROWS._replace(indptr=_ONE_ENTRY), _ROWS)
 
 

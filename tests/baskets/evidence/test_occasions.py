@@ -135,6 +135,18 @@ def test_hardly_any_offer_passes_by_luck_and_few_lasting_links_are_lost():
     assert sum(first >= 300 for first, _ in found) >= 38
 
 
+def test_offers_that_draw_items_into_small_baskets_do_not_pass():
+    shop = Shop(items=100, per_day=200)
+    shop.bought = shop.random.random(shop.bought.shape) < np.where(shop.some(0.2), 0.3, 0.01)[:, None]
+    pairs = {(item, item + 1) for item in range(0, 14, 2)}
+    for pair in pairs:
+        days = shop.day % 7 == pair[0] // 2
+        shop.add(pair, shop.some(0.4, days))
+        shop.cut(pair, days)
+    assert passing(shop.learn("store")) >= pairs
+    assert not passing(shop.learn("store", time="time", price="price")) & pairs
+
+
 def test_a_campaign_that_is_one_buyers_doing_says_so():
     shop = Shop(rate=0.02)
     wholesaler = shop.some(0.04, shop.store == 2)

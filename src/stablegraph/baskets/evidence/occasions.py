@@ -40,9 +40,10 @@ RETEST = record_type(
     burst_span=(np.int32, 2),  # the first and last day on which the pair met in a burst, since 1970
     busiest=np.int32,  # the environment in which the pair met most
 )
-# One pair's figures on one day. `sales` has the baskets with each of the two items, and then the whole shop's lines.
+# One pair's figures on one day.
 _PAIR_DAY = record_type(
-    sales=(np.float64, 3),
+    baskets=(np.float64, 2),  # with each of the two items
+    sales=(np.float64, 3),  # of each, and then of the whole shop. A line counts by the size of its basket
     together=np.float64,
     offers=np.int8,  # how many of the two items are on offer
     occasion=np.int8,
@@ -53,27 +54,30 @@ class DailySales(NamedTuple):
     """Counts that add up over any split of the baskets. A day is a place among the days on which anything sold."""
 
     items: SparseRows  # items by days: the baskets that hold each wanted item
-    lines: SparseRows  # environments by days. The last column has the lines with no time
+    sizes: SparseRows  # likewise, the sum of those baskets' sizes
+    lines: SparseRows  # environments by days, each line counting by its basket's size. The last column has no time
 
     @classmethod
     def of(cls, incidence: Incidence, days: Array, wanted: Array, environment_total: int) -> Self:
         from scipy.sparse import coo_array
 
         day_of = np.searchsorted(days, incidence.times // DAY).astype(np.int32)  # NaN comes after every day
-        lines = coo_array(
-            (incidence.sizes.astype(np.float64), (incidence.environment_of, day_of)), (environment_total, len(days) + 1)
-        )
+        sizes = incidence.sizes.astype(np.float64)
+        lines = coo_array((sizes**2, (incidence.environment_of, day_of)), (environment_total, len(days) + 1))
         item = row_indices(incidence.item_indptr)
         kept = wanted[item]
-        sold = np.ones(np.count_nonzero(kept), np.float32), (item[kept], day_of[incidence.item_baskets[kept]])
-        items = coo_array(sold, (len(wanted), len(days) + 1)).tocsr()[:, :-1]
-        return cls(SparseRows.from_scipy(items), SparseRows.from_scipy(lines))
+        item, baskets = item[kept], incidence.item_baskets[kept]
+        by_item = (
+            coo_array((weights[baskets], (item, day_of[baskets])), (len(wanted), len(days) + 1)).tocsr()[:, :-1]
+            for weights in (incidence.ones, sizes)
+        )
+        return cls(*map(SparseRows.from_scipy, (*by_item, lines)))
 
     @classmethod
     def total(cls, parts: Sequence["DailySales"]) -> Self:
         width = max(int(part.lines.indices.max(initial=0)) for part in parts) + 1
-        items, lines = (sum(rows.to_scipy(width) for rows in field) for field in zip(*parts, strict=True))
-        return cls(SparseRows.from_scipy(items), SparseRows.from_scipy(lines))
+        sums = (sum(rows.to_scipy(width) for rows in field) for field in zip(*parts, strict=True))
+        return cls(*map(SparseRows.from_scipy, sums))
 
 
 def _days_with_sales(incidence: Incidence) -> Array:
@@ -87,16 +91,17 @@ def _all_days(parts: Sequence[Array]) -> Array:
 class Calendar(NamedTuple):
     days: Array  # rising, since 1970
     week_of: Array  # by day
-    lines: Array  # by day
+    lines: Array  # by day. This and the next two are as in `DailySales`
     sales: SparseRows  # items by days
-    offers: SparseRows  # likewise
+    sizes: Array  # for each entry of `sales`
+    offers: SparseRows  # items by days
     spans: Array  # for each environment, its first day and the one after its last
     timed_shares: Array  # for each environment, the share of its lines that have a time
 
     @classmethod
     def of(cls, executor: Executor, days: Array, wanted: Array) -> Self:
         total = len(executor.environments)
-        sales, lines = executor.total(DailySales.of, DailySales.total, days, wanted, total)
+        sales, sizes, lines = executor.total(DailySales.of, DailySales.total, days, wanted, total)
         environment, timed = row_indices(lines.indptr), lines.indices < len(days)
         first, stop = np.full(total, len(days)), np.zeros(total, np.int64)
         np.minimum.at(first, environment[timed], lines.indices[timed])
@@ -106,6 +111,7 @@ class Calendar(NamedTuple):
             week_of=((days - _FIRST_MONDAY) // 7).astype(np.int64),
             lines=np.bincount(lines.indices, lines.data, len(days) + 1)[:-1],
             sales=sales,
+            sizes=sizes.data,
             offers=offer_days(executor.baskets, days, wanted) if executor.priced else empty_rows(np.zeros(len(wanted))),
             spans=np.column_stack([np.minimum(first, stop), stop]),
             timed_shares=lines.row_sums(lines.data * timed) / np.maximum(lines.row_sums(), 1),
@@ -143,11 +149,13 @@ def _fill_days(calendar: Calendar, item: int, partner: int, places: Array, works
     for at in range(len(calendar.days)):
         day = pair_days[at]
         day.sales[0], day.sales[1], day.sales[2] = 0, 0, calendar.lines[at]
+        day.baskets[0], day.baskets[1] = 0, 0
         day.together, day.offers, day.occasion = 0, 0, _ORDINARY
     for side in range(2):
         own = partner if side else item
         for at in range(sales.indptr[own], sales.indptr[own + 1]):
-            pair_days[sales.indices[at]].sales[side] = sales.data[at]
+            day = pair_days[sales.indices[at]]
+            day.baskets[side], day.sales[side] = sales.data[at], calendar.sizes[at]
         for at in range(offers.indptr[own], offers.indptr[own + 1]):
             day = pair_days[offers.indices[at]]
             day.offers += 1
@@ -172,8 +180,8 @@ def mark_bursts(week_of: Array, workspace: _Workspace) -> None:
     for at in range(len(week_of)):
         if pair_days[at].occasion == _ORDINARY:
             together += pair_days[at].together
-            first += pair_days[at].sales[0]
-            second += pair_days[at].sales[1]
+            first += pair_days[at].baskets[0]
+            second += pair_days[at].baskets[1]
         if at + 1 == len(week_of) or week_of[at + 1] != week_of[at]:
             if min(first, second) > 0:
                 weeks[size], counts[size], scarcer[size] = week_of[at], together, min(first, second)
@@ -220,7 +228,8 @@ def ordinary_chance(calendar: Calendar, running: Array, environment: int) -> flo
     """Allows for items that sell more on the days that are left out: the share of `expected` that the others keep.
 
     Chance gives d_i·d_j / n baskets. So this is the ordinary days' share of one item's sales, times their share of the
-    other's, over their share of all sales. Baskets with no time count as ordinary, and keep theirs.
+    other's, over their share of all sales. A sale counts by the size of its basket, since an offer may draw an item
+    into small baskets, where it meets little. Baskets with no time count as ordinary, and keep their chance.
     """
     first = _share(calendar, running, environment, _ORDINARY, 0)
     second = _share(calendar, running, environment, _ORDINARY, 1)
