@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import stablegraph as sg
+from stablegraph.baskets.evidence import plan
 from stablegraph.cluster import executor, reading
 from stablegraph.simulate.shop import simulate_shop
 from tests.promotions import Shop, bundles, causes
@@ -10,6 +11,8 @@ from tests.promotions import Shop, bundles, causes
 
 def test_links_campaigns_and_changes_are_those_of_one_machine(client, tmp_path, monkeypatch):
     monkeypatch.setattr(reading, "_LINES_PER_SHARD", 20_000)
+    for budget in ("_LINK_COUNTS", "_FREQUENT_COUNTS", "_LEAST_LINKS_PER_ITEM"):
+        monkeypatch.setattr(plan, budget, 1)  # so that most links are counted in a second scan
     lines = simulate_shop().to_pandas()
     lines = lines.assign(customer=lines.basket * 7 % 901, side=np.where(lines.basket % 3, "before", "since"))
     lines.loc[(lines.side == "since") & (lines["item"] == "salsa"), "item"] = "milk"
@@ -17,6 +20,10 @@ def test_links_campaigns_and_changes_are_those_of_one_machine(client, tmp_path, 
     lines.to_parquet(tmp_path / "lines.parquet")
     columns = {"env": "store", "customer": "customer", "contrast": "side"}
     spread, single = sg.learn_on_cluster(client, tmp_path, **columns), sg.learn(tmp_path, **columns)
+    for link in single.links(fdr=0.05):
+        ours, theirs = (graph.explain(link["source"], link["target"]).table for graph in (spread, single))
+        assert ours["together"].tolist() == theirs["together"].tolist()
+        assert ours["together"].sum() == link["together"]
     for what, fdr in (("links", 0.05), ("campaigns", None), ("changes", None)):
         ours, theirs = (graph.table(what, fdr=fdr).to_pandas() for graph in (spread, single))
         assert len(theirs) > 0

@@ -113,6 +113,14 @@ def test_an_item_shows_its_filled_page_with_each_basis_even_if_it_never_sold(sho
     assert list(download(page, "#filled").target) == list(expected["recommended"])
 
 
+def test_a_filled_page_follows_the_graphs_catalogue(show, store):
+    gone, catalogue = store.explain("pasta 0").page["recommended"][0], grocer.catalogue()
+    stocked = store.with_catalogue(catalogue.assign(available=catalogue["item"] != gone))
+    shown = column(show(stocked, "#node?id=pasta+0"), "Partner", "#filled")
+    assert gone not in shown
+    assert shown == list(stocked.explain("pasta 0").page["recommended"][:5])
+
+
 @pytest.mark.parametrize("width", [PHONE, TABLET])
 def test_a_narrow_screen_shows_each_figure_whole_under_its_title(show, shop, width):
     page = show(shop, "#links", width)
@@ -130,6 +138,13 @@ def test_a_changed_pairs_headline_says_what_changed(show, shop):
     page.locator("#view tbody a").click()
     lifts = f"{change['first']:.3g} for “early” and {change['second']:.3g} for “new”"
     expect(page.locator("#verdict b")).to_have_text(f"The link appeared: its lift is {lifts}.")
+
+
+def test_a_lift_that_rises_to_chance_is_a_negative_link_that_vanished(show):
+    shop = Shop(items=20, rate=0.15)
+    shop.bought[shop.bought[:, 0] & (shop.week < 7), 1] = False
+    page = show(shop.learn(contrast="time:2024-02-19"), "#node?id=i000&with=i001")
+    expect(page.locator("#verdict b")).to_contain_text("The negative link vanished: its lift is 0 for “before")
 
 
 @pytest.mark.parametrize("leave_by", ["#view tbody a >> nth=40", "#views a >> nth=0"])

@@ -75,7 +75,8 @@ class BasketTables:
             found |= {"environment": campaigns.environments, "cause": campaigns.causes}
             tables["campaigns"] = found | {"verdict": headlines(model, found["source"], found["target"])}
         if model.changes:
-            tables["changes"] = by_index(model.table("changes"), model.vocabulary)
+            found = by_index(model.table("changes"), model.vocabulary)
+            tables["changes"] = found | {"_verdict": headlines(model, found["source"], found["target"])}
         if model.categories:
             links = unlabelled(model.categories.links(model.level))
             links["weight"] = links["weight"] * links.pop("sign").astype(np.float32)
@@ -127,7 +128,8 @@ class BasketTables:
         paged[pages["source"][~among(pages, held)]] = False
         tables["pages"] = rows_of(pages, paged[pages["source"]])
         remarkable = [tables[name] for name in ("campaigns", "changes") if name in tables]
-        tables["words"] = worded(remarkable, int(share * _WORDED) + 1, self._words)
+        campaigns = [tables["campaigns"]] if "campaigns" in tables else []
+        tables["words"] = worded(campaigns, int(share * _WORDED) + 1, self._words)
         first, second = (
             np.concatenate([*(table[end] for table in remarkable), own[ranked]])
             for end, own in (("source", source), ("target", target))

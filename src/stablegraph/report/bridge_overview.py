@@ -85,7 +85,7 @@ def _title(model: BridgeModel) -> str:
         return f"What in {cause} drives {groups[0] if len(groups) == 1 else f'{len(groups):,} groups'}"
     kind = "Associations" if procedure.given == NONE else "Direct links"
     if len(groups) == 1:
-        return f"{kind} among the variables of {groups[0]}"
+        return f"{kind} among {len(model.vocabulary):,} variables"
     named = f"{', '.join(groups[:-1])} and {groups[-1]}" if len(groups) <= 3 else f"{len(groups):,} groups"
     return f"{kind} {'within and ' if procedure.within else ''}between {named}"
 

@@ -97,7 +97,7 @@ def test_a_link_that_passes_has_its_counts_whatever_the_budget(monkeypatch):
         table, both = graph.explain(source, target).table, matrix[:, [int(source[1:]), int(target[1:])]].all(axis=1)
         assert table["together"].tolist() == np.bincount(STORE, both).tolist()
         assert table["chance"] == pytest.approx(whole.explain(source, target).table["chance"])
-    monkeypatch.setattr(plan, "_PASSING_COUNTS", 1)
+    monkeypatch.setattr(plan, "_FOUND_COUNTS", 1)
     graph = sg.learn(baskets_of(matrix, STORE))
     assert (graph.model.locate(*graph.model.strongest(None, 0.05)[:2]) < 0).any()
     assert len(expected) > 15

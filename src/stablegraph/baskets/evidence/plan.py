@@ -19,7 +19,7 @@ from stablegraph.runtime.threads import side_by_side
 
 # A model keeps some pairs' counts in every environment. These are the budgets for the three kinds of pair, in counts.
 _LINK_COUNTS, _FREQUENT_COUNTS, _VETOED_COUNTS = 2_000_000, 1_000_000, 1_000_000
-_PASSING_COUNTS = 4_000_000  # for the links that turn out to pass, and are of none of those kinds
+_FOUND_COUNTS = 4_000_000  # for the pairs that turn out to pass or to be campaigns, and are of none of those kinds
 _LEAST_LINKS_PER_ITEM = 3
 
 
@@ -163,7 +163,7 @@ def _choose_pairs(
 def plan_recording(background: Background, links: Array, together: Array) -> tuple[Array, Array, Plan]:
     """A plan that only records the commonest of these links that fit. Before it come their keys and their places."""
     rank, counts = background.rank, background.item_counts
-    links = _within_budget(links, together, np.diff(counts.indptr), _PASSING_COUNTS)
+    links = _within_budget(links, together, np.diff(counts.indptr), _FOUND_COUNTS)
     recorded, places = by_rarer_item(links, np.zeros(len(links)), rank)
     none = by_rarer_item(links[:0], np.zeros(0), rank)[0]
     return links, places, Plan(none, none, rank, recorded, none, counts, background.environment_sizes, 0.0)

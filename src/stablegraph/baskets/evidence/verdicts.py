@@ -154,13 +154,13 @@ def _in_order(pairs: Array, places: Array, counts: list[SparseRows], expectation
     return _Recorded(pairs, together, np.concatenate(expectations)[cells])
 
 
-def _with_passing_links(executor: Executor, chosen: Chosen, recorded: _Recorded, lacking: Array) -> _Recorded:
-    """Nobody knows before the scan which links will pass, so those that it did not record are counted again."""
+def _with_findings(executor: Executor, chosen: Chosen, recorded: _Recorded, lacking: Array) -> _Recorded:
+    """The scan can't know which pairs will pass or be offers, so those that it did not record are counted again."""
     if not len(lacking):
         return recorded
     background = chosen.background
     links, places, plan = plan_recording(background, lacking["pair"], lacking["together"])
-    blocks = executor.scan("Counting the links that pass", scan_pairs, background.chance, plan, background.customers)
+    blocks = executor.scan("Counting the links again", scan_pairs, background.chance, plan, background.customers)
     pairs = np.concatenate([recorded.pairs, links])
     order = np.argsort(pairs, kind="stable")
     places = np.concatenate([np.arange(len(recorded.pairs)), len(recorded.pairs) + places])
@@ -186,8 +186,8 @@ def gather_evidence(executor: Executor, blocks: list[Scanned], chosen: Chosen, m
         (q_values, verdicts, causes), (order, recorded) = side_by_side(judged, in_order_of_pairs)
     counts.clear()
     expectations.clear()
-    lacking = order[((verdicts == Verdict.HOLDS) & ~results["recorded"])[order]]
-    pairs, together, expected = _with_passing_links(executor, chosen, recorded, results[lacking])
+    lacking = order[(np.isin(verdicts, (Verdict.HOLDS, Verdict.CAMPAIGN)) & ~results["recorded"])[order]]
+    pairs, together, expected = _with_findings(executor, chosen, recorded, results[lacking])
     worth_keeping = results["recorded"] | results["campaign"] | (q_values < 1)
     worth_keeping[retested.places] = True
     kept, retested_pairs = order[worth_keeping[order]], results["pair"][retested.places]

@@ -70,7 +70,9 @@ function changeHeadline(row) {
   const { change, first, second, first_side: before, second_side: after } = data.tables.changes;
   const what = { stronger: "got stronger", weaker: "got weaker" }[change[row]] ?? change[row];
   const [from, to] = [first, second].map((values) => (forBaskets ? FORMS.number : FORMS.correlation)(values[row]));
-  return `The ${data.linkNoun} ${what}: its ${data.measure} is ${from} for “${before[row]}” and ${to} for “${after[row]}”`;
+  // A lift that rises to 1 is a link that fades.
+  const lift = { appeared: second, stronger: second, vanished: first, weaker: first }[change[row]]?.[row];
+  return `The ${forBaskets && lift < 1 ? "negative " : ""}${data.linkNoun} ${what}: its ${data.measure} is ${from} for “${before[row]}” and ${to} for “${after[row]}”`;
 }
 
 // For a pair that the page has no sentences of `explain` for.
@@ -78,6 +80,7 @@ function plainHeadline(found) {
   const [link] = found.links;
   if (found.misses.length || (found.listed.length && link === undefined)) return "It does not pass";
   if (found.campaigns.length && link === undefined) return data.tables.campaigns.verdict[found.campaigns[0]];
+  if (forBaskets && found.changes.length && link === undefined) return data.tables.changes._verdict[found.changes[0]];
   if (link === undefined) return `No ${data.linkNoun} of theirs is on this page`;
   if (!forBaskets) return links.direction[link] === "none" ? "It has no direction" : `A ${links.direction[link]} ${data.linkNoun}`;
   if (!data.tested) return "No verdict";
@@ -89,7 +92,7 @@ function plainHeadline(found) {
 function verdictOf(found) {
   const [worded] = found.words;
   const [headline, reasons] = [words.headline[worded] ?? plainHeadline(found), words.reasons[worded]];
-  if (found.changes.length) return [changeHeadline(found.changes[0]), forBaskets && `Over both sides: ${headline}. `, reasons];
+  if (found.changes.length) return [changeHeadline(found.changes[0]), forBaskets && `Over both sides: ${headline[0].toLowerCase()}${headline.slice(1)}. `, reasons];
   if (!found.alikes.length || found.links.length) return [headline, reasons];
   return ["A look-alike", "The data can't tell it from the link of ", pairLink(links, data.tables.alikes.link[found.alikes[0]]), ", which is likelier."];
 }
