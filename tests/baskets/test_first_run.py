@@ -65,3 +65,13 @@ def test_a_second_process_that_cannot_run_costs_only_time(program, monkeypatch, 
     monkeypatch.setattr(first_run, "awaits_compiling", lambda kernel: True)
     monkeypatch.setattr(sys, "executable", str(tmp_path / program))
     assert signed_links(sg.learn(baskets, threads=2)) == expected
+
+
+def test_a_later_run_loads_its_kernels_without_scipy(learned):
+    code = (
+        "import sys, stablegraph as sg; from stablegraph.baskets import first_run; "
+        "[run() for run in first_run.KERNELS]; sg.learn([['tea', 'jam'], ['tea', 'milk']], layout='list'); "
+        "sys.exit(' '.join({'scipy.linalg', 'scipy.sparse'} & set(sys.modules)) or 0)"
+    )
+    done = subprocess.run([sys.executable, "-W", "ignore", "-c", code], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr

@@ -14,6 +14,7 @@ from stablegraph.recommendation.ranker import signals
 from stablegraph.recommendation.ranker.features import Featuriser
 from stablegraph.recommendation.ranker.index import Index
 from stablegraph.recommendation.scoring import Scorer
+from stablegraph.runtime.compiled import kernel
 
 ITEMS, BASKETS, CUSTOMERS = 14, 50, 6
 
@@ -79,22 +80,26 @@ def test_features_follow_their_formulas(seed):
             assert found.contexts[row, CONTEXTS.index(name)] == pytest.approx(value, abs=1e-4), name
 
 
+largest = kernel(signals._largest)
+
+
 @given(st.integers(0, 3000), st.integers(1, 120), st.sampled_from(["random", "rising", "in the sample"]))
 def test_the_largest_keys_are_found_whatever_the_sample_holds(count, wanted, order):
     sizes = np.random.default_rng(count).permutation(count) if order == "random" else np.arange(count)
     if order == "in the sample":
         sizes[:: max(wanted // 8, 1)] += count
     keys = sizes.astype(np.int64) << 32 | (0xFFFFFFFF - np.arange(count))
-    assert set(signals._largest(keys, count, wanted)) == set(np.argsort(-sizes)[:wanted])
+    assert set(largest(keys, count, wanted)) == set(np.argsort(-sizes)[:wanted])
 
 
 def test_looking_customers_up_finds_what_weighing_them_all_does(graph, monkeypatch):
     index, cart = Index.of(graph.model.ranker.history, len(graph.ids)), np.array([4, 50, 61], np.int32)
-    monkeypatch.setattr(signals, "_FEW_CUSTOMERS", 0)  # only the kernel's uncompiled form sees this
+    monkeypatch.setattr(signals, "prefetch", lambda array, at: None)  # it exists only in kernels
     votes = []
-    for vote in (signals._vote_customers, signals._vote_customers.py_func):
+    for few in (signals._FEW_CUSTOMERS, 0):
         scratch = signals.Scratch.for_index(index)
-        assert 0 < vote(index.customers, cart, np.ones(len(graph.ids), np.float32), scratch) < 1
+        monkeypatch.setattr(signals, "_FEW_CUSTOMERS", few)
+        assert 0 < signals._vote_customers(index.customers, cart, np.ones(len(graph.ids), np.float32), scratch) < 1
         assert not scratch.overlaps.any()
         votes.append(scratch.totals[signals.SIMILAR_CUSTOMERS])
     assert votes[0] == pytest.approx(votes[1], abs=1e-6)
@@ -106,4 +111,5 @@ def test_a_basket_dated_centuries_ago_is_found_once():
     )
     index = Index.of(history, 3)
     scratch = signals.Scratch.for_index(index)
-    assert signals._add_overlaps(index.baskets.by_item, np.int32([0, 1]), index.baskets.rarity, 10, scratch) == 1
+    add_overlaps = kernel(signals._add_overlaps)
+    assert add_overlaps(index.baskets.by_item, np.int32([0, 1]), index.baskets.rarity, 10, scratch) == 1

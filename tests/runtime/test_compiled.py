@@ -8,12 +8,14 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 import numba
+import numpy as np
 import pytest
+from numba.core import event
 from numba.core.caching import IndexDataCacheFile
 
 import stablegraph
 from stablegraph.runtime import compiled
-from stablegraph.runtime.compiled import kernel
+from stablegraph.runtime.compiled import bare_kernel, inner, kernel, search_sorted
 
 PACKAGE = Path(stablegraph.__file__).parent
 
@@ -44,6 +46,38 @@ def test_a_cache_that_cannot_be_written_stops_nothing(monkeypatch):
 
     monkeypatch.setattr(IndexDataCacheFile, "save", full)
     assert kernel(doubled)(2) == 4
+
+
+@inner
+def tripled(number):
+    return 3 * number
+
+
+@inner
+def tripled_twice(number):
+    return tripled(tripled(number))
+
+
+def sum_of_parts(number):
+    return tripled(number) + tripled_twice(number) + tripled(5)
+
+
+def test_a_part_is_compiled_once_and_has_machine_code_only_inside_its_kernel():
+    whole = bare_kernel(sum_of_parts)
+    with event.install_recorder("numba:compile") as recorder:
+        assert whole(2) == sum_of_parts(2) == 39
+    compiled_here = [happened.data["dispatcher"] for _, happened in recorder.buffer if happened.is_start]
+    assert [each.py_func for each in compiled_here] == [sum_of_parts, tripled, tripled_twice]
+    [part] = compiled_here[1].overloads.values()
+    assert not part.library.get_function(part.fndesc.mangled_name).is_declaration
+    assert f"{part.fndesc.mangled_name}:" not in part.library.get_asm_str()
+    assert "optnone" in whole.inspect_llvm(whole.signatures[0])
+
+
+@pytest.mark.parametrize("length", range(5))
+def test_searching_is_as_in_numpy(length):
+    rising, values = np.array([1.0, 3, 3, 7])[:length], [*range(9), np.nan]
+    assert [search_sorted(rising, value) for value in values] == list(np.searchsorted(rising, values))
 
 
 RELEASE = {

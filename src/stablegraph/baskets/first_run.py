@@ -40,7 +40,8 @@ def links() -> None:
 
 
 def bundles() -> None:
-    asked = member_test.Asked(np.zeros((0, 3), np.int32), np.zeros(0, member_test.QUESTION), _ONE_ENTRY, _ROWS)
+    partners = _ROWS._replace(indices=np.zeros(0, np.uint32))
+    asked = member_test.Asked(np.zeros((0, 3), np.int32), np.zeros(0, member_test.QUESTION), _ONE_ENTRY, partners)
     member_test.answer_block(_incidence(), (0, 1), _BACKGROUND, asked)
 
 

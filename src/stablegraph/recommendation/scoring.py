@@ -7,7 +7,7 @@ import numpy as np
 
 from stablegraph.data.arrays import Array, SparseRows, take_runs
 from stablegraph.data.errors import InputError
-from stablegraph.runtime.compiled import kernel
+from stablegraph.runtime.compiled import inner, kernel
 from stablegraph.runtime.threads import run_on_threads
 
 _BASKETS_PER_TASK = 2048
@@ -28,14 +28,14 @@ def _baseline(weights: SparseRows, popularity: Array) -> Array:
     return baseline
 
 
-@kernel
+@inner
 def _key(item: int, score: float) -> int:
     """An integer that orders by score, and equal scores by falling index."""
     bits = np.int64(np.float32(score + np.float32(0)).view(np.int32))
     return (bits ^ ((bits >> 31) & 0x7FFFFFFF)) << 32 | (_LOW_BITS - item)  # type: ignore[return-value]
 
 
-@kernel
+@inner
 def _replace_least(heap: Array, key: int) -> None:
     at, child = 0, 1
     while child < len(heap):

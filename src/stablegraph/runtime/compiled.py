@@ -5,17 +5,21 @@ import inspect
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, event
+from numba.core import cgutils, event, types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
-from numba.extending import intrinsic, register_jitable
+from numba.core.types.misc import unliteral
+from numba.core.typing.templates import infer_global
+from numba.extending import intrinsic, models, register_model
 
 from stablegraph.data.arrays import Array
 from stablegraph.runtime import progress
@@ -99,8 +103,42 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
                 file.unlink()
 
 
+class _KernelCode(JITCodeLibrary):  # type: ignore[misc]
+    """Leaves the code that unpacks Python's arguments unoptimised. With sixty arrays it is half as long as a kernel."""
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if function.name.startswith("_ZN7cpython"):
+                function.attributes.add("noinline")
+                function.attributes.add("optnone")
+        super().add_ir_module(module)
+
+
+class _InlinedCode(JITCodeLibrary):  # type: ignore[misc]
+    """Is optimised and made into machine code only inside a kernel. Numba would do both at every level of calls."""
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.linkage.name == "external":
+                function.linkage = "available_externally"
+
+
+def _compiler_of(code: type) -> type:
+    class _Compiler(Compiler):  # type: ignore[misc]
+        def compile_extra(self, function: Callable[..., Any]) -> Any:
+            self.state.library = code(self.state.targetctx.codegen(), function.__qualname__)
+            self.state.library.enable_object_caching()
+            return super().compile_extra(function)
+
+    return _Compiler
+
+
+_KERNEL_COMPILER, _INLINED_COMPILER = _compiler_of(_KernelCode), _compiler_of(_InlinedCode)
+_jit = partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
+
+
 def _compiled(function: Function, **options: Any) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    compiled = _jit(nogil=True, pipeline_class=_KERNEL_COMPILER, **options)(function)
     with suppress(RuntimeError, OSError):  # with no source to read or no folder to write to, every run compiles
         compiled._cache = _KernelCache(function)  # what cache=True does, with the class above
     return cast(Function, compiled)
@@ -116,18 +154,40 @@ def bare_kernel(function: Function) -> Function:
     return _compiled(function, fastmath=False, _nrt=False)
 
 
+class _PartType(types.Dispatcher):
+    """How kernels see a part. `register_jitable` would compile it once for kernels and once for other parts."""
+
+    def __init__(self, compiled: Any) -> None:
+        super().__init__(compiled)
+        self._compiled = compiled  # Numba's own reference is a weak one
+
+    def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:
+        """A constant argument counts as any other of its type, or each value would be compiled apart."""
+        keywords = {name: unliteral(kind) for name, kind in keywords.items()}
+        return super().get_call_type(context, tuple(map(unliteral, arguments)), keywords)
+
+
+register_model(_PartType)(models.OpaqueModel)
+
+
 def _part(function: Function, **options: Any) -> Function:
-    return cast(Function, register_jitable(error_model="numpy", _nrt=False, no_cfunc_wrapper=True, **options)(function))
+    infer_global(function, _PartType(_jit(no_cpython_wrapper=True, **options)(function)))
+    return function
 
 
 def inner(function: Function) -> Function:
     """A part of a kernel, which makes no array. It is compiled only into its callers, and is plain Python otherwise."""
-    return _part(function, fastmath=False, forceinline=True)
+    return _part(function, fastmath=False, _nrt=False, forceinline=True, pipeline_class=_INLINED_COMPILER)
 
 
 def dense_inner(function: Function) -> Function:
     """Its sums may be reordered to use vector instructions. That would slow down sums over sparse rows."""
-    return _part(function, fastmath={"reassoc", "contract", "nsz"})
+    return _part(function, fastmath={"reassoc", "contract", "nsz"}, _nrt=False)
+
+
+def allocating_inner(function: Function) -> Function:
+    """A part that makes arrays, so only a `kernel` or another such part can call it."""
+    return _part(function, fastmath=False, _nrt=True, forceinline=True, pipeline_class=_INLINED_COMPILER)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
@@ -165,6 +225,16 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
         builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), *read_data_and_keep])
 
     return numba.void(array, numba.int64), generate
+
+
+@inner
+def search_sorted(rising: Array, value: float) -> int:
+    """`numpy.searchsorted`. Loading a kernel that calls NumPy's own would import SciPy, which takes 0.3 s."""
+    low, high = 0, len(rising)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if rising[middle] >= value else (middle + 1, high)
+    return low
 
 
 _LOW_BITS = 0xFFFFFFFF

@@ -33,11 +33,11 @@ from stablegraph.baskets.executor import Executor
 from stablegraph.data.arrays import Array, SparseRows, offsets
 from stablegraph.data.baskets import DAY
 from stablegraph.data.pairs import distinct
-from stablegraph.runtime.compiled import bare_kernel, inner
+from stablegraph.runtime.compiled import bare_kernel, inner, search_sorted
 
 QUESTION = record_type(
     set=np.int32,  # a row of the sets
-    member=np.int32,
+    member=np.int64,  # as in the scan, so that the parts which both call are compiled once
     anchor=np.int32,
     # Chance is then the member's rate among the anchor's baskets, and not among all baskets.
     given_anchor=np.bool_,
@@ -53,7 +53,7 @@ class Asked(NamedTuple):
     sets: Array  # rows of items, filled up with -1
     questions: Array  # in order of anchor and member
     indptr: Array  # where each anchor's questions start
-    partners: SparseRows  # for each anchor, the other items of its sets
+    partners: SparseRows  # for each anchor, the other items of its sets, unsigned as in the scan
 
 
 class _AnchorCounts(NamedTuple):
@@ -102,7 +102,7 @@ class _Workspace(NamedTuple):
 @inner
 def _run_of(item: int, partners: Array, shared: SharedBaskets) -> slice:
     """Where the places that the item shares with the anchor are."""
-    slot = np.searchsorted(partners, item)
+    slot = search_sorted(partners, item)
     return slice(shared.indptr[slot], shared.indptr[slot + 1])
 
 
@@ -374,7 +374,7 @@ def answer_questions(
         anchors, items = ordered["anchor"][:, None].astype(np.int64), sets[ordered["set"]]
         anchor, partner = np.divmod(distinct((anchors * total + items)[(items >= 0) & (items != anchors)]), total)
         indptr, starts = (offsets(np.bincount(each, minlength=total)) for each in (anchor, ordered["anchor"]))
-        asked = Asked(sets, ordered, starts, SparseRows(indptr, partner.astype(np.int32), np.zeros(0, np.float32)))
+        asked = Asked(sets, ordered, starts, SparseRows(indptr, partner.astype(np.uint32), np.zeros(0, np.float32)))
         if left_out:
             blocks = executor.scan(
                 "Testing bundles on ordinary days", _answer_on_ordinary_days, background, asked, left_out

@@ -27,7 +27,7 @@ from stablegraph.data.arrays import Array, SparseRows, offsets, row_indices
 from stablegraph.data.baskets import DAY
 from stablegraph.data.pairs import locate, pair_keys
 from stablegraph.model.pair_tests import Occasion, Occasions
-from stablegraph.runtime.compiled import bare_kernel, inner
+from stablegraph.runtime.compiled import bare_kernel, inner, search_sorted
 
 _ORDINARY, _OFFER, _BURST = Occasion.ORDINARY.value, Occasion.OFFER.value, Occasion.BURST.value
 _FIRST_MONDAY = 4  # in days since 1970
@@ -283,7 +283,7 @@ def retest_kernel(
         set_strengths(chance, item, table.own_strengths, 1.0)
         baskets = incidence.item_baskets[incidence.item_indptr[item] : incidence.item_indptr[item + 1]]
         for place, basket in enumerate(baskets):
-            workspace.day_of[place] = np.searchsorted(calendar.days, incidence.times[basket] // DAY)
+            workspace.day_of[place] = search_sorted(calendar.days, incidence.times[basket] // DAY)
         for slot, partner in enumerate(partners):
             number = pairs.indptr[item] + slot
             retest = retests[number - pairs.indptr[span[0]]]

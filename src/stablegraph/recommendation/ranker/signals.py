@@ -10,7 +10,15 @@ import numpy as np
 
 from stablegraph.data.arrays import Array, SparseRows
 from stablegraph.recommendation.ranker.index import Baskets, Customers, Index
-from stablegraph.runtime.compiled import kernel, move_largest_first, prefetch, rank_key, ranked_index
+from stablegraph.runtime.compiled import (
+    allocating_inner,
+    inner,
+    kernel,
+    move_largest_first,
+    prefetch,
+    rank_key,
+    ranked_index,
+)
 
 # What is measured of each candidate. Those before STRONGEST are measured of every item that the cart touches.
 SIGNALS = 8
@@ -58,7 +66,7 @@ class Scratch(NamedTuple):
         )
 
 
-@kernel
+@inner
 def _add_rows(matrix: SparseRows, rows: Array, weights: Array, totals: Array) -> None:
     indptr, indices, data = matrix
     for place, row in enumerate(rows):
@@ -67,7 +75,7 @@ def _add_rows(matrix: SparseRows, rows: Array, weights: Array, totals: Array) ->
             totals[np.uint32(indices[at])] += weight * data[at]
 
 
-@kernel
+@inner
 def _add_and_list(matrix: SparseRows, rows: Array, weights: Array, totals: Array, scratch: Scratch, count: int) -> int:
     """`_add_rows`, which also lists the items that it is the first to touch. Returns the list's new length."""
     (indptr, indices, data), listed, touched = matrix, scratch.listed, scratch.touched
@@ -82,7 +90,7 @@ def _add_and_list(matrix: SparseRows, rows: Array, weights: Array, totals: Array
     return count
 
 
-@kernel
+@inner
 def _fetch_row(matrix: SparseRows, row: int) -> int:
     """Start to fetch a row, and return its length."""
     prefetch(matrix.indices, matrix.indptr[row])
@@ -90,7 +98,7 @@ def _fetch_row(matrix: SparseRows, row: int) -> int:
     return matrix.indptr[row + 1] - matrix.indptr[row]  # type: ignore[no-any-return]
 
 
-@kernel
+@inner
 def _add_overlaps(by_item: SparseRows, cart: Array, weights: Array, lookups: int, scratch: Scratch) -> int:
     """List in `sharing` the latest baskets or customers that have an item of the cart, and add up their `overlaps`."""
     overlaps, sharing, count = scratch.overlaps, scratch.sharing, 0
@@ -113,7 +121,7 @@ def _add_overlaps(by_item: SparseRows, cart: Array, weights: Array, lookups: int
     return count
 
 
-@kernel
+@allocating_inner
 def _largest(keys: Array, count: int, wanted: int) -> Array:
     """The indices that the largest of `keys[:count]` stand for, in no order."""
     stride = wanted // 8
@@ -132,7 +140,7 @@ def _largest(keys: Array, count: int, wanted: int) -> Array:
     return largest
 
 
-@kernel
+@allocating_inner
 def _vote_baskets(baskets: Baskets, cart: Array, scratch: Scratch, count: int) -> int:
     """Each item's share of the past baskets that are most like the cart."""
     overlaps, keys = scratch.overlaps, scratch.keys
@@ -157,7 +165,7 @@ def _vote_baskets(baskets: Baskets, cart: Array, scratch: Scratch, count: int) -
     return _add_and_list(baskets.items, voters, votes, scratch.totals[SIMILAR_BASKETS], scratch, count)
 
 
-@kernel
+@allocating_inner
 def _vote_customers(customers: Customers, cart: Array, ones: Array, scratch: Scratch) -> float:
     """The tastes of the customers likeliest to have filled this cart. Returns the likeliest one's share of the vote."""
     overlaps, keys, (_, tastes, by_item, log_unfamiliar, log_activity) = scratch.overlaps, scratch.keys, customers
@@ -194,7 +202,7 @@ def _vote_customers(customers: Customers, cart: Array, ones: Array, scratch: Scr
     return 1 / total if total else 0.0
 
 
-@kernel
+@allocating_inner
 def _recall_visits(index: Index, customer: int, cart: Array, scratch: Scratch, count: int, facts: Array) -> int:
     """What the customer's latest baskets held: how often, how lately, and beside which of the cart's items."""
     (items, _, rarity, total_rarity), visits = index.baskets, index.customers.visits
@@ -233,7 +241,7 @@ def _recall_visits(index: Index, customer: int, cart: Array, scratch: Scratch, c
     return count
 
 
-@kernel
+@allocating_inner
 def _follow_habits(strong: SparseRows, items: Array, scratch: Scratch) -> None:
     """Pass the customer's strongest habits through the graph."""
     habit, keys, count = scratch.totals[HABIT], scratch.keys, 0
