@@ -80,7 +80,7 @@ def test_next_orders_are_scored_by_the_share_that_was_listed(run, tmp_path):
     lines = pd.DataFrame(lines, columns=["basket", "item", "who", "day"])
     lines.assign(day="2024-01-0" + lines.day.astype(str)).to_csv(orders := tmp_path / "orders.csv", index=False)
     command = "evaluate", orders, "--customer", "who", "--time", "day", "--task", "next"
-    assert "loses to personal frequency: mean recall@2" in run(*command, "-k", 2, "-o", tmp_path / "card.csv").out
+    assert "ties with personal frequency: mean recall@2" in run(*command, "-k", 2, "-o", tmp_path / "card.csv").out
     means = pd.read_csv(tmp_path / "card.csv").query("scope == 'mean'").set_index("method")
     assert means.loc["personal frequency", ["hit", "ndcg"]].tolist() == [0.5, 1]
     assert means.hit["popularity"] == pytest.approx(0.5 / 60)

@@ -5,6 +5,7 @@ import pytest
 import stablegraph as sg
 from stablegraph.baskets.ranker import fit
 from stablegraph.model.ranker import NEXT_ORDER
+from tests.regulars import regulars
 
 ITEMS, CUSTOMERS, FEAST_ENDS = 4000, 6000, 90
 
@@ -58,6 +59,17 @@ def test_the_favourites_are_listed_where_the_fit_is_worse(lines, monkeypatch):
     assert "their favourites are listed" in str(graph.account)
     times = lines[lines.customer == "person-4"]["item"].value_counts()
     assert list(times[graph.recommend([], 8, customer="person-4")["item"]]) == list(times[:8])
+
+
+def test_a_shop_too_small_to_test_a_ranker_lists_the_favourites_if_anyone_came_back():
+    lines = regulars(300)
+    graph, regular = sg.learn(lines, customer="customer", time="time"), lines.customer.mode()[0]
+    assert "could test it, so their favourites are listed" in str(graph.account)
+    times = lines[lines.customer == regular]["item"].value_counts()
+    assert list(times[graph.recommend([], 3, customer=regular)["item"]]) == list(times[:3])
+    cart, plain = ["item 004"], sg.learn(lines)
+    assert graph.recommend(cart, customer=regular)["score"].tolist() == plain.recommend(cart)["score"].tolist()
+    assert sg.learn(lines.assign(customer=lines.basket), customer="customer").model.ranker is None
 
 
 def test_a_customer_of_long_ago_keeps_their_items(lines):

@@ -23,6 +23,7 @@ from stablegraph.evaluation.methods import FLOOR, PERSONAL, SHRUNKEN_COSINE
 from stablegraph.evaluation.scorecard import RARE_SALES, Rankings
 from stablegraph.graph import Graph
 from stablegraph.io.feed import OutsideFeed
+from stablegraph.model.ranker import ANONYMOUS, KNOWN
 from stablegraph.recommendation.feeds import feed, filled_feed
 from stablegraph.runtime import progress
 
@@ -89,8 +90,8 @@ def _completions(
     from stablegraph.recommendation.ranker.reranker import Reranker
 
     ranker = fit_ranker(train, lambda earlier: first_stage(fitted, earlier))[0]
-    if ranker is None:
-        notes.append(f"{name} kept its plain graph: training had too few baskets for a ranker, or it was no better.")
+    if ranker is None or not ranker.weights[[ANONYMOUS, KNOWN]].any():
+        notes.append(f"{name} kept its plain graph for carts: a ranker had too few baskets, or was no better.")
     reranker = ranker and Reranker(scorer, ranker)
     yield name, reranker.top(*carts, customers=customers) if reranker else plain
     if customers is not None:

@@ -41,6 +41,11 @@ _TRENDS = "log_share_of_week", "log_share_of_month"
 # A cart is filled today, and these would only draw weight away from the trends.
 _FOR_NEXT_ORDERS = "lasting_share", "log_lasting_share", "log_small_visits"
 _NO_BETTER = "off, as it was not clearly better"
+_UNTESTED = f"off: under {FEWEST_BASKETS} baskets could test it"
+_TOO_FEW = (
+    f"There are too few baskets for a ranker, so the plain graph completes carts. It needs {FEWEST_BASKETS} of two or "
+    f"more items among the {_HELD_OUT_SHARE:.0%} that it holds out."
+)
 _MOST_DRAWS = 3  # of a hidden item from one basket
 _QUERIES_PER_TASK = 256
 _K = 10
@@ -210,6 +215,13 @@ def _next_order_trial(cuts: Sequence[_Orders]) -> Trial:
     return Trial(_favourites_weights(), f"off, and their favourites are listed: {figures}")
 
 
+def _untested_next_order(baskets: Baskets) -> Trial | None:
+    """Where customers do come back, their favourites are a far better guess than the best sellers."""
+    if baskets.customer_of is None or np.bincount(baskets.customer_of + 1)[1:].max(initial=0) < 2:
+        return None
+    return Trial(_favourites_weights(), f"{_UNTESTED}, so their favourites are listed")
+
+
 def _trials(
     baskets: Baskets, held: Array, first_stage: Callable[[Baskets], Scorer], random: np.random.Generator
 ) -> dict[int, Trial | None]:
@@ -235,7 +247,7 @@ def _trials(
 
 
 def _outcome(situation: int, trial: Trial | None) -> str:
-    state = f"off: under {FEWEST_BASKETS} baskets could test it" if trial is None else trial.outcome
+    state = _UNTESTED if trial is None else trial.outcome
     return f"For {_PLANS[situation].caption}, the ranker is {state}."
 
 
@@ -245,16 +257,17 @@ def fit_ranker(baskets: Baskets, first_stage: Callable[[Baskets], Scorer]) -> tu
     held, description = _held_out(baskets, random)
     with progress.step("Fitting the ranker"), one_blas_thread():
         trials = _trials(baskets, held, first_stage, random)
+    test = f"The ranker and the plain graph were tested on {description}: how often is a hidden item in the top {_K}?"
     if not any(trials.values()):
-        return None, [
-            f"There are too few baskets for a ranker, so the plain graph recommends. It needs {FEWEST_BASKETS} of two "
-            f"or more items among the {_HELD_OUT_SHARE:.0%} that it holds out."
-        ]
+        trials, test = {}, _TOO_FEW
+    if trials.get(NEXT_ORDER) is None and (untested := _untested_next_order(baskets)):
+        trials[NEXT_ORDER] = untested
+    if not trials:
+        return None, [test]
     weights = np.zeros((len(SITUATIONS), len(FEATURES), len(CONTEXTS)), np.float32)
     for situation, trial in trials.items():
         if trial and trial.weights is not None:
             weights[situation] = trial.weights
-    test = f"The ranker and the plain graph were tested on {description}: how often is a hidden item in the top {_K}?"
     notes = [test, *(_outcome(*entry) for entry in trials.items())]
     if not weights.any():
         return None, [*notes, "So the plain graph recommends, and the model holds no past baskets."]
