@@ -8,7 +8,7 @@ import pytest
 from stablegraph.bridges.inference import direct, pair_test, scan
 from stablegraph.bridges.preprocessing import scores
 from stablegraph.data.table import Column
-from tests.bridges.tables import PLANTED, findings_for, linked, named, reported, result_for, table_of
+from tests.bridges.tables import PLANTED, findings_for, linked, named, reported, result_for, scores_for, table_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -171,6 +171,16 @@ def test_two_effects_of_one_strong_cause_are_no_link_with_few_rows(with_and_with
     table, true = table_of(first, second), {("a0", f"b{at}") for at in range(6)}
     kept, off = with_and_without(lambda: reported(table, 0.05), direct, "_GO_BETWEENS", 0)
     assert len(kept ^ true) <= 1 < len(off - true)
+
+
+def test_a_go_between_never_makes_a_pair_stronger():
+    first, second = np.random.default_rng(0).normal(size=(2, 100, 30))
+    first[:, 10:20] += first[:, :10] + second[:, :10]  # common effects, which link their causes once held fixed
+    question, pairs = direct.DirectLinks(scores_for(table_of(first, second))), np.arange(10)[:, None] + [0, 30]
+    between = question._go_betweens(pairs)
+    held, plain = (question._ridges.strength(pairs, each).wilks for each in (between, np.full_like(between, -1)))
+    assert (held < plain).any()
+    np.testing.assert_allclose(question.strength(pairs).wilks, np.maximum(held, plain))
 
 
 def test_copies_of_a_cause_give_one_link_for_each_effect_and_none_between_them():

@@ -104,7 +104,16 @@ class DirectLinks(Question):
         return Residuals(values, gram, int(widths[0]), present, freedom, attenuation)
 
     def strength(self, pairs: Array) -> Strength | None:
-        return None if self._ridges is None else self._ridges.strength(pairs, self._go_betweens(pairs))
+        """Go-betweens may only weaken a pair. They were picked for their links to both ends, which can fake a link."""
+        if self._ridges is None:
+            return None
+        between = self._go_betweens(pairs)
+        r, wilks = self._ridges.strength(pairs, np.full_like(between, -1))
+        if len(routed := np.flatnonzero(between[:, 0] >= 0)):
+            held = self._ridges.strength(pairs[routed], between[routed])
+            weaker = ~(held.wilks < wilks[routed])
+            r[routed[weaker]], wilks[routed[weaker]] = held.r[weaker], held.wilks[weaker]
+        return Strength(r, wilks)
 
     def _go_betweens(self, pairs: Array) -> Array:
         """For each pair, up to three columns whose links to both ends are clear, and about as strong as the pair's own.
@@ -127,7 +136,7 @@ class DirectLinks(Question):
             kept = np.isin(rows * len(terms) + self._variable_of[columns][near], members, invert=True)
             links = np.zeros_like(sizes)
             links[rows[kept], near[kept]] = sizes[rows[kept], near[kept]]
-            return links
+            return np.asarray(links)
 
         def search(at: Array) -> None:
             firsts, first_of = np.unique(pairs[at, 0], return_inverse=True)
