@@ -109,7 +109,7 @@ class DirectLinks(Question):
             return None
         between = self._go_betweens(pairs)
         r, wilks = self._ridges.strength(pairs, np.full_like(between, -1))
-        if len(routed := np.flatnonzero(between[:, 0] >= 0)):
+        if len(routed := np.flatnonzero((between >= 0).any(axis=1))):
             held = self._ridges.strength(pairs[routed], between[routed])
             weaker = ~(held.wilks < wilks[routed])
             r[routed[weaker]], wilks[routed[weaker]] = held.r[weaker], held.wilks[weaker]
