@@ -23,6 +23,7 @@ from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError, warn
 from stablegraph.graph import Graph
 from stablegraph.model.baskets import BasketModel, popularity
+from stablegraph.runtime.memory import return_free_memory
 
 if TYPE_CHECKING:
     from stablegraph.recommendation.scoring import Scorer
@@ -138,6 +139,7 @@ def _run_tests(
                 *executor.scan("Looking for campaigns", frequent_and_vetoed, Moments.of(margins)), strict=True
             )
             frequent, vetoes = SparseRows.stack(rows), np.concatenate(found)
+        return_free_memory()
         frequent = _with_best_sellers(frequent, margins)
         chosen, shared = plan_tests(executor, margins, weights, incoming or transposed(weights), frequent, vetoes)
     return margins, weights, notes, chosen, executor.scan("Testing the links", scan_pairs, *shared)
@@ -151,6 +153,7 @@ def graph_alone(learner: PipelineLearner, executor: Executor) -> Graph:
 def _tested_graph(learner: PipelineLearner, executor: Executor, weighed: Weighed | None) -> tuple[BasketModel, Chosen]:
     margins, weights, notes, chosen, blocks = _run_tests(learner, executor, weighed)
     pairs, pair_counts, vetoed, tests = gather_evidence(executor, blocks, chosen, margins)
+    return_free_memory()
     changes = None
     if executor.sides:
         from stablegraph.baskets.changes.scan import find_changes

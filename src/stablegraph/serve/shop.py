@@ -1,9 +1,7 @@
 """What the server answers from: a model and a catalogue, prepared once, and again when their files are replaced."""
 
-import ctypes
 import logging
 import os
-import platform
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,12 +9,12 @@ from threading import Event
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from stablegraph.data.errors import InputError, counted, holding_warnings
 from stablegraph.data.frame import Frame
 from stablegraph.graph import Graph
 from stablegraph.model.file import load_model
+from stablegraph.runtime.memory import return_free_memory
 
 MOST_K = 1_000
 _POLL_SECONDS = 0.25
@@ -99,7 +97,7 @@ class WatchedShop:
             stamps = self._stamps()
             if stamps == previous and stamps != self._tried:
                 self.reload()
-                _return_free_memory()
+                return_free_memory()  # or the old shop and the loading would double the size of the process
             previous = stamps
 
     def reload(self) -> None:
@@ -143,13 +141,6 @@ class WatchedShop:
                 f"{self._catalogue} looks half-written: it no longer ends with a line break. If it is whole, add one."
             )
         return ends_a_line
-
-
-def _return_free_memory() -> None:
-    """The allocators would keep what the old shop and the loading used, which doubles the size of the process."""
-    pa.default_memory_pool().release_unused()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _describe(fault: Exception) -> str:

@@ -40,7 +40,12 @@ _OF_LARGER = _Questions(np.arange(LARGEST), np.where(np.arange(LARGEST) == 0, 1,
 
 def triangles(rarer: Array, commoner: Array, strength: Array, size: int) -> Array:
     """The triples whose pairs are all links, in rising order. Past the budgets, those with the weakest links go."""
-    order = np.lexsort((commoner, -strength, rarer))
+    keys = pair_keys(rarer, commoner, size)
+    by_key = np.argsort(keys)
+    # By rarer item, falling strength and commoner item. `np.lexsort` takes three times as long.
+    weakness = np.unique(-strength, return_inverse=True)[1]
+    order = by_key[np.argsort((rarer * len(keys) + weakness)[by_key], kind="stable")]
+    keys, strength_by_key = keys[by_key], strength[by_key]
     rarer, commoner, strength = rarer[order], commoner[order], strength[order]
     place = np.arange(len(order)) - np.searchsorted(rarer, rarer)  # a link makes a corner with each stronger one
     corners = np.cumsum(np.bincount(place, place))
@@ -48,11 +53,9 @@ def triangles(rarer: Array, commoner: Array, strength: Array, size: int) -> Arra
     weaker = np.repeat(links, place[links])
     stronger = weaker - 1 - (np.arange(len(weaker)) - np.repeat(offsets(place[links])[:-1], place[links]))
 
-    keys = pair_keys(rarer, commoner, size)
-    by_key = np.argsort(keys)
-    third = locate(keys[by_key], pair_keys(commoner[weaker], commoner[stronger], size))
-    weaker, stronger, third = weaker[third >= 0], stronger[third >= 0], by_key[third[third >= 0]]
-    kept = np.argsort(-np.minimum(strength[weaker], strength[third]), kind="stable")[:MOST_TRIANGLES]
+    third = locate(keys, pair_keys(commoner[weaker], commoner[stronger], size))
+    weaker, stronger, third = weaker[third >= 0], stronger[third >= 0], third[third >= 0]
+    kept = np.argsort(-np.minimum(strength[weaker], strength_by_key[third]), kind="stable")[:MOST_TRIANGLES]
     triples = np.sort(np.column_stack([rarer[weaker], commoner[weaker], commoner[stronger]])[kept])
     return triples[np.argsort(_keys(triples, size))]
 

@@ -34,6 +34,7 @@ class Plan(NamedTuple):
     item_counts: SparseRows  # items by environments
     environment_sizes: Array
     p_cutoff: float  # a link with a higher p-value has a q-value of 1
+    only_recording: bool = False  # the pairs have been tested before
 
 
 class Customers(NamedTuple):
@@ -59,8 +60,6 @@ class Background(NamedTuple):
 class Chosen(NamedTuple):
     """What planning the tests settles, and judging them needs again."""
 
-    recorded: Array  # the keys of the pairs whose counts in every environment are kept
-    places: Array  # of each, in the order in which they are tested
     testable: Array  # a mask of the items
     test_count: int
     background: Background
@@ -138,35 +137,33 @@ def _testable_items(margins: Margins) -> Array:
 
 def _choose_pairs(
     margins: Margins, weights: SparseRows, incoming: SparseRows, frequent: SparseRows, vetoes: Array
-) -> tuple[Plan, tuple[Array, Array, Array, int]]:
-    """The plan, and the first fields of `Chosen`."""
+) -> tuple[Plan, Array, int]:
+    """The plan, the testable items and the number of tests."""
     rank, environments = margins.rarest_first(), len(margins.environment_sizes)
     cells = distinct(pair_keys(vetoes[:, 0], vetoes[:, 1], len(rank)) * environments + vetoes[:, 2])
     vetoed, vetoed_in = np.divmod(cells, environments)
     recorded = _recorded_pairs(margins, weights, incoming, frequent, distinct(vetoed))
-    recorded_rows, places = by_rarer_item(recorded, np.zeros(len(recorded)), rank)
     testable = _testable_items(margins)
     test_count = max(math.comb(int(testable.sum()), 2), 1)
     plan = Plan(
         outgoing=weights,
         incoming=incoming,
         rank=rank,
-        recorded=recorded_rows,
+        recorded=by_rarer_item(recorded, np.zeros(len(recorded)), rank)[0],
         vetoed=by_rarer_item(vetoed, vetoed_in, rank)[0],
         item_counts=margins.item_counts,
         environment_sizes=margins.environment_sizes,
         p_cutoff=len(weights.data) / test_count,  # a q-value is at least p × tests / links
     )
-    return plan, (recorded, places, testable, test_count)
+    return plan, testable, test_count
 
 
-def plan_recording(background: Background, links: Array, together: Array) -> tuple[Array, Array, Plan]:
-    """A plan that only records the commonest of these links that fit. Before it come their keys and their places."""
+def plan_recording(background: Background, links: Array, together: Array) -> Plan:
+    """A plan that only records the commonest of these links that fit."""
     rank, counts = background.rank, background.item_counts
     links = _within_budget(links, together, np.diff(counts.indptr), _FOUND_COUNTS)
-    recorded, places = by_rarer_item(links, np.zeros(len(links)), rank)
-    none = by_rarer_item(links[:0], np.zeros(0), rank)[0]
-    return links, places, Plan(none, none, rank, recorded, none, counts, background.environment_sizes, 0.0)
+    recorded, none = (by_rarer_item(keys, np.zeros(len(keys)), rank)[0] for keys in (links, links[:0]))
+    return Plan(none, none, rank, recorded, none, counts, background.environment_sizes, 0.0, only_recording=True)
 
 
 def _customers(executor: Executor, margins: Margins, concentrations: tuple[float, float]) -> Customers:
@@ -188,10 +185,9 @@ def plan_tests(
         return Chance.of(strata), np.sqrt(strata.pairs), strata.concentrations()
 
     with progress.step("Working out what chance predicts"):
-        (chance, total_strengths, concentrations), (plan, choices) = side_by_side(
+        (chance, total_strengths, concentrations), (plan, testable, test_count) = side_by_side(
             fit_chance, lambda: _choose_pairs(margins, weights, incoming, frequent, vetoes)
         )
     customers = _customers(executor, margins, concentrations)
-    recorded, places, testable, test_count = choices
     background = Background(chance, total_strengths, customers, plan.rank, plan.item_counts, plan.environment_sizes)
-    return Chosen(recorded, places, testable, test_count, background), (chance, plan, customers)
+    return Chosen(testable, test_count, background), (chance, plan, customers)

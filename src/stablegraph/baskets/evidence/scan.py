@@ -237,6 +237,11 @@ def scan_kernel(
             if counts.most > 1:
                 mark_repeats(shared, places, counts, workspace)
             rows = workspace.rows[: sum_by_environment(cells, workspace.rows)]
+            if slot < recorded:
+                _record(rows, records, scanned.together, scanned.expected)
+                records += 1
+            if plan.only_recording:
+                continue
             if vetoed:
                 listed, customer = scanned.campaigns[campaigns:], shared.customer
                 campaigns += _mark_campaigns(plan, item, partner, rows, places, customer, workspace.by_customer, listed)
@@ -253,9 +258,6 @@ def scan_kernel(
             result.together, result.customers, result.top_customer = len(places), counts.customers, counts.most
             result.anonymous, result.recorded = counts.anonymous, slot < recorded
             _summarise(rows, result)
-            if result.recorded:
-                _record(rows, records, scanned.together, scanned.expected)
-                records += 1
         set_strengths(chance, item, workspace.own_strengths, 0.0)
         set_shares(item_counts, plan.environment_sizes, item, partners.own_shares, 0.0)
     return results, campaigns

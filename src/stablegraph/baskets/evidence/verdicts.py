@@ -6,14 +6,15 @@ import numpy as np
 
 from stablegraph.baskets.counting.margins import Margins
 from stablegraph.baskets.evidence.occasions import retest_pairs
-from stablegraph.baskets.evidence.plan import Chosen, plan_recording
+from stablegraph.baskets.evidence.plan import Background, Chosen, plan_recording
 from stablegraph.baskets.evidence.scan import Scanned, scan_pairs
 from stablegraph.baskets.executor import Executor
-from stablegraph.data.arrays import Array, SparseRows, take_runs
+from stablegraph.data.arrays import Array, SparseRows, offsets, row_indices, take_runs
 from stablegraph.data.false_discoveries import benjamini_hochberg
-from stablegraph.data.pairs import locate
+from stablegraph.data.pairs import locate, pair_keys
 from stablegraph.model.pair_tests import LEVEL, SMALLEST_Q, Campaigns, Cause, Occasion, Occasions, PairTests, Verdict
 from stablegraph.runtime import progress
+from stablegraph.runtime.memory import return_free_memory
 from stablegraph.runtime.threads import side_by_side
 
 _ENOUGH_EXPECTED = 5  # baskets. With fewer, a count near chance can't rule out a strong link
@@ -138,56 +139,53 @@ def _occasions(pairs: Array, retests: Array, priced: bool) -> Occasions:
     return Occasions(priced, pairs[kept], *figures)
 
 
-class _Recorded(NamedTuple):
-    """Some pairs' counts in each environment."""
+def _in_order(pairs: Array, blocks: list[tuple[SparseRows, Array]]) -> tuple[Array, SparseRows, Array]:
+    """The rising pairs, with what was seen and expected in each environment. `pairs` are those of the blocks' rows.
 
-    pairs: Array
-    together: SparseRows
-    expected: Array  # for each entry of `together`
+    It empties `blocks` one by one, so that little is held twice.
+    """
+    order = np.argsort(pairs)
+    indptr = offsets(np.concatenate([np.diff(rows.indptr) for rows, _ in blocks])[order])
+    together = SparseRows(indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32))
+    expected, places, stop = np.empty_like(together.data), np.argsort(order), len(pairs)
+    while blocks:
+        rows, own_expected = blocks.pop()
+        start = stop - (len(rows.indptr) - 1)
+        cells = take_runs(indptr, places[start:stop])[1]
+        together.indices[cells], together.data[cells], expected[cells] = rows.indices, rows.data, own_expected
+        stop = start
+    return pairs[order], together, expected
 
 
-def _in_order(pairs: Array, places: Array, counts: list[SparseRows], expectations: list[Array]) -> _Recorded:
-    """`places` are the pairs' rows, once the `counts` are stacked."""
-    together = SparseRows.stack(counts)
-    indptr, cells = take_runs(together.indptr, places)
-    together = SparseRows(indptr, together.indices[cells], together.data[cells])
-    return _Recorded(pairs, together, np.concatenate(expectations)[cells])
-
-
-def _with_findings(executor: Executor, chosen: Chosen, recorded: _Recorded, lacking: Array) -> _Recorded:
+def _count_again(executor: Executor, background: Background, lacking: Array) -> tuple[Array, list[Scanned]]:
     """The scan can't know which pairs will pass or be offers, so those that it did not record are counted again."""
     if not len(lacking):
-        return recorded
-    background = chosen.background
-    links, places, plan = plan_recording(background, lacking["pair"], lacking["together"])
-    blocks = executor.scan("Counting the links again", scan_pairs, background.chance, plan, background.customers)
-    pairs = np.concatenate([recorded.pairs, links])
-    order = np.argsort(pairs, kind="stable")
-    places = np.concatenate([np.arange(len(recorded.pairs)), len(recorded.pairs) + places])
-    parts: list[_Recorded | Scanned] = [recorded, *blocks]
-    return _in_order(pairs[order], places[order], [part.together for part in parts], [part.expected for part in parts])
+        return np.zeros(0, np.int64), []
+    plan = plan_recording(background, lacking["pair"], lacking["together"])
+    pairs = pair_keys(row_indices(plan.recorded.indptr), plan.recorded.indices, len(plan.rank))
+    return pairs, executor.scan("Counting the links again", scan_pairs, background.chance, plan, background.customers)
 
 
 def gather_evidence(executor: Executor, blocks: list[Scanned], chosen: Chosen, margins: Margins) -> Evidence:
     """Empties `blocks`, so that their memory is free for judging."""
     results = np.concatenate([block.results for block in blocks])
     found = np.concatenate([block.campaigns for block in blocks])
-    counts, expectations = [block.together for block in blocks], [block.expected for block in blocks]
+    counts = [(block.together, block.expected) for block in blocks]
     blocks.clear()
+    return_free_memory()
     retested = _retest(executor, results, found, chosen)
 
     def judged() -> Judged:
         return judge(results, retested, chosen.testable, chosen.test_count, len(margins.environment_sizes) > 1)
 
-    def in_order_of_pairs() -> tuple[Array, _Recorded]:
-        return np.argsort(results["pair"]), _in_order(chosen.recorded, chosen.places, counts, expectations)
-
     with progress.step("Judging the pairs"):
-        (q_values, verdicts, causes), (order, recorded) = side_by_side(judged, in_order_of_pairs)
-    counts.clear()
-    expectations.clear()
+        (q_values, verdicts, causes), order = side_by_side(judged, lambda: np.argsort(results["pair"]))
     lacking = order[(np.isin(verdicts, (Verdict.HOLDS, Verdict.CAMPAIGN)) & ~results["recorded"])[order]]
-    pairs, together, expected = _with_findings(executor, chosen, recorded, results[lacking])
+    added, blocks = _count_again(executor, chosen.background, results[lacking])
+    counts += [(block.together, block.expected) for block in blocks]
+    blocks.clear()
+    return_free_memory()
+    pairs, together, expected = _in_order(np.concatenate([results["pair"][results["recorded"]], added]), counts)
     worth_keeping = results["recorded"] | results["campaign"] | (q_values < 1)
     worth_keeping[retested.places] = True
     kept, retested_pairs = order[worth_keeping[order]], results["pair"][retested.places]

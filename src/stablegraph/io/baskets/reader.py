@@ -10,7 +10,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from stablegraph.data.arrays import Array
 from stablegraph.data.baskets import Baskets
@@ -26,6 +25,7 @@ from stablegraph.io.cells.dictionary import DictionaryArray, among, codes
 from stablegraph.io.cells.numbers import MISSING_TEXT
 from stablegraph.io.formats.inputs import is_path, source_name
 from stablegraph.runtime import progress
+from stablegraph.runtime.memory import return_free_memory
 
 
 def read_baskets(
@@ -106,6 +106,7 @@ def read_baskets(
     keys, lines, numbering, read = _numbered(*_merged(batches, options), options)
     baskets, built = build_baskets(keys, lines, numbering, options)
     del keys, lines
+    return_free_memory()
     sizes = BasketCounts.of(baskets, numbering)
     fields = summary(LineCounts.total([read, built]), sizes, numbering, options)
     if options.price is not None:
@@ -167,7 +168,7 @@ def _merged(batches: list[CountedLines], options: BasketOptions) -> CountedLines
     """Empties `batches`, so that their memory is free for building."""
     merged = merge_batches(batches, options)
     batches.clear()
-    pa.default_memory_pool().release_unused()
+    return_free_memory()
     return merged
 
 
