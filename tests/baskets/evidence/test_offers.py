@@ -1,5 +1,6 @@
 import numpy as np
 import pyarrow as pa
+import pytest
 
 import stablegraph as sg
 from stablegraph.baskets.evidence.offers import daily_prices, days_on_offer
@@ -27,6 +28,15 @@ def test_a_slow_seller_that_sells_mostly_on_offer_keeps_its_usual_price():
     prices = np.where((sold_on >= 40) & (sold_on <= 46), 1.0, 2.0)
     prices[2] = 1.0
     assert days_on_offer(sold_on, prices).tolist() == list(range(30, 47))
+
+
+@pytest.mark.parametrize("years", [1, 3])
+def test_an_item_that_only_offers_sell_out_of_season_keeps_its_usual_price(years):
+    days = np.arange(360 * years)
+    on_offer = days % 30 == 0
+    sold_on = days[on_offer | (days % 360 >= 130) & (days % 360 < 230)]
+    found = days_on_offer(sold_on, np.where(on_offer[sold_on], 0.7, 1.0))
+    assert np.intersect1d(found, sold_on).tolist() == days[on_offer].tolist()
 
 
 def test_the_usual_price_follows_inflation():

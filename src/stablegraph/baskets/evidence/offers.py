@@ -1,5 +1,7 @@
 """From the prices on the lines to the days on which each item was on offer."""
 
+import math
+
 import numpy as np
 
 from stablegraph.data.arrays import Array, SparseRows, offsets, row_indices
@@ -29,14 +31,20 @@ def daily_prices(baskets: Baskets, days: Array, wanted: Array) -> SparseRows:
 def days_on_offer(sold_on: Array, prices: Array) -> Array:
     """One item's days on offer, from the rising days on which it sold, and its price on each.
 
-    A day with no sale takes the price of the nearest sale. Otherwise a slow seller, which sells mostly when it is
-    cheap, would have its cut price for its usual one.
+    A day with no sale takes the price of the nearest sale. The usual price is the higher of two medians, as each can
+    be the cut price: that over the days with sales for a slow seller, which sells mostly when it is cheap, and that
+    over all days for a seasonal item, which only an offer sells for most of the year.
     """
     from scipy.ndimage import median_filter
 
     days = np.arange(sold_on[0], sold_on[-1] + 1)
-    daily = prices[np.searchsorted((sold_on[:-1] + sold_on[1:]) / 2, days)]
-    usual = np.median(daily) if len(days) <= _USUAL_DAYS else median_filter(daily, _USUAL_DAYS)
+    nearest = np.searchsorted((sold_on[:-1] + sold_on[1:]) / 2, days)
+    daily = prices[nearest]
+    if len(days) <= _USUAL_DAYS:
+        usual = max(np.median(daily), np.median(prices))
+    else:
+        sales_in_a_year = math.ceil(len(prices) * _USUAL_DAYS / len(days))
+        usual = np.maximum(median_filter(daily, _USUAL_DAYS), median_filter(prices, sales_in_a_year)[nearest])
     return np.asarray(days[daily <= _OFFER_SHARE * usual])
 
 
