@@ -27,7 +27,10 @@ def ours(markers: pd.DataFrame, genes: pd.DataFrame) -> list[tuple[str, str]]:
 
 def best_markers(markers: pd.DataFrame, genes: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     r = stats.zscore(markers.to_numpy(float)).T @ scores(genes.to_numpy()) / len(genes)
-    return np.abs(r).argmax(axis=0), stats.beta.sf(r**2, 0.5, (len(genes) - 2) / 2)
+    null, p_values = stats.beta(0.5, (len(genes) - 2) / 2), np.ones_like(r)
+    hopeful = r**2 > null.isf(0.1)  # the others can't pass, and their p-values would take most of the time
+    p_values[hopeful] = null.sf(r[hopeful] ** 2)
+    return np.abs(r).argmax(axis=0), p_values
 
 
 def scan_of_pairs(markers: pd.DataFrame, genes: pd.DataFrame) -> list[tuple[str, str]]:
