@@ -15,7 +15,7 @@ from numba.core.caching import IndexDataCacheFile
 
 import stablegraph
 from stablegraph.runtime import compiled
-from stablegraph.runtime.compiled import bare_kernel, inner, kernel, search_sorted
+from stablegraph.runtime.compiled import bare_kernel, inner, kernel, large_kernel, search_sorted
 
 PACKAGE = Path(stablegraph.__file__).parent
 
@@ -72,6 +72,24 @@ def test_a_part_is_compiled_once_and_has_machine_code_only_inside_its_kernel():
     assert not part.library.get_function(part.fndesc.mangled_name).is_declaration
     assert f"{part.fndesc.mangled_name}:" not in part.library.get_asm_str()
     assert "optnone" in whole.inspect_llvm(whole.signatures[0])
+
+
+def summed(numbers):
+    total = 0
+    for at in range(len(numbers)):
+        total += numbers[at]
+    return total
+
+
+def test_the_loops_of_a_large_kernel_are_left_short(tmp_path, monkeypatch):
+    lengths = []
+    for kind in (bare_kernel, large_kernel):
+        monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / kind.__name__))
+        whole = kind(summed)
+        assert whole(np.arange(100)) == 4950
+        [result] = whole.overloads.values()
+        lengths.append(str(result.library.get_function(result.fndesc.mangled_name)).count("\n"))
+    assert lengths[1] < lengths[0] / 2
 
 
 @pytest.mark.parametrize("length", range(5))

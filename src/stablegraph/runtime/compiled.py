@@ -29,6 +29,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _SOURCE_ROOT = Path(__file__).parents[2]
 # Parsing each file in full would add a twentieth of a second to every run.
 _OWN_IMPORT = re.compile(r"^ *(?:from|import) (stablegraph[\w.]*)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
+_WRAPPER = "_ZN7cpython"  # how the name begins of the function through which Python calls a kernel
 
 
 @cache
@@ -108,9 +109,19 @@ class _KernelCode(JITCodeLibrary):  # type: ignore[misc]
 
     def add_ir_module(self, module: Any) -> None:
         for function in module.functions:
-            if function.name.startswith("_ZN7cpython"):
+            if function.name.startswith(_WRAPPER):
                 function.attributes.add("noinline")
                 function.attributes.add("optnone")
+        super().add_ir_module(module)
+
+
+class _UnexpandedCode(_KernelCode):
+    """Its loops are neither unrolled nor made into vector instructions."""
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if not function.is_declaration and not function.name.startswith(_WRAPPER):
+                function.attributes.add("optsize")
         super().add_ir_module(module)
 
 
@@ -123,6 +134,7 @@ class _InlinedCode(JITCodeLibrary):  # type: ignore[misc]
                 function.linkage = "available_externally"
 
 
+@cache
 def _compiler_of(code: type) -> type:
     class _Compiler(Compiler):  # type: ignore[misc]
         def compile_extra(self, function: Callable[..., Any]) -> Any:
@@ -133,12 +145,11 @@ def _compiler_of(code: type) -> type:
     return _Compiler
 
 
-_KERNEL_COMPILER, _INLINED_COMPILER = _compiler_of(_KernelCode), _compiler_of(_InlinedCode)
 _jit = partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
 
 
-def _compiled(function: Function, **options: Any) -> Function:
-    compiled = _jit(nogil=True, pipeline_class=_KERNEL_COMPILER, **options)(function)
+def _compiled(function: Function, code: type = _KernelCode, **options: Any) -> Function:
+    compiled = _jit(nogil=True, pipeline_class=_compiler_of(code), **options)(function)
     with suppress(RuntimeError, OSError):  # with no source to read or no folder to write to, every run compiles
         compiled._cache = _KernelCache(function)  # what cache=True does, with the class above
     return cast(Function, compiled)
@@ -152,6 +163,11 @@ def kernel(function: Function) -> Function:
 def bare_kernel(function: Function) -> Function:
     """A kernel that makes no array, so that it need not count references. That compiles and runs much faster."""
     return _compiled(function, fastmath=False, _nrt=False)
+
+
+def large_kernel(function: Function) -> Function:
+    """A bare kernel of many loops over sparse rows. Unrolling those gains nothing, and takes seconds to compile."""
+    return _compiled(function, _UnexpandedCode, fastmath=False, _nrt=False)
 
 
 class _PartType(types.Dispatcher):
@@ -177,7 +193,7 @@ def _part(function: Function, **options: Any) -> Function:
 
 def inner(function: Function) -> Function:
     """A part of a kernel, which makes no array. It is compiled only into its callers, and is plain Python otherwise."""
-    return _part(function, fastmath=False, _nrt=False, forceinline=True, pipeline_class=_INLINED_COMPILER)
+    return _part(function, fastmath=False, _nrt=False, forceinline=True, pipeline_class=_compiler_of(_InlinedCode))
 
 
 def dense_inner(function: Function) -> Function:
@@ -187,7 +203,7 @@ def dense_inner(function: Function) -> Function:
 
 def allocating_inner(function: Function) -> Function:
     """A part that makes arrays, so only a `kernel` or another such part can call it."""
-    return _part(function, fastmath=False, _nrt=True, forceinline=True, pipeline_class=_INLINED_COMPILER)
+    return _part(function, fastmath=False, _nrt=True, forceinline=True, pipeline_class=_compiler_of(_InlinedCode))
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

@@ -33,7 +33,7 @@ from stablegraph.baskets.executor import Executor
 from stablegraph.data.arrays import Array, SparseRows, offsets
 from stablegraph.data.baskets import DAY
 from stablegraph.data.pairs import distinct
-from stablegraph.runtime.compiled import bare_kernel, inner, search_sorted
+from stablegraph.runtime.compiled import inner, large_kernel, search_sorted
 
 QUESTION = record_type(
     set=np.int32,  # a row of the sets
@@ -292,7 +292,7 @@ def _answer_question(
     answer.p_value, answer.expected = tested.p_value if tested.direction > 0 else 1.0, expected
 
 
-@bare_kernel
+@large_kernel
 def answer_kernel(
     incidence: Incidence,
     span: Span,

@@ -9,7 +9,7 @@ from stablegraph.baskets.counting.margins import Margins
 from stablegraph.baskets.counting.rows import TieOrder, append_strongest, empty_rows, item_key, keyed_item, trimmed
 from stablegraph.baskets.counting.veto import LEAST_OUTLYING_COUNT, veto
 from stablegraph.data.arrays import Array, SparseRows, row_indices
-from stablegraph.runtime.compiled import bare_kernel, inner, move_largest_first, prefetch
+from stablegraph.runtime.compiled import inner, large_kernel, move_largest_first, prefetch
 
 DAMPING = 10.0  # added to every variance, so that a handful of baskets can't make a strong link
 # An item in at least this share of the environments gets a dense row, so those rows take at most twice the sparse ones.
@@ -203,7 +203,7 @@ def _append_rows(
     append_strongest(rows.covariances, row, keys, count, max(material, width), excess, order)
 
 
-@bare_kernel
+@large_kernel
 def _excess_rows(
     incidence: Incidence,
     moments: Moments,

@@ -19,7 +19,7 @@ from stablegraph.baskets.counting.margins import AHEAD
 from stablegraph.baskets.counting.rows import count_each, empty_rows, trimmed
 from stablegraph.baskets.evidence.pair_test import CLASS_OF, CLASSES
 from stablegraph.data.arrays import Array, SparseRows, offsets
-from stablegraph.runtime.compiled import bare_kernel, inner, prefetch
+from stablegraph.runtime.compiled import bare_kernel, inner, large_kernel, prefetch
 
 _THIN = 30  # a stratum with fewer baskets is pooled
 POOL = 0  # the class under which an environment's pool is kept, as baskets of one item need none
@@ -186,7 +186,7 @@ def _match_strata(pools: Pools, entries: SparseRows, odds: Array, thin_lines: Ar
         fitted[thin] = 0
 
 
-@bare_kernel
+@large_kernel
 def _fit_pools(
     pools: Pools, entries: SparseRows, odds: Array, class_lines: Array, thin_lines: Array, by_class: Array, sums: Array
 ) -> None:

@@ -27,7 +27,7 @@ from stablegraph.data.arrays import Array, SparseRows, offsets, row_indices
 from stablegraph.data.baskets import DAY
 from stablegraph.data.pairs import locate, pair_keys
 from stablegraph.model.pair_tests import Occasion, Occasions
-from stablegraph.runtime.compiled import bare_kernel, inner, search_sorted
+from stablegraph.runtime.compiled import inner, large_kernel, search_sorted
 
 _ORDINARY, _OFFER, _BURST = Occasion.ORDINARY.value, Occasion.OFFER.value, Occasion.BURST.value
 _FIRST_MONDAY = 4  # in days since 1970
@@ -264,7 +264,7 @@ def _busiest_environment(places: Array, stratum: Array) -> int:
     return busiest
 
 
-@bare_kernel
+@large_kernel
 def retest_kernel(
     incidence: Incidence,
     span: Span,

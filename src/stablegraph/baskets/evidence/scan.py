@@ -34,7 +34,7 @@ from stablegraph.baskets.evidence.tables import (
     set_strengths,
 )
 from stablegraph.data.arrays import Array, SparseRows
-from stablegraph.runtime.compiled import bare_kernel, inner, prefetch
+from stablegraph.runtime.compiled import inner, large_kernel, prefetch
 
 _PARTNERS_AHEAD = 2  # whose rows are fetched from memory before they are needed
 _PER_CACHE_LINE = 16  # entries of a row
@@ -190,7 +190,7 @@ def _record(rows: Array, number: int, together: SparseRows, expected: Array) -> 
     together.indptr[number + 1] = at
 
 
-@bare_kernel
+@large_kernel
 def scan_kernel(
     incidence: Incidence,
     span: Span,
