@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import warnings
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,7 +19,7 @@ MEMBERS = {
     "method settings account why_empty",
     "Baskets": "__len__ account to_scipy item_ids",
     "Frame": "to_pandas to_polars to_arrow columns head __len__ __getitem__ __contains__ __iter__ __arrow_c_stream__",
-    "Explanation": "subject verdict table",
+    "Explanation": "subject verdict table page",
     "Scorecard": "verdict k summary environments mixes account",
     "Learner": "fit",
     "TrainedSGL": "graph embeddings probabilities",
@@ -59,11 +60,13 @@ def tables(graph):
     link = next(iter(graph.links(1)))
     yield "explain(node)", graph.explain(link["source"]).table
     yield "explain(node, other)", graph.explain(link["source"], link["target"]).table
-    for what in ("links", "nodes", "campaigns", "changes", "misses"):
+    for what in ("links", "nodes", "campaigns", "changes", "misses", "categories", "bundles"):
         with suppress(sg.InputError):  # no kind of model has them all
             yield what, graph.table(what)
     if graph.method == "bridge":
-        yield "penalty_path", graph.penalty_path()
+        with warnings.catch_warnings(action="ignore"):  # that some questions have no path
+            path = graph.penalty_path()
+        yield "penalty_path", path
         return
     yield "recommend", graph.recommend([link["source"]])
     yield "recommend(baskets)", sg.recommend(graph, [[link["source"]]], layout="list")
@@ -75,7 +78,7 @@ def column_facts():
     """The columns that saved models give, and those of a scorecard."""
     found = [
         (f"{path.stem} model: {name}", table)
-        for path in sorted(SNAPSHOT.with_name("models").glob("v2/*.sg"))
+        for path in sorted(SNAPSHOT.with_name("models").glob("v[2-9]/*.sg"))
         for name, table in tables(sg.load(path))
     ]
     card = sg.evaluate(baskets_of(*random_shop(0)), [sg.Cosine()])

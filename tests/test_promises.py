@@ -50,6 +50,7 @@ def test_a_saved_model_opens_with_its_results(path, tmp_path):
     results = {"links": graph.links(), "evidence": graph.explain(first["source"], first["target"]).table}
     if "recommended" in expected:
         results["recommended"] = graph.recommend([first["source"]], k=5)
+    results |= {what: graph.table(what) for what in ("nodes", "bundles") if expected.get(what)}
     for name, frame in results.items():
         assert len(frame) == len(expected[name]) > 0
         for row, saved in zip(frame, expected[name], strict=True):
@@ -60,6 +61,8 @@ def test_a_saved_model_opens_with_its_results(path, tmp_path):
     assert "#node?id=" in (tmp_path / "report.html").read_text()
     for what in set(expected) & {"campaigns", "changes", "categories"}:
         assert list(graph.table(what)["source"]) == expected[what]
+    if "causes" in expected:
+        assert list(graph.table("campaigns")["cause"]) == expected["causes"]
     if "page" in expected:
         item, partners = expected["page"]
         assert list(graph.explain(item).page["recommended"][: len(partners)]) == partners

@@ -13,7 +13,8 @@ import stablegraph as sg
 from stablegraph.model.schema.common import FORMAT_VERSION
 from stablegraph.simulate.shop import BUNDLE, ERRANDS, simulate_shop
 from stablegraph.simulate.table import simulate_table
-from tests import grocer
+from tests import grocer, studies
+from tests.promotions import Shop
 from tests.regulars import regulars
 
 
@@ -42,6 +43,15 @@ def graphs():
         ),
     )
     yield "bridge-links", sg.bridge(planted.table, planted.groups, links=4)
+    yield "bridge-given", studies.hotspots()
+    yield "bridge-within", studies.scales()
+    yield "bridge-pairs", studies.second_cohort()
+    shop = Shop(per_day=60, items=12)
+    shop.add([0, 1, 2], shop.some(0.1))
+    on_offer = shop.week % 7 == 3
+    shop.cut([3, 4], on_offer)
+    shop.add([3, 4], shop.some(0.3, on_offer))
+    yield "offers", shop.learn(time="time", price="price")
 
 
 def results(graph):
@@ -54,6 +64,10 @@ def results(graph):
     if graph.method != "bridge":
         found["recommended"] = list(graph.recommend([first["source"]], k=5))
         found["campaigns"] = list(graph.table("campaigns")["source"])
+        found["causes"] = list(graph.table("campaigns")["cause"])
+        found["bundles"] = list(graph.table("bundles"))
+    else:
+        found["nodes"] = list(graph.nodes())
     if getattr(graph.model, "contrast" if graph.method == "bridge" else "changes"):
         found["changes"] = list(graph.table("changes")["source"])
     if getattr(graph.model, "ranker", None):
