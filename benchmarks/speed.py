@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
 from unittest.mock import patch
@@ -13,7 +14,6 @@ from processes import python, run_parts, stablegraph
 from pyarrow.csv import WriteOptions, write_csv
 
 import stablegraph as sg
-from stablegraph.runtime.threads import thread_limit
 
 PEERS = Path(__file__).with_name("peers.py")
 RAW_RETAIL = [orders.RETAIL, "--env=InvoiceDate:month", *(f"--{k}={v}" for k, v in orders.RETAIL_COLUMNS.items())]
@@ -98,27 +98,23 @@ def recommend(scratch):
 
 
 def steps(scratch):
-    """Where the time goes, on one thread and on two."""
-    path, marks = saved(orders.long_tail(10_000_000, 100_000), scratch), []
-    sg.learn(orders.retail())
+    """Where the time goes, with two threads: the least of three runs."""
+    path, marks, runs = saved(orders.long_tail(10_000_000, 100_000), scratch), [], []
     logger = logging.getLogger("stablegraph")
     logger.setLevel(logging.INFO)
-    logger.addFilter(lambda record: marks.append((record.getMessage(), time.perf_counter())))
-    spent = {}
-    for threads in (1, 2) * 3:
+    logger.addFilter(lambda record: marks.append((record.getMessage(), time.perf_counter(), time.process_time())))
+    for _ in range(3):
         marks.clear()
-        with thread_limit(threads):
-            baskets = sg.read_baskets(path, env="env")
-        logger.info("Indexing")
-        graph = sg.learn(baskets, threads=threads)
+        graph = sg.learn(path, env="env", threads=2)
         logger.info("Saving")
         graph.save(scratch / "model.sg")
         logger.info("Done")
-        for (title, start), (_, stop) in pairwise(marks):
-            spent.setdefault(title, {1: [], 2: []})[threads].append(stop - start)
-    for title, times in spent.items():
-        one, two = min(times[1]), min(times[2])
-        print(f"{title:28}{one:5.2f} s on one thread, {two:5.2f} s on two: {one / two:.2f} times as fast")
+        runs.append(defaultdict(float))
+        for (title, *start), (_, *stop) in pairwise(marks):
+            runs[-1][title] += np.subtract(stop, start)  # some steps come several times
+    for title in runs[-1]:
+        wall, cpu = np.min([run[title] for run in runs], axis=0)
+        print(f"{title:34}{wall:5.2f} s ({cpu:.2f} s of CPU)")
 
 
 if __name__ == "__main__":
