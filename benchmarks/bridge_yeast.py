@@ -36,7 +36,9 @@ def best_markers(markers: pd.DataFrame, genes: pd.DataFrame) -> tuple[np.ndarray
 def scan_of_pairs(markers: pd.DataFrame, genes: pd.DataFrame) -> list[tuple[str, str]]:
     """Benjamini-Hochberg over all pairs, as Matrix eQTL does. A gene is listed if its best marker passes."""
     best, p_values = best_markers(markers, genes)
-    passed = stats.false_discovery_control(p_values.ravel()).reshape(p_values.shape).min(axis=0) <= 0.1
+    ordered = np.sort(p_values[p_values <= 0.1])
+    bar = ordered[ordered <= 0.1 * np.arange(1, len(ordered) + 1) / p_values.size].max(initial=0)
+    passed = p_values.min(axis=0) <= bar
     return list(zip(markers.columns[best[passed]], genes.columns[passed], strict=True))
 
 
@@ -64,8 +66,8 @@ def main() -> None:
         row |= {
             name: ((np.abs(cause - place) < [1, NEAR]).all(axis=1) & ~local).sum() for name, place in HOTSPOTS.items()
         }
-        shuffles = (genes.sample(frac=1, random_state=seed) for seed in range(10))
-        rows[method.__name__] = row | {"in 10 shuffles": [len(method(markers, shuffled)) for shuffled in shuffles]}
+        shuffles = (genes.sample(frac=1, random_state=seed) for seed in range(5))
+        rows[method.__name__] = row | {"in 5 shuffles": [len(method(markers, shuffled)) for shuffled in shuffles]}
     print(pd.DataFrame(rows).T.to_string())
 
 
