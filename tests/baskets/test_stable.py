@@ -81,10 +81,11 @@ def test_centring_is_named_when_it_empties_the_graph():
 
 
 def test_evidence_keeps_to_its_budget_with_many_environments(monkeypatch):
-    for budget in ("_LINK_COUNTS", "_FREQUENT_COUNTS", "_VETOED_COUNTS"):
+    for budget in ("_LINK_COUNTS", "_FREQUENT_COUNTS", "_VETOED_COUNTS", "_FOUND_COUNTS"):
         monkeypatch.setattr(plan, budget, 5000)
+    monkeypatch.setattr("stablegraph.baskets.pipeline._BEST_SELLER_COUNTS", 5000)
     graph = sg.learn(baskets_of(*random_shop(0, 20_000, items=50, environments=1000)))
-    assert len(graph.model.pair_counts.data) <= 3 * len(graph.model.item_counts.data) + 2 * 5000
+    assert len(graph.model.pair_counts.data) <= 3 * len(graph.model.item_counts.data) + 3 * 5000
     recorded = ~np.ma.getmaskarray(graph.links()["together"])
     assert recorded[:3].all()
     assert not recorded.all()

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 import stablegraph as sg
+from stablegraph.baskets import pipeline
 from stablegraph.cluster import connect, reading, tasks
 from stablegraph.cluster import executor as blocks
 from stablegraph.simulate.shop import simulate_shop
@@ -17,10 +18,10 @@ from stablegraph.simulate.table import simulate_table
 from tests.sample_baskets import lines_of, random_shop
 
 
-def assert_same(spread, single):
+def assert_same(spread, single, notes=()):
     assert spread.ids == single.ids
     assert spread.model.vocabulary.labels == single.model.vocabulary.labels
-    assert spread.account == single.account
+    assert spread.account == single.account.extended(*notes)
     ours, theirs = (
         graph.links().to_pandas().sort_values(["source", "target"], ignore_index=True) for graph in (spread, single)
     )
@@ -117,7 +118,8 @@ def test_a_worker_killed_in_mid_run_changes_nothing(
     monkeypatch.setattr(logging.getLogger("stablegraph"), "filters", [kill_at_step])
     spread = sg.learn_on_cluster(client, folder, env="store")
     assert held, "the worker held no result when it was killed"
-    assert_same(spread, sg.learn(sg.read_baskets(folder, env="store")))
+    notes = [pipeline._NO_BUNDLES] if most_lines < 10**6 else []  # the best seller then needs a block of its own
+    assert_same(spread, sg.learn(sg.read_baskets(folder, env="store")), notes)
 
 
 def test_the_commands_show_progress_and_a_workers_refusal(client, run, tmp_path):

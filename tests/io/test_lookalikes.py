@@ -62,7 +62,8 @@ def test_ids_stored_as_floats_are_the_same_ids_everywhere():
     lines = pd.DataFrame({"basket": [1, 1, 2, 2, 3, 3], "item": [3, 4.5, 3, 4.5, 7, None]})
     graph = sg.learn(sg.read_baskets(lines, exclude=[7.0]), sg.Cosine())
     assert graph.ids == ("3", "4.5")
-    assert list(graph.recommend(lines["item"].head(1))["item"]) == list(graph.explain(3.0).table["node"]) == ["4.5"]
+    assert list(graph.recommend(lines["item"].head(1))["item"]) == ["4.5"]
+    assert graph.explain(3.0, 4.5).subject == "3 and 4.5"
 
 
 def test_ids_that_look_alike_stay_apart_and_are_named(saved):

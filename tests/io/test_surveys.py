@@ -38,7 +38,7 @@ def test_labels(saved):
 def test_pairs(saved):
     export = saved("source,target,weight\n'=a,b,0.5\n'tis,'-b,0.1\n")
     for source in (export, [("=a", "b"), ("'tis", "-b"), ("=a", "b")]):
-        assert read_pairs(source) == [("=a", "b"), ("'tis", "-b")]
+        assert [pair.ids for pair in read_pairs(source)] == [("=a", "b"), ("'tis", "-b")]
     for source, message in [([("a",)], "a source and a target"), ([], "no pair"), (saved("a,b\n", "p.csv"), "header")]:
         with pytest.raises(InputError, match=message):
             read_pairs(source)
