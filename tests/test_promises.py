@@ -1,5 +1,6 @@
 """Programs keep working, and saved models keep opening."""
 
+import inspect
 import json
 import re
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 
 import stablegraph as sg
 from stablegraph.model.schema.common import FORMAT_VERSION
-from tests import parameters, surface
+from tests import surface
 
 MODELS = Path(__file__).with_name("models")
 REFERENCE = (Path(__file__).parents[1] / "docs" / "reference.md").read_text()
@@ -23,15 +24,22 @@ def test_every_addition_is_in_the_reference():
     assert [name for name in (*sg.__all__, *members) if f"`{name}" not in REFERENCE] == []
 
 
-@pytest.mark.parametrize(
-    ("name", "function"), list(parameters.callables()), ids=lambda each: getattr(each, "__name__", each)
-)
-def test_a_docstring_has_just_the_parameters_of_its_signature(name, function):
-    assert set(parameters.documented(function)[1]) == set(parameters.parameters_of(function))
+def public_callables():
+    for name in sg.__all__:
+        value = getattr(sg, name)
+        if inspect.isfunction(value) or name in surface.LEARNERS:
+            yield pytest.param(value, id=name)
+        for member in surface.MEMBERS.get(name, "").split():
+            if member[0] != "_" and inspect.isroutine(getattr(value, member, None)):
+                yield pytest.param(getattr(value, member), id=f"{name}.{member}")
 
 
-def test_the_page_of_parameters_is_in_step_with_the_code():
-    assert parameters.PAGE.read_text() == parameters.page(), "run python -m tests.parameters"
+@pytest.mark.parametrize("function", list(public_callables()))
+def test_a_docstring_has_just_the_parameters_of_its_signature(function):
+    section = (inspect.getdoc(function) or "").partition("\nParameters\n----------\n")[2].split("\n\n")[0]
+    entries = re.findall(r"^\**(\w[\w, ]*?)(?: : .*)?\n {4}", section, re.MULTILINE)
+    documented = {name for names in entries for name in names.split(", ")}
+    assert documented == set(inspect.signature(function).parameters) - {"self"}
 
 
 def test_every_flag_is_in_the_reference():
