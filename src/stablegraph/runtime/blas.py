@@ -7,8 +7,6 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
-
 _lock = threading.Lock()
 _limits: list[int] = []  # one for each caller that is inside `blas_threads`
 _original_threads: dict[str, int] = {}  # by each library's path
@@ -17,6 +15,8 @@ _original_threads: dict[str, int] = {}  # by each library's path
 @lru_cache(maxsize=1)
 def _libraries(imported_modules: int) -> Any:
     """The search takes as long as a small refit, so it is repeated only after an import, which may load a library."""
+    from threadpoolctl import ThreadpoolController
+
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 

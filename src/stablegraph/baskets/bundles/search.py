@@ -47,7 +47,7 @@ def triangles(rarer: Array, commoner: Array, strength: Array, size: int) -> Arra
     order = by_key[np.argsort((rarer * len(keys) + weakness)[by_key], kind="stable")]
     keys, strength_by_key = keys[by_key], strength[by_key]
     rarer, commoner, strength = rarer[order], commoner[order], strength[order]
-    place = np.arange(len(order)) - np.searchsorted(rarer, rarer)  # a link makes a corner with each stronger one
+    place = np.arange(len(order)) - offsets(np.bincount(rarer))[rarer]  # a link makes a corner with each stronger one
     corners = np.cumsum(np.bincount(place, place))
     links = np.flatnonzero(place < max(int(np.searchsorted(corners, _MOST_CORNERS, "right")), 2))
     weaker = np.repeat(links, place[links])
@@ -148,9 +148,11 @@ def _filled_up(items: Array) -> Array:
 def find_bundles(executor: Executor, chosen: Chosen, tests: PairTests) -> Bundles:
     holds = (tests.verdicts == Verdict.HOLDS) & (tests.together > tests.expected)
     rank = chosen.background.rank
-    ranks, ends = np.unique(rank[np.concatenate(np.divmod(tests.pairs[holds], len(rank)))], return_inverse=True)
-    item_at, size = np.argsort(rank)[ranks].astype(np.int32), max(len(ranks), 1)
-    rarer, commoner = np.sort(ends.reshape(2, -1), axis=0)
+    ends = rank[np.stack(np.divmod(tests.pairs[holds], len(rank)))]
+    linked = np.bincount(ends.ravel(), minlength=len(rank)) > 0  # by rank
+    item_at, size = np.argsort(rank)[linked].astype(np.int32), max(int(linked.sum()), 1)
+    places = (np.cumsum(linked) - 1)[ends]
+    rarer, commoner = np.minimum(*places), np.maximum(*places)
     # The sets were picked on the same baskets that test them. So every link with every item counts as a test.
     test_count = max(len(rarer) * int(chosen.testable.sum()), 1)
     examiner = _Examiner(executor, chosen.background, test_count)
