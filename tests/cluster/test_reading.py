@@ -37,6 +37,7 @@ def test_shards_hold_the_details_that_one_machine_reads(client, tmp_path, monkey
     assert (shards.customers.ids, shards.sides, shards.account) == (single.customers.ids, single.sides, single.account)
 
 
+@pytest.mark.filterwarnings("ignore:.*a word such as NA")
 def test_a_column_of_lists_that_dask_made_text(client):
     lists = [np.array(["green tea", "jam"], object), np.array(["NA"], object)] * 6
     frame = dd.from_pandas(pd.DataFrame({"item": lists}), npartitions=2)
@@ -89,6 +90,7 @@ def test_one_text_file_is_split_among_the_workers(in_pieces, tmp_path, ending, e
 
 
 @pytest.mark.parametrize("inside", ["7,ghost,x,1", 'say "hi"', "7,ghost,x,1\n" * 50], ids=["rows", "quotes", "long"])
+@pytest.mark.filterwarnings("ignore:.*were read as one row")
 def test_a_cut_inside_quotes_is_moved(in_pieces, tmp_path, inside):
     lines = noted_lines(f"a\n{inside}\n{inside}\nb")
     lines.head(4 if len(inside) > 100 else 60).to_csv(tmp_path / "orders.csv", index=False)

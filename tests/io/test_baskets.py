@@ -31,6 +31,7 @@ def by_definition(rows):
 
 
 @given(lines, st.randoms(), st.integers(1, 3), st.integers(1, 2))
+@pytest.mark.filterwarnings("ignore::stablegraph.InputWarning")  # the random names are odd on purpose
 def test_order_repeats_files_and_threads_change_nothing(tmp_path_factory, rows, random, files, threads):
     folder = tmp_path_factory.mktemp("parts")
     mixed = rows + random.choices(rows, k=3)
@@ -45,6 +46,7 @@ def test_order_repeats_files_and_threads_change_nothing(tmp_path_factory, rows, 
 
 
 @given(lines, st.permutations(["north", "NA", "7"]))
+@pytest.mark.filterwarnings("ignore::stablegraph.InputWarning")  # the random names are odd on purpose
 def test_renaming_environments_only_renames_them(rows, new):
     renamed = dict(zip("xyz", new, strict=True))
     before = contents(read_baskets(table("basket item env", rows), env="env"))

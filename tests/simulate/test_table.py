@@ -10,6 +10,7 @@ def signed(links):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.filterwarnings("ignore:.*hidden factor")
 def test_the_planted_links_are_the_strongest_once_the_site_is_named(seed):
     planted = simulate_table(seed)
     assert signed(sg.bridge(planted.table, planted.groups, env="site").links(6)) == signed(planted.links)

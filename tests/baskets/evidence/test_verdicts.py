@@ -105,6 +105,7 @@ def test_a_link_that_passes_has_its_counts_whatever_the_budget(monkeypatch):
 
 
 @pytest.mark.parametrize("environments", [1, 6, 900])
+@pytest.mark.filterwarnings("ignore:Environments of under 5")
 def test_giant_orders_make_no_link(environments):
     matrix, _ = independent(rate=0.02)
     matrix[:, :10] = False
@@ -118,6 +119,7 @@ def test_items_that_are_only_bought_on_quick_trips_make_no_link():
     assert passing(sg.learn(baskets_of(random.random(shares.shape) < shares, STORE), sg.Cosine())) == set()
 
 
+@pytest.mark.filterwarnings("ignore:Environments of under 5")
 def test_small_stores_own_assortments_make_no_link_and_hide_none():
     random, store = np.random.default_rng(0), np.arange(BASKETS) % 900
     stocked = (random.random((900, 6)) < 0.3).repeat(10, axis=1)  # whole ranges, so ten items go together by store
