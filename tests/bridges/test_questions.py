@@ -38,6 +38,16 @@ def test_a_hub_is_found_with_its_look_alikes_as_one(driven):
     assert driven.nodes()["links"].sum() == 2 * len(links)
 
 
+def test_each_link_names_its_hub_and_the_hub_says_so(driven):
+    links, (hub, *_) = driven.links(), driven.nodes()
+    own = links[links["hub"] == "b10"]
+    assert len(own) == hub["links"] > (links["source"] == "b10").sum()
+    assert "a40" not in own["target"]
+    assert list(driven.links(5)["hub"]) == list(links["hub"][:5])
+    assert f"a hub of {len(own)} links" in driven.explain("b10").verdict
+    assert "hub" not in Bridges().fit(table_of(*linked())).links()
+
+
 def test_two_markers_on_either_side_of_an_unmeasured_cause_are_one_hub():
     random = np.random.default_rng(0)
     cause, markers, genes = random.normal(size=(200, 1)), random.normal(size=(200, 6)), random.normal(size=(200, 60))

@@ -296,6 +296,12 @@ def node(model: BridgeModel, variable: int, partners: Array, links: str) -> tupl
         sentences.append(
             f"It is also a look-alike in {counted(stands_in, 'pair')} of links that others are listed for."
         )
+    for hub in () if model.cause_group is None else model.hubs():
+        if hub.node == variable and hub.look_alikes:
+            sentences.append(
+                f"With its look-alikes it is a hub of {counted(len(hub.outcomes), 'link')}, "
+                "which name it in the column 'hub' of export."
+            )
     if model.evidence.rare[variable] and not len(partners):
         sentences.append("It is too rare to judge, with the same value in nearly every row.")
     return " ".join([*sentences, f"The question was: {question(model)}"]), columns

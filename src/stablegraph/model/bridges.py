@@ -157,6 +157,17 @@ class BridgeModel(Model):
             hubs.append(Hub(node, others, outcomes[links], signed[links], leads[links]))
         return hubs
 
+    def links(self, top: int | None = None, fdr: float | None = None) -> Frame:
+        """With a group of causes, each link names its hub, since it may be listed under a look-alike."""
+        links = super().links(top, fdr)
+        if self.cause_group is None:
+            return links
+        hub_of = np.zeros(len(self.pairs), np.int64)
+        for hub in self.hubs(fdr):
+            hub_of[self.locate(hub.leads, hub.outcomes)] = hub.node
+        hubs = self.vocabulary.id_column(hub_of[self.locate(*self.strongest(top, fdr)[:2])])
+        return Frame({name: links[name] for name in links.columns} | {"hub": hubs})
+
     def nodes(self, fdr: float | None = None) -> Frame:
         """With a group of causes, a link counts for its hub. With `within`, nodes also have their strength across."""
         source, target, signed = self.strongest(None, fdr)
