@@ -246,3 +246,9 @@ def test_typed_ids_come_back_as_typed():
 def test_many_numbers_as_ids_stay_as_typed(odd):
     ids = [*map(str, range(2000, 0, -1)), odd]
     assert encode(pa.array(ids)).to_pylist() == [text.strip() for text in ids]
+
+
+@pytest.mark.parametrize(("typed", "advice"), [("stroe", "Did you mean `customer` 'store'"), ("customer", "Name one")])
+def test_only_a_likely_slip_gets_a_suggestion(typed, advice):
+    with pytest.raises(InputError, match=advice):
+        read_baskets(table("basket item store", [("1", "tea", "north")]), customer=typed)

@@ -47,7 +47,7 @@ def _baskets(folder: Path, seed: int, quiet: bool) -> None:
     console.say("1. Baskets: which items really go together?")
     console.paragraph(
         f"A simulated grocer has {len(shop.STORES)} stores. The {shop.PROMOTING_STORE} store alone sells '{asked}' and "
-        f"'{bundled}' as a bundle, and advertises {listing(shop.FEATURED)}. In {shop.YEARS[1]}, every store "
+        f"'{bundled}' as a deal, and advertises {listing(shop.FEATURED)}. In {shop.YEARS[1]}, every store "
         f"shows a recipe with {' and '.join(shop.RECIPE)}. We pass on only each basket's store and year:"
     )
     console.say(f"  stablegraph learn {lines.name} --env store --contrast year -o {lines.stem}.sg")

@@ -75,7 +75,8 @@ def near_misses(name: str, known: Sequence[str], most: int = 3) -> list[str]:
     folded = {candidate.casefold(): candidate for candidate in known if candidate}
     words = name.casefold().split()
     holding = sorted((key for key in folded if all(word in key for word in words)), key=len)
-    return [folded[key] for key in holding[:most] or difflib.get_close_matches(name.casefold(), folded, most)]
+    # Two thirds alike allows for two swapped letters of three. The default would offer 'store' for 'customer'.
+    return [folded[key] for key in holding[:most] or difflib.get_close_matches(name.casefold(), folded, most, 0.66)]
 
 
 def unusable(action: str, path: Path, fault: OSError) -> InputError:

@@ -151,7 +151,10 @@ def _notes(counts: LineCounts, items: Vocabulary, environments: int, options: Ba
     if counts.filled:
         notes.append(f"{counted(counts.filled, 'line')} took the environment of another line of the same basket.")
     if alike := spelled_alike(items.ids):
-        notes.append(f"These are different items, though spelled almost alike: {listing(alike, 4)}.")
+        notes.append(
+            f"These were read as different items, though spelled almost alike: {listing(alike, 4)}. "
+            "If they are the same, spell them the same in the input."
+        )
     if environments == 1:
         remedy = "Name the stores, months or regions with `env`." if options.env is None else "Choose a finer `env`."
         notes.append(f"With one environment, stability can't be judged. {remedy}")

@@ -20,7 +20,7 @@ _EARLIER = ("source_label", "target_label", "partial_r")
 def read_two_columns(
     table: Any, titles: Sequence[str], keyword: str, encoding: str, sheet: str | None
 ) -> list[tuple[str, str]]:
-    columns = read_companion(table, keyword, f"The frame of {keyword}", titles, (), encoding, sheet).columns
+    columns = read_companion(table, keyword, f"`{keyword}`", titles, (), encoding, sheet).columns
     return list(zip(*columns.values(), strict=True))
 
 
@@ -31,7 +31,7 @@ def read_pairs(source: Any, encoding: str = "utf-8", sheet: str | None = None) -
         rows: Sequence[tuple[str, ...]] = [id_texts(pair) for pair in source]
     else:
         table = source.to_arrow() if isinstance(source, Frame) else source
-        columns = read_companion(table, "pairs", "The frame of pairs", _ENDS, _EARLIER, encoding, sheet).columns
+        columns = read_companion(table, "pairs", "`pairs`", _ENDS, _EARLIER, encoding, sheet).columns
         rows = list(zip(*(columns[end] for end in _ENDS), strict=True))
     if halves := [row for row in rows if any(row) and (len(row) != 2 or not all(row))]:
         raise InputError(f"Each of the `pairs` needs a source and a target, but one is {listing(halves[0])}.")

@@ -179,7 +179,7 @@ class _Opening:
             sources.append(self._with_names(loaded, str(part), variables, alone=len(named) == 1))
         if covariates is not None:
             part = single_file(covariates) if is_path(covariates) else covariates
-            loaded = load(part, self.encoding, self.sheet, "The frame of covariates", "covariates")
+            loaded = load(part, self.encoding, self.sheet, "`covariates`", "covariates")
             sources.append(self._with_header(loaded, str(part), self.described))
         tables = list(map(self._keyed, sources))
         for keyword, given, kind in (("long", self.long, Pivoted), ("samples", self.samples, Transposed)):
