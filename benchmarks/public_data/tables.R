@@ -69,6 +69,20 @@ writers <- list(
     save_as(protein, "lung/protein.tsv")
   },
 
+  yeast = function() {
+    load(url(on_github("StoreyLab/fFDR", "data/yeast.RData")))
+    markers <- paste0("M", seq_len(nrow(marker)))
+    genes <- unique(rownames(exp.g))
+    by_strain <- function(values, names) {
+      setNames(data.frame(colnames(exp.g), t(values), row.names = NULL), c("strain", names))
+    }
+    save_as(by_strain(marker, markers), "yeast/markers.csv.gz")
+    save_as(by_strain(exp.g[genes, ], genes), "yeast/expression.csv.gz")
+    places <- rbind(as.matrix(marker.pos[, 1:2]), as.matrix(exp.pos[genes, 1:2]))
+    positions <- data.frame(variable = c(markers, genes), chromosome = places[, 1], position = places[, 2])
+    save_as(positions, "yeast/positions.csv")
+  },
+
   gut = function() {
     genera <- gut_study("KIM_ADENOMAS_2020", "genera.tsv")
     names(genera) <- c("sample", sub(".*;g__(.+)", "\\1", names(genera)[-1]))
