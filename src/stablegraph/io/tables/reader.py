@@ -175,7 +175,7 @@ class _Opening:
         """Those of variables, and then any of covariates."""
         sources = []
         for name, part in named.items():
-            loaded = load(part, self.encoding, self.sheet, f"The frame '{name}'" if name else "The data frame")
+            loaded = load(part, self.encoding, self.sheet, f"Frame '{name}'" if name else "The data frame")
             sources.append(self._with_names(loaded, str(part), variables, alone=len(named) == 1))
         if covariates is not None:
             part = single_file(covariates) if is_path(covariates) else covariates
