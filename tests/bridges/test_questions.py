@@ -184,6 +184,25 @@ def test_links_that_factors_would_only_weaken_are_counted_without_a_warning():
     assert f"not pass with `factors=2`: {doubtful}." in str(graph.account)
 
 
+def test_the_check_for_factors_does_not_test_every_pair(monkeypatch):
+    """In a dense network with many rows, taking out factors that aren't there links nearly every pair."""
+    random = np.random.default_rng(1)
+    precision = np.kron(np.eye(2), random.choice([-0.1, 0.1], (30, 30)))
+    precision[range(5), range(30, 35)] = 0.8
+    precision += precision.T
+    precision += np.eye(60) * (0.1 - np.linalg.eigvalsh(precision).min())
+    table = table_of(*np.hsplit(random.multivariate_normal(np.zeros(60), np.linalg.inv(precision), 20_000), 2))
+    tested, results_of = [], scan.results_of
+    monkeypatch.setattr(scan, "_SHORTLIST", (60, 60))
+    monkeypatch.setattr(scan, "results_of", lambda *given: tested.append(len(given[1])) or results_of(*given))
+    graph = Bridges(fdr=0.3).fit(table)
+    assert graph.model.evidence.procedure.factors_seen > 0
+    assert sum(tested) < 30 * 30 / 2
+    again = Bridges(fdr=0.3, factors=graph.model.evidence.procedure.factors_seen).fit(table)
+    doubted = {(link["source"], link["target"]) for link in graph.links() if not link["beyond_factors"]}
+    assert not doubted & weights_of(again).keys()
+
+
 def test_a_strong_link_is_no_hidden_factor():
     assert Bridges().fit(table_of(*linked(2000))).model.evidence.procedure.factors_seen == 0
 

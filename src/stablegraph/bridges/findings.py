@@ -21,6 +21,7 @@ from stablegraph.model.bridge_evidence import ALL, NONE
 
 NO_PAIRS = np.zeros((0, 2), np.int64)
 _CHUNK = 2**20
+_RETESTED_PER_PAIR = 4
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Request:
     within: bool
     level: float
     listed: Array | None = None  # the only pairs to test, if there are such
+    enough: float = np.inf  # the shortlist need not grow past this many pairs
 
 
 class Families(NamedTuple):
@@ -123,7 +125,7 @@ def _scan(question: Question, request: Request) -> Families:
     for inside in (False, True) if request.within else (False,):
         if request.listed is None:
             if terms.pair_count(inside):
-                tested[inside] = scan_family(question, inside, request.level)
+                tested[inside] = scan_family(question, inside, request.level, request.enough)
         elif (own := np.equal(*terms.group_of[request.listed.T]) == inside).any():
             tested[inside] = scan_listed(question, request.listed[own], inside, request.level)
     return Families(question, tested)
@@ -153,12 +155,17 @@ def check_factors(scores: Scores, request: Request, findings: Findings, factors:
     """Allowing for factors costs power, so a link that merely fails to pass says less than one that vanishes."""
     if not factors or not len(findings.links):
         return FactorCheck(factors, np.ones(len(findings.links), bool), 0)
-    again, pairs = find(scores, replace(request, factors=factors)), findings.covered()
+    # Factors that aren't there can make nearly every pair pass, and testing all those would take longer than the run.
+    pairs = findings.covered()
+    again = find(scores, replace(request, factors=factors, enough=_RETESTED_PER_PAIR * len(pairs)))
     link_of = np.concatenate([np.arange(len(findings.links)), findings.look_alikes[:, 0]])
     beyond = np.bincount(link_of, places_in(again.covered(), pairs) >= 0) > 0
     lost = ~beyond[link_of]
-    shown = np.bincount(link_of[lost], again.families.results(pairs[lost])[0].p_value < 0.05, len(beyond)) > 0
-    return FactorCheck(factors, beyond, int(np.sum(~beyond & ~shown)))
+    lowest_p = np.ones(len(beyond))
+    np.fmin.at(lowest_p, link_of[lost], again.families.results(pairs[lost])[0].p_value)
+    if not all(tested.complete for tested in again.families.tested.values()):
+        beyond |= lowest_p <= request.level  # only the others are sure to fail
+    return FactorCheck(factors, beyond, int(np.sum(~beyond & (lowest_p >= 0.05))))
 
 
 def find_changes(links: Question, request: Request) -> Families:

@@ -167,7 +167,7 @@ class Bridges:
         if self.given == ALL and listed is None:
             with progress.step("Counting the plain associations"):
                 inside = len(design.groups) == 1
-                plain = Families(run.plain, {inside: scan_family(run.plain, inside, level, complete=False)})
+                plain = Families(run.plain, {inside: scan_family(run.plain, inside, level, enough=0)})
                 run, advice = replace(run, plain_bar=plain.bar(level)), remarks.other_questions(run.findings, plain)
         if listed is None and not self._asked():
             run = replace(run, path=self._shown_path(design, len(run.findings.links)))

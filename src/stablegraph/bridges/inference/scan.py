@@ -38,6 +38,7 @@ class Tested(NamedTuple):
     passed: Array  # bool
     tests: int  # that the q-values allow for
     usual_ratio: float
+    complete: bool = True  # false if pairs that were left out could pass, and so help others to
 
 
 def in_chunks(terms: Terms, pairs: Array, title: str, function: Callable[[Array], tuple[Array, ...]]) -> list[Array]:
@@ -94,11 +95,11 @@ def scan_listed(
     return Tested(pairs, result, q_values, q_values <= level, len(pairs), usual_ratio)
 
 
-def scan_family(question: Question, inside: bool, level: float, complete: bool = True) -> Tested:
+def scan_family(question: Question, inside: bool, level: float, enough: float = np.inf) -> Tested:
     """Test the pairs across the groups, or those `inside` them.
 
-    Only the strongest by a quick screen get the test. If it is to be `complete`, that shortlist grows until few of its
-    weaker half would pass even uncorrected.
+    Only the strongest by a quick screen get the test. That shortlist grows until few of its weaker half would pass even
+    uncorrected, or until it has `enough` pairs.
     """
     terms = question.terms
     tests, count = terms.pair_count(inside), shortlist_length(terms)
@@ -107,7 +108,8 @@ def scan_family(question: Question, inside: bool, level: float, complete: bool =
     result = results_of(question, pairs, usual_ratio)
     while True:
         hopeful = benjamini_hochberg(np.nan_to_num(result.uncorrected_p, nan=1), tests) <= level
-        if count >= tests or not complete or hopeful[count // 2 :].mean() < _FEW:
+        complete = bool(count >= tests or hopeful[count // 2 :].mean() < _FEW)
+        if complete or count >= enough:
             break
         if (count := 4 * count) > 4 * MOST_TESTED:
             raise InputError(
@@ -123,7 +125,7 @@ def scan_family(question: Question, inside: bool, level: float, complete: bool =
     p_values = np.nan_to_num(result.p_value, nan=1)
     tests = unlinked_tests(p_values, tests, tests if inside else terms.design.pair_count)
     q_values, passed = focused_q_values(terms, pairs, p_values, tests, level)
-    return Tested(pairs, result, q_values, passed, tests, usual_ratio)
+    return Tested(pairs, result, q_values, passed, tests, usual_ratio, complete)
 
 
 def screened(terms: Terms, squares: Array, first: Array, second: Array) -> Array:
