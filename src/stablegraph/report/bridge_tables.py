@@ -79,10 +79,7 @@ class BridgeTables:
 
     def _add_hubs(self) -> None:
         model, links = self.model, self.tables["links"]
-        hub_of = np.full(len(model.pairs), -1)
-        for hub in model.hubs(self.level):
-            hub_of[model.locate(hub.leads, hub.outcomes)] = hub.node
-        links["hub"] = hub_of[model.locate(links["source"], links["target"])]
+        links["hub"] = model.vocabulary.indices(links["hub"])
         nodes = by_index(model.nodes(self.level), model.vocabulary)
         hubs = np.flatnonzero(np.isin(nodes["node"], links["hub"]))
         self.tables["hubs"] = dict(rows_of(nodes, hubs[np.argsort(-nodes["links"][hubs], kind="stable")]))
