@@ -10,7 +10,7 @@ from functools import partial
 import bridge_data
 import numpy as np
 from bridge_data import Planted
-from bridge_error_rate import cell, ends, fit, skip_the_extras
+from bridge_error_rate import cell, ends, fit
 
 
 def changed(random, sizes=(200, 200), make=bridge_data.normal, reverse=False, count=8, slope=0.5) -> Planted:
@@ -66,7 +66,6 @@ def measure(planted: Planted) -> list[float]:
 
 
 def main() -> None:
-    skip_the_extras()
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(SCENARIOS))
     parser.add_argument("--repeats", type=int, default=30)
