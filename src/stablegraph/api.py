@@ -55,14 +55,12 @@ def learn(
     from stablegraph.io.baskets.reader import as_baskets
     from stablegraph.io.catalogue import read_classification
 
-    chosen, classification = Stable() if learner is None else learner, read_classification(catalogue, category)
+    chosen = Stable() if learner is None else learner
+    classification = read_classification(catalogue, category)
     pipeline = _pipeline(weights_only, classification, columns)
     with thread_limit(threads):
-        read = as_baskets(baskets, **columns)
-        learn_items = partial(fit, chosen, read, pipeline)
-        if classification is None and not local:
-            return learn_items()
-        return _with_extras(learn_items, chosen, ThreadExecutor(read), classification, local)
+        executor = ThreadExecutor(as_baskets(baskets, **columns))
+        return _with_extras(partial(fit, chosen, executor, pipeline), chosen, executor, classification, local)
 
 
 def learn_on_cluster(
@@ -126,12 +124,15 @@ def _with_extras(
     local: bool,
 ) -> Graph:
     """The item graph, with any local graphs and categories. Both check what they need before anything is learned."""
-    from stablegraph.baskets.categories import learn_with_categories
-    from stablegraph.baskets.local import learn_with_local_graphs
-
     if local:
+        from stablegraph.baskets.local import learn_with_local_graphs
+
         learn_items = partial(learn_with_local_graphs, learn_items, learner, executor)
-    return learn_items() if classification is None else learn_with_categories(learn_items, executor, classification)
+    if classification is None:
+        return learn_items()
+    from stablegraph.baskets.categories import learn_with_categories
+
+    return learn_with_categories(learn_items, executor, classification)
 
 
 def recommend(

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from numbers import Integral, Real
@@ -88,20 +89,59 @@ class PipelineLearner(ABC):
                 raise InputError(f"{setting.name} must be a {kind} of at least {least}, not {value!r}.")
 
 
-def run_pipeline(
-    learner: PipelineLearner,
-    executor: Executor,
-    weighed: Weighed | None = None,
-    *,
-    links_only: bool = False,
-    explains: bool = True,
-) -> Graph:
-    """The graph, its bundles, and a ranker if customers, times or an order are known.
+class _Tested(NamedTuple):
+    """A model whose links are tested, and what those tests held them against."""
 
-    `weighed` is for a learner that has done its part. With `links_only`, there are no bundles and no ranker.
-    Unless it `explains`, only pairs that could pass are tested, and not also those that users are likely to ask about.
-    Each `del` frees memory for the next step.
-    """
+    model: BasketModel
+    background: Background
+    family: Family
+
+
+# Gives the frequent partners and the vetoes: pairs that are tested even if they can't pass.
+_FurtherPairs = Callable[[Executor, Margins, Weighed], tuple[SparseRows | None, Array]]
+
+
+def run_pipeline(learner: PipelineLearner, executor: Executor, weighed: Weighed | None = None) -> Graph:
+    """The whole graph. `weighed` is for a learner that has done its part."""
+    model = _with_bundles(_tested_links(learner, executor, _frequent_and_vetoed, weighed), executor)
+    model = _with_precedence(model, executor)
+    return Graph(_with_ranker(model, learner, executor))
+
+
+def graph_alone(learner: PipelineLearner, executor: Executor) -> Graph:
+    """With no bundles and no ranker."""
+    return Graph(_tested_links(learner, executor, _frequent_and_vetoed).model)
+
+
+def graph_for_feed(learner: PipelineLearner, executor: Executor) -> Graph:
+    """The same links pass as in `graph_alone`. It lacks the counts of other pairs, which explain and fill pages."""
+    return Graph(_tested_links(learner, executor, _vetoed_alone).model)
+
+
+def weights_alone(learner: PipelineLearner, executor: Executor) -> BasketModel:
+    """It scores carts as a whole model does. It skips the evidence, which costs more than the weights."""
+    margins = executor.margins()
+    return _weighed_model(learner, executor, margins, learner.weigh(executor, margins))
+
+
+def graph_to_recommend_from(learner: PipelineLearner, executor: Executor) -> Graph:
+    """The weights, and a ranker if customers, times or an order are known."""
+    model = weights_alone(learner, executor)
+    model = replace(model, settings={**model.settings, WEIGHTS_ONLY: True})
+    return Graph(_with_ranker(model, learner, executor))
+
+
+def first_stage(learner: PipelineLearner, baskets: Baskets) -> "Scorer":
+    """The learner's weights, ready to score carts."""
+    from stablegraph.recommendation.scoring import Scorer
+
+    return Scorer.of(weights_alone(learner, ThreadExecutor(baskets)))
+
+
+def _tested_links(
+    learner: PipelineLearner, executor: Executor, further_pairs: _FurtherPairs, weighed: Weighed | None = None
+) -> _Tested:
+    """Each `del` frees memory for the next step."""
     with compiling_ahead(executor.timed):
         # 1. Count each item's baskets in each environment.
         margins = executor.margins()
@@ -112,7 +152,7 @@ def run_pipeline(
 
         # 3. Work out what chance predicts, and which pairs to test.
         family = Family.of(margins)
-        background, plan = _prepare_tests(executor, margins, family, weighed, explains)
+        background, plan = _prepare_tests(executor, margins, family, weighed, further_pairs)
         regulars = Regulars.of(executor, background)
         del weighed
 
@@ -146,48 +186,7 @@ def run_pipeline(
         changes=changes,
         why_empty=why_empty,
     )
-    if links_only:
-        return Graph(model)
-
-    # 8. Look for bundles among the links that hold.
-    if executor.scans_whole_baskets:
-        model = replace(model, bundles=find_bundles(executor, background, family, evidence.tests))
-    else:
-        model = replace(model, account=model.account.extended(_NO_BUNDLES))
-    del background, margins
-
-    # 9. With ordered baskets, see which of two items tends to come first.
-    if executor.ordered and (steps := executor.baskets.steps) is not None:
-        precedence = find_precedence(steps, evidence.tests, len(executor.items))
-        model = replace(model, tests=replace(evidence.tests, precedence=precedence))
-
-    # 10. With customers, times or an order, learn a ranker.
-    return Graph(_with_ranker(model, learner, executor))
-
-
-def graph_alone(learner: PipelineLearner, executor: Executor, explains: bool = True) -> Graph:
-    """With no bundles and no ranker."""
-    return run_pipeline(learner, executor, links_only=True, explains=explains)
-
-
-def weights_alone(learner: PipelineLearner, executor: Executor) -> BasketModel:
-    """It scores carts as a whole model does. It skips the evidence, which costs more than the weights."""
-    margins = executor.margins()
-    return _weighed_model(learner, executor, margins, learner.weigh(executor, margins))
-
-
-def graph_to_recommend_from(learner: PipelineLearner, executor: Executor) -> Graph:
-    """The weights, and a ranker if customers, times or an order are known."""
-    model = weights_alone(learner, executor)
-    model = replace(model, settings={**model.settings, WEIGHTS_ONLY: True})
-    return Graph(_with_ranker(model, learner, executor))
-
-
-def first_stage(learner: PipelineLearner, baskets: Baskets) -> "Scorer":
-    """The learner's weights, ready to score carts."""
-    from stablegraph.recommendation.scoring import Scorer
-
-    return Scorer.of(weights_alone(learner, ThreadExecutor(baskets)))
+    return _Tested(model, background, family)
 
 
 def _weighed_model(learner: PipelineLearner, executor: Executor, margins: Margins, weighed: Weighed) -> BasketModel:
@@ -211,14 +210,24 @@ def _weighed_model(learner: PipelineLearner, executor: Executor, margins: Margin
     )
 
 
+def _frequent_and_vetoed(executor: Executor, margins: Margins, weighed: Weighed) -> tuple[SparseRows, Array]:
+    if weighed.frequent is not None and weighed.vetoes is not None:
+        return weighed.frequent, weighed.vetoes
+    blocks = executor.scan("Looking for campaigns", frequent_and_vetoed, Moments.of(margins))
+    return SparseRows.stack([rows for rows, _ in blocks]), np.concatenate([found for _, found in blocks])
+
+
+def _vetoed_alone(executor: Executor, margins: Margins, weighed: Weighed) -> tuple[None, Array]:
+    if weighed.vetoes is not None:
+        return None, weighed.vetoes
+    blocks = executor.scan("Looking for campaigns", frequent_and_vetoed, Moments.of(margins))
+    return None, np.concatenate([found for _, found in blocks])
+
+
 def _prepare_tests(
-    executor: Executor, margins: Margins, family: Family, weighed: Weighed, explains: bool
+    executor: Executor, margins: Margins, family: Family, weighed: Weighed, further_pairs: _FurtherPairs
 ) -> tuple[Background, Plan]:
-    frequent, vetoes = weighed.frequent, weighed.vetoes
-    if frequent is None or vetoes is None:
-        blocks = executor.scan("Looking for campaigns", frequent_and_vetoed, Moments.of(margins))
-        frequent = SparseRows.stack([rows for rows, _ in blocks])
-        vetoes = np.concatenate([found for _, found in blocks])
+    frequent, vetoes = further_pairs(executor, margins, weighed)
     return_free_memory()
     incoming = weighed.incoming or transposed(weighed.weights)
     rank = margins.rarest_first()
@@ -228,11 +237,26 @@ def _prepare_tests(
         return Background.of(strata, margins, rank)
 
     def choose_pairs() -> Plan:
-        return plan_tests(margins, rank, family, weighed.weights, incoming, frequent if explains else None, vetoes)
+        return plan_tests(margins, rank, family, weighed.weights, incoming, frequent, vetoes)
 
     with progress.step("Working out what chance predicts"):
         background, plan = side_by_side(fit_chance, choose_pairs)
     return background, plan
+
+
+def _with_bundles(tested: _Tested, executor: Executor) -> BasketModel:
+    model, background, family = tested
+    if not executor.scans_whole_baskets:
+        return replace(model, account=model.account.extended(_NO_BUNDLES))
+    return replace(model, bundles=find_bundles(executor, background, family, model.require_tests()))
+
+
+def _with_precedence(model: BasketModel, executor: Executor) -> BasketModel:
+    """With ordered baskets: which of two items tends to come first."""
+    if not executor.ordered or (steps := executor.baskets.steps) is None:
+        return model
+    tests = model.require_tests()
+    return replace(model, tests=replace(tests, precedence=find_precedence(steps, tests, len(executor.items))))
 
 
 def _with_ranker(model: BasketModel, learner: PipelineLearner, executor: Executor) -> BasketModel:

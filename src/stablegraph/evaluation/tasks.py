@@ -14,7 +14,7 @@ from stablegraph.baskets.executor import ThreadExecutor
 from stablegraph.baskets.learners.protocol import Learner, as_pipeline_learner
 from stablegraph.baskets.learners.stable import Stable
 from stablegraph.baskets.local import with_local_graphs
-from stablegraph.baskets.pipeline import PipelineLearner, first_stage, graph_alone, weights_alone
+from stablegraph.baskets.pipeline import PipelineLearner, first_stage, graph_alone, graph_for_feed, weights_alone
 from stablegraph.baskets.ranker.favourites import empty_carts, favourites, listed_values
 from stablegraph.baskets.ranker.fit import dated_by_input, directed_weights, fit_ranker
 from stablegraph.data.arrays import Array, offsets, row_indices
@@ -248,8 +248,9 @@ def _own_feeds(fold: Fold, learners: Mapping[str, Learner], k: int) -> Iterator[
     for name, learner in learners.items():
         with progress.step(f"Testing {name}"):
             fitted = as_pipeline_learner(learner, fold.train)
-            graph = fitted if isinstance(fitted, Graph) else graph_alone(fitted, executor, explains=name == to_fill)
             filled = f"{name} (filled)" if name == to_fill else ""
+            learn = graph_alone if filled else graph_for_feed
+            graph = fitted if isinstance(fitted, Graph) else learn(fitted, executor)
             if filled:
                 yield filled, numbered(_filled(graph, executor, fold.classification, k)), ""
             yield name, numbered(feed(graph.model, k)), filled

@@ -1,7 +1,6 @@
 """Writing the page of a graph or a scorecard."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from stablegraph.explain.answers import release_notice
 from stablegraph.explain.names import clipped, environment_noun
 from stablegraph.graph import Graph
 from stablegraph.model.baskets import BasketModel
-from stablegraph.model.bridges import BridgeModel
 from stablegraph.report.basket_overview import basket_page
 from stablegraph.report.bridge_overview import bridge_page
 from stablegraph.report.charts import Axis, Line, line_chart
@@ -45,6 +43,7 @@ def _score_page(card: Scorecard) -> dict[str, Any]:
         lines = [Line(row, styles[method], method) for method, row in zip(methods, rows, strict=True)]
         mixes = line_chart(Axis(0, 10, list(enumerate(card.mixes["mix"][:11]))), np.arange(11), lines[::-1])
     return {
+        "subject": card,
         "ranked": sorted(card.summary, key=lambda row: -row["hit"]),
         "hit": measure_name(card.task, card.k),
         "rare_sales": RARE_SALES,
@@ -57,11 +56,13 @@ def _score_page(card: Scorecard) -> dict[str, Any]:
     }
 
 
-_PAGES: dict[type, tuple[str, Callable[[Any], dict[str, Any]]]] = {
-    Scorecard: ("scorecard.html", _score_page),
-    BasketModel: ("baskets.html", basket_page),
-    BridgeModel: ("bridges.html", bridge_page),
-}
+def _graph_page(graph: Graph) -> tuple[str, dict[str, Any]]:
+    model = graph.model
+    model.require_evidence()
+    shared = {"subject": model, "nouns": environment_noun(model), "release_notice": release_notice(model)}
+    if isinstance(model, BasketModel):
+        return "baskets.html", basket_page(graph) | shared
+    return "bridges.html", bridge_page(graph) | shared
 
 
 def write_report(subject: Graph | Scorecard, path: PathLike) -> None:
@@ -74,10 +75,12 @@ def write_report(subject: Graph | Scorecard, path: PathLike) -> None:
     path : str or Path
         The file to write.
     """
-    shown = subject.model if isinstance(subject, Graph) else subject
-    if type(shown) not in _PAGES:
+    if isinstance(subject, Graph):
+        name, context = _graph_page(subject)
+    elif isinstance(subject, Scorecard):
+        name, context = "scorecard.html", _score_page(subject)
+    else:
         raise InputError(f"write_report takes a Graph or a Scorecard, not a {type(subject).__name__}.")
-    name, contents = _PAGES[type(shown)]
     templates = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -88,10 +91,5 @@ def write_report(subject: Graph | Scorecard, path: PathLike) -> None:
     templates.filters |= {"cell": cell_text, "clipped": clipped, "counted": counted, "grouped": "{:,}".format}
     templates.filters |= {"with_flags": with_flags, "without_folders": without_folders}
     templates.tests["for_the_analyst"] = lambda note: with_flags(note) != note  # it names an option
-    if isinstance(subject, Graph):
-        subject.model.require_evidence()
-    context = contents(subject) | {"subject": shown, "version": __version__}
-    if isinstance(subject, Graph):
-        context |= {"nouns": environment_noun(subject.model), "release_notice": release_notice(subject.model)}
     with replacing(path) as draft:
-        draft.write_text(templates.get_template(name).render(context), "utf-8")
+        draft.write_text(templates.get_template(name).render(context, version=__version__), "utf-8")

@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from stablegraph.baskets.counting.margins import Margins
-from stablegraph.baskets.executor import Executor, ThreadExecutor
-from stablegraph.baskets.pipeline import PipelineLearner, Weighed, run_pipeline
+from stablegraph.baskets.executor import Executor
+from stablegraph.baskets.pipeline import PipelineLearner, Weighed
 from stablegraph.data.arrays import SparseRows
 from stablegraph.data.baskets import Baskets
 from stablegraph.data.errors import InputError
@@ -50,16 +50,14 @@ def require_ranker(learner: Learner) -> None:
         raise InputError(f"Only stable learns from the order of steps. Leave out `ordered`, or {name_of(learner)}.")
 
 
-def fit(
-    learner: Learner, baskets: Baskets, learn: Callable[[PipelineLearner, Executor], Graph] = run_pipeline
-) -> Graph:
+def fit(learner: Learner, executor: Executor, learn: Callable[[PipelineLearner, Executor], Graph]) -> Graph:
     """Any learner's graph. Bare weights get the same evidence as ours."""
-    if baskets.steps is not None:
+    if executor.ordered:
         require_ranker(learner)
-    fitted = as_pipeline_learner(learner, baskets)
+    fitted = as_pipeline_learner(learner, executor.baskets)
     if isinstance(fitted, Graph):
         return fitted
-    graph = learn(fitted, ThreadExecutor(baskets))
+    graph = learn(fitted, executor)
     if fitted is learner:
         return graph
     return Graph(replace(graph.model, settings={**settings_of(learner), **graph.settings}))
