@@ -3,7 +3,7 @@ import pytest
 
 import stablegraph as sg
 from stablegraph.model.pair_tests import Occasion
-from tests.promotions import Shop, causes, passing
+from tests.promotions import Shop, causes, numbers, passing
 
 RECURRING, FEATURED, LASTING, ONE_CUT, BURST, SEASONAL, ONE_MONTH, COMMON = ((at, at + 1) for at in range(0, 16, 2))
 
@@ -59,6 +59,24 @@ def test_a_pair_that_meets_only_on_offer_is_a_campaign(shop, priced):
     assert passing(priced) >= {LASTING, ONE_CUT, SEASONAL}
     [row] = (row for row in priced.table("campaigns") if (row["source"], row["target"]) == ("i012", "i013"))
     assert (row["environment"], row["together"]) == ("2024-03", shop.bought[shop.week == 10, 12:14].all(axis=1).sum())
+
+
+def test_an_offer_on_what_only_one_store_sells_is_no_local_link():
+    shop = Shop(weeks=17)
+    home = shop.store == 0
+    fridays = shop.day % 7 == 4
+    shop.bought[:, [*RECURRING, *LASTING]] &= home[:, None]
+    shop.add(RECURRING, shop.some(0.5, home & fridays))
+    shop.add(LASTING, shop.some(0.1, home))
+    shop.cut([*RECURRING, *LASTING], fridays)
+
+    def local_links(graph):
+        return {numbers((link["source"], link["target"])) for link in graph.table("local")}
+
+    assert local_links(shop.learn(env="store", time="time")) == {RECURRING, LASTING}
+    priced = shop.learn(env="store", time="time", price="price")
+    assert local_links(priced) == {LASTING}
+    assert causes(priced) == {RECURRING: "offer"}
 
 
 def test_chance_on_ordinary_days_is_that_of_those_days_alone(shop, priced):

@@ -67,12 +67,13 @@ def _p_values(results: Array, testable: Array) -> tuple[Array, Array]:
 
 
 def _retest(executor: Executor, results: Array, campaigns: Array, background: Background, family: Family) -> FollowUp:
-    """With times, the positive links that could pass are followed up. So are the campaigns, which may be offers."""
+    """With times, the positive and local links that could pass are followed up. So are the campaigns, as offers."""
     places, held = np.zeros(0, np.int64), np.zeros(0, bool)
     if executor.timed:
         p_values, linked = _p_values(results, family.testable)
         q_values = q_values_of(np.where(linked, p_values, 1), family.test_count)
         q_values[results["direction"] < 0] = 1
+        q_values = np.minimum(q_values, q_values_of(results["p_local"].astype(float), family.local_count))
         places = np.flatnonzero((q_values < 1) | results["campaign"])
         places = places[np.argsort(results["pair"][places])]
         held = q_values[places] <= np.float32(LEVEL)
@@ -83,7 +84,8 @@ def judge(results: Array, follow_up: FollowUp, family: Family, several_environme
     """The q-value and the verdict of each `scan.RESULT`. The first rule that fits a pair gives its verdict."""
     test_count = family.test_count
     p_values, linked = _p_values(results, family.testable)
-    p_retest = on_scale_of_all(ORDINARY_STRICTNESS * follow_up.retests["p_value"], test_count)
+    p_strict = ORDINARY_STRICTNESS * follow_up.retests["p_value"]
+    p_retest = on_scale_of_all(p_strict, test_count)
     p_ordinary = np.zeros(len(results))
     p_ordinary[follow_up.places] = p_retest
     p_ordinary[results["direction"] < 0] = 0  # a negative link needs no second test, though it had a campaign
@@ -94,7 +96,9 @@ def judge(results: Array, follow_up: FollowUp, family: Family, several_environme
     causes = _causes(follow_up, results["campaign"][follow_up.places], p_retest > passing_p)
     is_campaign = results["campaign"].copy()
     is_campaign[follow_up.places[causes != Cause.ENVIRONMENT]] = True
-    local_q_values = q_values_of(np.where(holds | is_campaign, 1, results["p_local"].astype(float)), family.local_count)
+    p_local = results["p_local"].astype(float)
+    p_local[follow_up.places] = np.maximum(p_local[follow_up.places], on_scale_of_all(p_strict, family.local_count))
+    local_q_values = q_values_of(np.where(holds | is_campaign, 1, p_local), family.local_count)
     together, expected, p_all = results["together"], results["expected"], results["p_all_environments"]
     passes_uncorrected = (p_all <= passing_p) & (together > expected)
     rules = {
