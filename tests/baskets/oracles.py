@@ -58,8 +58,11 @@ def stable(matrix, environment_of, ridge=0.4, neighbours=100, shortlists=False):
             commoner = sorted((j for j in listed[i] if order[j] > order[i]), key=lambda j: -abs(s[i, j]) * norms[j])
             kept = commoner[: max(widths[i], sum(abs(s[i, j]) * norms[i] * norms[j] >= 0.02 for j in commoner))]
             among[i, kept] = among[kept, i] = s[i, kept]
+    avoided = ~counts.any(axis=0) & (chance.sum(axis=0) > 9) & (np.outer(baskets, baskets) / len(x) > 9)
+    s[avoided] = -chance.sum(axis=0)[avoided]
     for i in range(size):
-        able = [j for j in listed[i] if (s[i, j] > 0 or s[i, j] < -3 * np.sqrt(pooled_chance[i, j]))]
+        known = [*listed[i], *np.flatnonzero(avoided[i])]
+        able = [j for j in known if (s[i, j] > 0 or s[i, j] < -3 * np.sqrt(pooled_chance[i, j]))]
         n = sorted(able, key=lambda j: -abs(s[i, j]) / np.sqrt(s[j, j] + 10))[:neighbours]
         b[n, i] = np.linalg.solve(among[np.ix_(n, n)] + np.diag(10 + ridge * s[n, n]), s[n, i])
     return b, d / totals[:, None]

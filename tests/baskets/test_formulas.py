@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 import scipy.linalg
 from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
 from threadpoolctl import threadpool_info
 
 import stablegraph as sg
-from stablegraph.baskets.learners import ease, stable
+from stablegraph.baskets.counting.regression import regress_block
+from stablegraph.baskets.learners import ease
+from stablegraph.data.arrays import SparseRows
 from stablegraph.runtime.blas import one_blas_thread
 from tests.baskets import oracles
 from tests.sample_baskets import baskets_of, dense_weights, random_shop
@@ -32,6 +35,15 @@ def test_stable_is_its_formula_where_items_are_in_few_environments():
     assert_allclose(dense_weights(graph), oracles.stable(matrix, environment_of, ridge=0.1)[0], atol=1e-3)
 
 
+def test_stable_counts_the_deficit_of_common_items_that_never_meet():
+    matrix, environment_of = random_shop(6, 1500, items=12)
+    first, second = np.argsort(-matrix.sum(axis=0))[:2]
+    matrix[matrix[:, first], second] = False
+    weights = dense_weights(sg.learn(baskets_of(matrix, environment_of)))
+    assert_allclose(weights, oracles.stable(matrix, environment_of)[0], atol=3e-3)
+    assert weights[first, second] < -0.1
+
+
 def test_stable_regresses_each_item_on_its_strongest_neighbours():
     matrix, environment_of = random_shop(6, 1500, items=12)
     graph = sg.learn(baskets_of(matrix, environment_of), sg.Stable(neighbours=5))
@@ -48,12 +60,12 @@ def test_stable_chooses_its_neighbours_from_the_shortlist(seed):
     assert np.abs(weights - oracles.stable(matrix, environment_of, neighbours=2)[0]).max() > 0.01
 
 
-def test_a_regression_that_stops_short_is_named(monkeypatch):
-    baskets = baskets_of(*random_shop(0, 1500))
-    assert "stopped short" not in str(sg.learn(baskets).account)
-    monkeypatch.setattr(stable, "DAMPING", -0.9 * np.bincount(baskets.indices) * 0.8)  # some systems lose their minimum
-    with pytest.warns(sg.InputWarning, match="stopped short"):
-        assert "stopped short" in str(sg.learn(baskets, sg.Stable(ridge=0)).account)
+def test_a_regression_with_no_minimum_gets_a_larger_ridge():
+    """Items 0 and 1 covary by more than their variances allow, as they can once the weak covariances are left out."""
+    covariances = SparseRows.from_scipy(csr_array(np.array([[0, 0], [12, 0]], np.float32)))
+    sides = SparseRows.from_scipy(csr_array(np.array([[3, -1]], np.float32)))
+    solved = regress_block((covariances, np.full(2, 10, np.float32)), sides)
+    assert_allclose(solved.data, np.linalg.solve([[15, 12], [12, 15]], [3, -1]), rtol=1e-3)
 
 
 @pytest.mark.parametrize("in_env", [None, 1])

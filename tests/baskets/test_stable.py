@@ -67,6 +67,19 @@ def test_items_that_avoid_each_other_get_a_negative_link():
     assert shop_with(plant) < -0.1
 
 
+def test_common_items_that_never_meet_get_a_negative_link_unless_no_store_sells_both():
+    random = np.random.default_rng(0)
+    matrix = random.random((12_000, 60)) < 0.06
+    store = random.integers(6, size=12_000)
+    matrix[matrix[:, 0], 1] = False
+    matrix[store < 3, 2] = False
+    matrix[store >= 3, 3] = False
+    graph = sg.learn(baskets_of(matrix, store))
+    [link] = graph.links(fdr=0.05)
+    assert (link["source"], link["target"], link["sign"], link["together"]) == (*PAIR, -1, 0)
+    assert ("i002", "i003") not in signed_links(graph)
+
+
 def test_a_tiny_environment_does_not_sway_popularity():
     matrix, environment_of = random_shop(0, 3000)
     rarest = matrix.sum(axis=0).argmin()

@@ -13,7 +13,7 @@ from stablegraph.baskets.learners.stable import Stable
 from stablegraph.baskets.pipeline import weights_alone
 from stablegraph.data.arrays import Array, SparseRows, row_indices, spaced
 from stablegraph.data.baskets import Baskets
-from stablegraph.data.errors import InputError, counted, holding_warnings
+from stablegraph.data.errors import InputError, counted
 from stablegraph.graph import Graph
 from stablegraph.model.baskets import BasketModel, item_graph
 from stablegraph.model.local import FEWEST_BASKETS, LocalGraphs
@@ -59,8 +59,7 @@ def _local_weights(learner: Stable, executor: Executor, model: BasketModel) -> S
     apart = executor.apart(counts)
     margins = apart.margins()._replace(compared=False)
     learner = _narrowed(learner, len(counts.data) / len(model.vocabulary))
-    with holding_warnings():  # they would speak of the shared graph
-        weights = learner.weigh(apart, margins).weights
+    weights = learner.weigh(apart, margins).weights
     given = row_indices(weights.indptr)
     # Together they keep no more weights than the shared graph has, and keep those that move most carts most.
     importance = np.abs(weights.data) * np.sqrt(counts.data)[given]
@@ -101,8 +100,7 @@ def _fitted_share(learner: Stable, baskets: Baskets) -> tuple[float, str]:
     if total < _FEWEST_TESTED:
         return _USUAL_SHARE, "Too few baskets could test that share."
     train = baskets.take(~held)
-    with holding_warnings():
-        model = weights_alone(learner, ThreadExecutor(train))
+    model = weights_alone(learner, ThreadExecutor(train))
     every_item = np.ones(len(baskets.items), bool)
     asked = {
         model.environments.index(baskets.environments.ids[environment]): hold_out(baskets, rows, every_item, random)

@@ -41,7 +41,7 @@ def shop():
 def test_every_method_passes_the_lasting_link_and_finds_the_campaign(shop, learner):
     graph = sg.learn(baskets_of(shop, STORE), learner)
     apart = {("i008", "i009", -1)} if learner.name in ("stable", "ease") else set()
-    assert passing(graph) - apart == {("i000", "i001", 1)}
+    assert passing(graph) == {("i000", "i001", 1)} | apart
     [campaign] = graph.table("campaigns")
     assert (campaign["source"], campaign["target"], campaign["environment"]) == ("i002", "i003", "e2")
     assert campaign["together"] == shop[STORE == 2, 2:4].all(axis=1).sum() > 3 * campaign["expected"]
@@ -54,6 +54,7 @@ def test_every_method_passes_the_lasting_link_and_finds_the_campaign(shop, learn
         ((2, 3), "A campaign in 'e2'. There they met"),
         ((4, 5), "Chance."),
         ((6, 7), "A local link in e3."),
+        ((8, 9), "Holds, as a negative link"),
         ((10, 11), "Too little to judge. They met in 2 baskets"),
     ],
 )
@@ -77,7 +78,8 @@ def test_rivals_that_sometimes_meet_pass_as_a_negative_link():
 
 
 def test_the_figures_are_those_of_the_baskets(shop):
-    link = next(iter(sg.learn(baskets_of(shop, STORE)).links(1, fdr=0.05)))
+    links = sg.learn(baskets_of(shop, STORE)).links(fdr=0.05)
+    [link] = links[links["sign"] > 0]
     both = shop[:, :2].all(axis=1).sum()
     assert (link["together"], link["environments"], link["customers"]) == (both, 6, None)
     assert link["confidence"] == pytest.approx(both / shop[:, 0].sum())

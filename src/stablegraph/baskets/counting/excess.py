@@ -28,6 +28,7 @@ class Moments(NamedTuple):
     """What `stable` needs to know of single items. All weights are scaled so that the mean basket weighs 1."""
 
     scale: float
+    basket_total: int
     environment_weights: Array  # W_m
     indptr: Array  # with the next two, d_mi as sparse rows of items
     environments: Array
@@ -57,6 +58,7 @@ class Moments(NamedTuple):
         pooled_weight = totals[environments] if np.diff(indptr).max() == 1 else totals.sum()
         return cls(
             scale=scale,
+            basket_total=int(margins.environment_sizes.sum()),
             environment_weights=totals,
             indptr=indptr.astype(np.uint64),
             environments=environments.astype(np.uint32),
@@ -112,7 +114,7 @@ class _Scratch(NamedTuple):
     own_shares: Array  # by environment: the item's d_mi / W_m
     keys: Array
     partners: Array  # all that it met
-    shortlist: Array
+    shortlist: Array  # followed by those that it avoids
     candidates: Array  # for a veto
 
     @classmethod
@@ -126,6 +128,41 @@ class _Scratch(NamedTuple):
             shortlist=np.empty(items + 1, np.uint32),
             candidates=np.empty(items + 1, np.uint32),
         )
+
+
+@inner
+def _chance(moments: Moments, own: Array, own_shares: Array, partner: int) -> float:
+    """E, summed over the item's `own` environments."""
+    chance = 0.0
+    row = moments.dense_row_of[partner]
+    if row < 0:
+        for at in range(moments.indptr[partner], moments.indptr[partner + 1]):
+            chance += own_shares[moments.environments[at]] * moments.weights[at]
+    else:
+        for environment in own:
+            chance += own_shares[environment] * moments.dense_rows[np.uint32(row), environment]
+    return chance
+
+
+@inner
+def _list_avoided(moments: Moments, item: int, own: Array, own_shares: Array, totals: Array, avoided: Array) -> int:
+    """List and count the items that it never met, though chance predicts many baskets. Their totals become −E.
+
+    They may be its neighbours, but stay out of S_NN: some of the pairs that never met, without the rest, unsettle it.
+    """
+    enough = _DEFICIT_SIGMAS**2
+    share = moments.baskets[item] / moments.basket_total
+    count = 0
+    for partner in moments.order.item_at:
+        if share * moments.baskets[partner] <= enough:
+            break  # the rest are rarer still
+        if partner != item and totals[partner] == 0:
+            chance = _chance(moments, own, own_shares, partner)
+            if chance > enough:
+                totals[partner] = -chance
+                avoided[count] = partner
+                count += 1
+    return count
 
 
 @inner
@@ -154,14 +191,7 @@ def _centre(moments: Moments, own: Array, own_shares: Array, listed: Array, tota
         prefetch(dense_rows, dense_row_of[partner] * width)
         prefetch(dense_rows, dense_row_of[partner] * width + width - 1)
     for partner in listed:
-        chance = 0.0
-        row = dense_row_of[partner]
-        if row < 0:
-            for at in range(moments.indptr[partner], moments.indptr[partner + 1]):
-                chance += own_shares[moments.environments[at]] * moments.weights[at]
-        else:
-            for environment in own:
-                chance += own_shares[environment] * dense_rows[np.uint32(row), environment]
+        chance = _chance(moments, own, own_shares, partner)
         together = totals[partner] * moments.scale
         totals[partner] = together - chance if abs(together - chance) > _NEGLIGIBLE * together else 0
         candidates[count] = partner
@@ -222,10 +252,9 @@ def _append_frequent(moments: Moments, partners: Array, totals: Array, keys: Arr
 
 
 @inner
-def _append_rows(
-    moments: Moments, item: int, listed: Array, excess: Array, width: int, keys: Array, row: int, rows: Excess
+def _append_neighbours(
+    moments: Moments, item: int, listed: Array, excess: Array, width: int, keys: Array, row: int, rows: SparseRows
 ) -> None:
-    """Append the item's neighbours, and its covariances with the commoner items."""
     norms = moments.norms
     pooled = moments.pooled
     order = moments.order
@@ -234,7 +263,16 @@ def _append_rows(
         keys[count] = item_key(order, abs(excess[partner]) * norms[partner], partner)
         clear_deficit = excess[partner] ** 2 > _DEFICIT_SIGMAS**2 * pooled[item] * pooled[partner]
         count += (excess[partner] > 0) | clear_deficit
-    append_strongest(rows.neighbours, row, keys, count, width, excess, order)
+    append_strongest(rows, row, keys, count, width, excess, order)
+
+
+@inner
+def _append_covariances(
+    moments: Moments, item: int, listed: Array, excess: Array, width: int, keys: Array, row: int, rows: SparseRows
+) -> None:
+    """Those with the commoner items."""
+    norms = moments.norms
+    order = moments.order
     floor = _MATERIAL / norms[item]
     count, material = 0, 0
     for partner in listed:
@@ -243,7 +281,7 @@ def _append_rows(
         keys[count] = item_key(order, size, partner)
         count += commoner
         material += commoner & (size >= floor)
-    append_strongest(rows.covariances, row, keys, count, max(material, width), excess, order)
+    append_strongest(rows, row, keys, count, max(material, width), excess, order)
 
 
 @large_kernel
@@ -275,13 +313,18 @@ def _excess_rows(
         listed = scratch.shortlist[: _shortlist(moments, item, met, totals, _SHORTLIST_AT_LEAST * width, most, keys)]
         for at in range(len(listed)):
             listed[at] = keyed_item(moments.order, keys[at])
+        avoided = _list_avoided(moments, item, own, own_shares, totals, scratch.shortlist[len(listed) :])
+        predictors = scratch.shortlist[: len(listed) + avoided]
         tested = scratch.candidates[: _centre(moments, own, own_shares, listed, totals, scratch.candidates)]
         if moments.compared and len(tested) and len(own) > 1:
             count_by_environment(incidence, weights, item, tested, scratch.running, workspace.table)
             vetoes = _apply_vetoes(moments, item, tested, own_shares, totals, workspace, vetoes)
-        _append_rows(moments, item, listed, totals, width, keys, row, rows)
+        _append_neighbours(moments, item, predictors, totals, width, keys, row, rows.neighbours)
+        _append_covariances(moments, item, listed, totals, width, keys, row, rows.covariances)
 
         for partner in met:
+            totals[partner] = 0
+        for partner in predictors:
             totals[partner] = 0
         for environment in own:
             own_shares[environment] = 0

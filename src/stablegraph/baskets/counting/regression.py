@@ -7,6 +7,8 @@ from stablegraph.runtime.compiled import bare_kernel, dense_inner, prefetch
 
 _TOLERANCE = 1e-3  # of the residual's norm, relative to where it starts
 _MOST_STEPS = 50
+_STIFFENING = 1.5  # the factor on the diagonal of a system that did not converge
+_MOST_TRIES = 25  # by then the diagonal outweighs the rest of its row, even with 2,000 neighbours
 _LANES = 16  # values in a vector register, and in a line of the cache
 _AHEAD = 4  # neighbours whose rows are fetched from memory before they are needed
 
@@ -34,7 +36,7 @@ def _solve(matrix: Array, size: int, stride: int, work: Array) -> bool:
                 total += matrix[start + at] * direction[at]
             product[row] = total
             curvature += total * direction[row]
-        # Leaving out weak covariances can make the matrix indefinite. The steps so far are still a descent.
+        # Leaving out weak covariances can make the matrix indefinite, or nearly so.
         diagonal_part = np.float32(0)
         for at in range(size):
             diagonal_part += direction[at] * direction[at] / inverse[at]
@@ -61,7 +63,6 @@ def _regress(
     diagonal: Array,
     scratch: tuple[Array, Array, Array, Array],
     coefficients: Array,
-    converged: Array,
 ) -> None:
     matrix, work, scattered, slot_of = scratch
     for row in range(len(neighbours.indptr) - 1):
@@ -89,24 +90,28 @@ def _regress(
                 above = np.uint64(other * stride + slot)
                 matrix[below] = matrix[above] = matrix[below] + matrix[above]
             matrix[slot * stride + slot] = diagonal[neighbour]
-            work[0, slot] = neighbours.data[start + slot]
-        converged[row] = _solve(matrix, size, stride, work)
+        for _ in range(_MOST_TRIES):
+            for slot in range(size):
+                work[0, slot] = neighbours.data[start + slot]
+            if _solve(matrix, size, stride, work):
+                break
+            for slot in range(size):
+                matrix[slot * stride + slot] *= _STIFFENING
         for slot in range(size):
             coefficients[start + slot] = work[1, slot]
 
 
-def regress_block(shared: tuple[SparseRows, Array], neighbours: SparseRows) -> tuple[SparseRows, Array]:
+def regress_block(shared: tuple[SparseRows, Array], neighbours: SparseRows) -> SparseRows:
     """For each row, solve (S_NN with the given diagonal)·β = the row's values, over the row's columns N.
 
-    Also returns a mask of the rows that converged.
+    A system that does not converge is solved again with a larger diagonal, which is a larger ridge for that row alone.
     """
     covariances, diagonal = shared
     coefficients = np.empty_like(neighbours.data)
-    converged = np.empty(len(neighbours.indptr) - 1, bool)
     side = int(np.diff(neighbours.indptr).max(initial=0)) + _LANES
     matrix = np.empty(side * side, np.float32)
     work = np.empty((5, side), np.float32)
     slot_of = np.zeros(len(diagonal), np.uint16)  # counted from 1, with 0 for an item outside N
     scratch = matrix, work, np.zeros(side + 1, np.float32), slot_of
-    _regress(neighbours, covariances, diagonal, scratch, coefficients, converged)
-    return neighbours._replace(data=coefficients), converged
+    _regress(neighbours, covariances, diagonal, scratch, coefficients)
+    return neighbours._replace(data=coefficients)

@@ -14,7 +14,7 @@ from stablegraph.baskets.counting.rows import transposed
 from stablegraph.baskets.executor import Executor
 from stablegraph.baskets.pipeline import PipelineLearner, Weighed
 from stablegraph.data.arrays import Array, SparseRows, row_indices
-from stablegraph.data.errors import InputError, counted, listing, warn
+from stablegraph.data.errors import InputError
 from stablegraph.runtime import progress
 
 _MOST_NEIGHBOURS = 2000
@@ -58,21 +58,14 @@ class Stable(PipelineLearner):
         diagonal = (moments.variance * (1 + self.ridge) + DAMPING).astype(np.float32)
         shared = covariances, diagonal
         solved = executor.map("Keeping direct links", regress_block, shared, neighbours + doubted)
-        coefficients, converged = zip(*solved[: len(neighbours)], strict=True)
-        restored = _restored(doubted_items, [rows for rows, _ in solved[len(neighbours) :]], len(diagonal))
+        coefficients = solved[: len(neighbours)]
+        restored = _restored(doubted_items, solved[len(neighbours) :], len(diagonal))
         del neighbours, covariances, shared, solved
         with progress.step("Assembling the graph"):
             incoming = SparseRows.stack(coefficients)
             del coefficients
             weights = transposed(incoming)  # item i's coefficients are column i
-        notes = []
-        if len(rough := np.flatnonzero(~np.concatenate(converged))):
-            notes.append(
-                f"The regression stopped short for {counted(len(rough), 'item')}, whose weights are rough: "
-                f"{listing(executor.items.id_column(rough), 3)}. A larger ridge, as in Stable(ridge=1), steadies it."
-            )
-            warn(*notes)
-        return Weighed(weights, tuple(notes), SparseRows.stack(frequent), np.concatenate(vetoes), incoming, restored)
+        return Weighed(weights, (), SparseRows.stack(frequent), np.concatenate(vetoes), incoming, restored)
 
 
 def _doubted_rows(blocks: list[Excess]) -> tuple[Array, list[SparseRows]]:

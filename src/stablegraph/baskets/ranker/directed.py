@@ -139,7 +139,7 @@ def directed_graph(steps: Steps, item_total: int) -> SparseRows:
     neighbours, covariances = zip(*run_on_threads("Counting steps", count, None, spans), strict=True)
     shared = SparseRows.stack(covariances), diagonal
     solved = run_on_threads("Finding what comes next", regress_block, shared, neighbours)
-    return transposed(SparseRows.stack([coefficients for coefficients, _ in solved]))
+    return transposed(SparseRows.stack(solved))
 
 
 def clear_campaigns(baskets: Baskets) -> Array:
