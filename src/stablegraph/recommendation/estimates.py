@@ -1,7 +1,7 @@
 """How much more than by chance each item goes with another, when most pairs have too few baskets to say.
 
 An item borrows from its finest category, and each category from the one above it. docs/methods/pages.md has the
-formulas and the reasons for the constants.
+method.
 """
 
 import numpy as np

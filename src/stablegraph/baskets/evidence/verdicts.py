@@ -54,8 +54,8 @@ def q_values_of(p_values: Array, test_count: int) -> Array:
 def on_scale_of_all(p_values: Array, test_count: int) -> Array:
     """Allows for a second test being one among few, where the first was one among `test_count`.
 
-    With p·few / test_count, the one correction for `test_count` tests is a correction for the few. Taking the larger of
-    that and the first p-value is Bogomolov and Heller's (2013) rule for a follow-up.
+    With p·few / test_count, the one correction for `test_count` tests is a correction for the few. Both tests read the
+    same baskets, so this is no independent confirmation. It can only take a pair off the list.
     """
     return np.where(p_values < 1, p_values * len(p_values) / test_count, 1)
 
