@@ -11,45 +11,67 @@ from processes import DATA
 
 import stablegraph as sg
 
-ROOT = Path(__file__).resolve().parents[1]
-WIDE, NARROW = 1200, 980
+IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
+WIDE = 980
+NARROW = 620
+SCALE = 1.25
 
 
-def pictures(shop, baskets):
-    """Each picture's name, subject, address and width, and the last element in it."""
-    senate = sg.bridge(DATA / "senate109" / "table.csv", DATA / "senate109" / "groups.csv", links=24)
-    yield "report-retail", shop, "#", WIDE, ".ring:nth-child(9)"
-    yield "report-retail-campaign", shop, "#node?id=21730&with=84406B", NARROW, "#profile"
-    yield "report-senate", senate, "#", NARROW, "#network"
-    yield "scorecard", sg.evaluate(baskets), "", NARROW, "#environments"
+def retail():
+    """The model of the tutorial."""
+    return sg.learn(
+        DATA / "online_retail.csv.gz",
+        basket="InvoiceNo",
+        item="StockCode",
+        env="InvoiceDate:month",
+        customer="CustomerID",
+        quantity="Quantity",
+        label="Description",
+        exclude=["POST", "DOT", "M", "C2"],
+    )
 
 
-def keep(content, name):
-    picture = Image.open(BytesIO(content)).convert("RGB")
-    target = ROOT / "docs" / "images" / f"{name}.png"
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(target, optimize=True)
-    print(target.name)
+def screenshot(browser, subject, last, address="", width=WIDE):
+    """The subject's report, down to the end of the element `last`."""
+    with TemporaryDirectory() as folder:
+        report = Path(folder) / "report.html"
+        sg.write_report(subject, report)
+        page = browser.new_page(viewport={"width": width, "height": 1000}, device_scale_factor=SCALE)
+        page.goto(report.as_uri() + address)
+        if address:
+            page.wait_for_selector("#views a")
+        box = page.locator(last).first.bounding_box()
+        clip = {"x": 0, "y": 0, "width": width, "height": box["y"] + box["height"] + 6}
+        return Image.open(BytesIO(page.screenshot(clip=clip, full_page=True)))
+
+
+def side_by_side(left, right):
+    """The right picture is cut to the height of the left."""
+    both = Image.new("RGB", (left.width + right.width, left.height), "white")
+    both.paste(left)
+    both.paste(right, (left.width, 0))
+    return both
+
+
+def keep(picture, name):
+    small = picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    small.save(IMAGES / f"{name}.png", optimize=True)
 
 
 def main():
-    columns = {"basket": "InvoiceNo", "item": "StockCode", "quantity": "Quantity", "label": "Description"}
-    fees = ["POST", "DOT", "M", "C2"]
-    baskets = sg.read_baskets(DATA / "online_retail.csv.gz", env="InvoiceDate:month", exclude=fees, **columns)
-    shop, figure = sg.learn(baskets), BytesIO()
+    shop = retail()
+    mood = sg.bridge(DATA / "mood" / "table.csv", DATA / "mood" / "groups.csv", within=True)
+    scorecard = sg.evaluate(DATA / "groceries.csv")
+    figure = BytesIO()
     shop.plot("22699").savefig(figure, dpi=130)
-    keep(figure.getvalue(), "plot-links")
-    with TemporaryDirectory() as folder, sync_playwright() as driver:
+    keep(Image.open(figure), "plot-links")
+    with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        for name, subject, address, width, last in pictures(shop, baskets):
-            report = Path(folder) / f"{name}.html"
-            sg.write_report(subject, report)
-            page = browser.new_page(viewport={"width": width, "height": 1000}, device_scale_factor=1.5)
-            page.goto(report.as_uri() + address)
-            if address:
-                page.wait_for_selector("#views a")
-            bottom = page.locator(last).bounding_box()
-            clip = {"x": 0, "y": 0, "width": width, "height": bottom["y"] + bottom["height"] + 6}
-            keep(page.screenshot(clip=clip, full_page=True), name)
+        overview = screenshot(browser, shop, "#surges", "#")
+        pair = screenshot(browser, shop, "#view table", "#node?id=22423&with=22699", NARROW)
+        keep(side_by_side(overview, pair), "report-retail")
+        keep(screenshot(browser, mood, "#network", "#"), "report-mood")
+        keep(screenshot(browser, scorecard, "#summary"), "scorecard")
 
 
 if __name__ == "__main__":
