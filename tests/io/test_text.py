@@ -43,7 +43,10 @@ FORMS = {
     "write.table": '"basket" "item"\n"1" 1 "crème"\n"2" 1 "green tea"\n"3" 2 "jam"\n',
     "aligned with spaces": 'basket  item\n     1  crème\n     1  "green tea" \n     2  jam\n',
     "padded with spaces": 'basket item \n1  crème\n1 "green tea" \n2  jam\n',
-    "empty cells after a line break": 'basket,item,to\n1,crème,"a\nb",,\n1,green tea,\n2,jam,\n',
+    "empty cells after a line break": 'basket,to,item\n1,"a\nb",crème,,\n1,,green tea\n2,,jam\n',
+    "a spare comma after an id": PLAIN.replace("tea", "tea,"),
+    "a spare tab": "basket\titem\tnote\n1\tcrème\t\n1\tgreen tea\ta\t\n2\tjam\t\n",
+    "spare commas at the top": "basket,item,n,\n1,crème,1,\n1,green tea,1,\n" + "2,jam,1\n" * 4,
     "a wrapped header cell": 'basket,item,"Unit\nprice"\r\n1,crème,2\r\n1,green tea,3\r\n2,jam,4\r\n',
     "title with a quoted word": 'Sales, "North" store\n' + PLAIN,
     "decimal commas": "basket;item;price\n1;crème;1,5\n1;green tea;2,5\n2;jam;3,5\n",
@@ -82,6 +85,21 @@ def test_a_broken_line_is_named_by_its_number(saved, broken):
 def test_a_cell_after_the_spare_separator_is_refused(saved):
     with pytest.raises(InputError, match="line 302: 3 cells"):
         read_baskets(saved("basket,item\n" + "1,a,\n" * 300 + "2,b,c\n"))
+
+
+@pytest.mark.parametrize("mark", ",;")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "basket,item,note\n1,jam,x\n1,tea, green,\n2,jam,y\n",
+        "basket,item,note,\n1,jam,x\n1,tea, green,\n2,jam,y\n",
+        "basket,item,note,\n1,jam,x,\n1,tea, green,,\n2,jam,y,\n",
+        "basket,item,\n1,jam\n1,tea, green\n2,jam\n",
+    ],
+)
+def test_a_stray_separator_does_not_pass_for_a_spare_one(saved, text, mark):
+    with pytest.raises(InputError, match=r"line 3: . cells .* needs quotes"):
+        read_baskets(saved(text.replace(",", mark)))
 
 
 def test_unquoted_decimal_commas_are_not_taken_for_row_names(saved):
@@ -167,7 +185,7 @@ def test_a_long_cell_is_read_up_to_the_limit(saved, monkeypatch):
         read_baskets(path)
 
 
-endings = st.sampled_from(["\n", "\r\n", "\r", "\n\n", ",\n", "\n,,,,\r\n"])
+endings = st.sampled_from(["\n", "\r\n", "\r", "\n\n", "\n,,,,\r\n"])
 texts = st.text('ab ,;"\r\né', max_size=6)
 
 
@@ -187,7 +205,8 @@ def cells(draw, stray):
 def test_every_line_is_read_or_the_file_is_refused(tmp_path_factory, data, title, stray, block):
     rows = data.draw(st.lists(st.tuples(cells(stray), cells(stray), endings), min_size=1, max_size=8))
     header = data.draw(st.sampled_from(["basket,item,note", '"basket","item","a\nnote"']))
-    body = "".join(f"{at},{item},{note}{end}" for at, ((item, _), (note, _), end) in enumerate(rows))
+    spare = data.draw(st.sampled_from(["", ","]))
+    body = "".join(f"{at},{item},{note}{spare}{end}" for at, ((item, _), (note, _), end) in enumerate(rows))
     path = tmp_path_factory.getbasetemp() / "written.csv"
     path.write_bytes(f"{title}\n{header}{data.draw(endings)}{body}".encode())
     try:

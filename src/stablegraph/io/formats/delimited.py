@@ -47,7 +47,7 @@ class DelimitedSource(Source):
         separator = "::" if self._separator == delimiter("::") else self._separator
         rows = file.first_rows(separator)
         self._first_rows = [row for stop, row in rows.items() if stop > self._lines_above]
-        widths = Counter(map(len, rows.values()))
+        widths = Counter(len(row) for row in self._first_rows if filled_width(row))
         self._usual_width = max(widths, key=widths.__getitem__, default=0)
         self._widths_of_records = len(self.header), self._usual_width
         titles = set(map(folded, ids))
@@ -261,10 +261,18 @@ class DelimitedSource(Source):
         return table, uneven
 
     def _seems_shifted(self, row: str, count: int) -> bool:
-        """A row that is longer than the others and lacks an id has its spare separator there, and not at its end."""
+        """Whether a row that is longer than the others may have its spare separator inside, as in `1,tea, green,`.
+
+        Its true last cell would then be empty, which an id is not. Only commas and semicolons stray in from text.
+        """
+        named = filled_width(self.header)
+        # Excel may end the header and the first rows in spare separators, and leave them off the later rows.
+        first = min(map(len, [self.header, *self._first_rows[:2]]))
+        if count <= max(named, self._usual_width, first):
+            return False
         cells = row.split(self._separator)
-        longest = max(filled_width(self.header), self._usual_width)
-        return count > longest and any(_is_blank(cells[at]) for at in self._ids)
+        ends_in_id = named - 1 in self._ids and (len(self.header) == named or _is_blank(cells[-1]))
+        return any(_is_blank(cells[at]) for at in self._ids) or (self._separator in ",;" and not ends_in_id)
 
     def _padded(self, uneven: list[Any], start: int, block: bytes) -> Iterator[tuple[int, str]]:
         """The place of each row that differs from the header only by empty last cells, and the row at full width."""
