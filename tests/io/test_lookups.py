@@ -65,6 +65,7 @@ def test_only_files_of_lines_are_environments_or_queries(files):
         ({"orders": ORDERS, "products": PRODUCTS}, r"products\.csv has no column 'basket'.*an option names"),
         ({"orders": ORDERS.rename(columns={"basket": "id"})}, r"orders\.csv has no column 'basket'.*look-up"),
         ({"orders": ORDERS.assign(basket=ORDERS.basket * 1.0)}, r"No line has an id that occurs in .*orders\.csv"),
+        ({"orders": ORDERS.assign(who="4.00638E+12")}, "'who' .*(rounded|lost their last digits)"),
         ({"orders": ORDERS[:0]}, "No line has an id"),
         ({"orders": ORDERS, "products": PRODUCTS.assign(who="x")}, "'who' of `customer` is in .*orders.*products"),
     ],

@@ -80,3 +80,24 @@ def test_a_column_of_records_stops_nothing():
         {"basket": [1, 1, 2, 2], "item": list("abab"), "customer": [{"id": 1}] * 4, "store": [[1]] * 4}
     )
     assert len(sg.read_baskets(lines)) == 2
+
+
+@pytest.mark.parametrize("names", [("lines", "orders"), ("orders", "lines")])
+def test_a_place_in_a_table_of_orders_is_allowed_for(tmp_path, names):
+    lines = ranges()
+    lines.drop(columns="Store ID").assign(country=lines["item"] % 3).to_csv(tmp_path / "lines.csv", index=False)
+    lines.drop(columns="item").drop_duplicates().to_csv(tmp_path / "orders.csv", index=False)
+    graph = sg.learn([tmp_path / f"{name}.csv" for name in names])
+    assert pairs(graph.links(fdr=0.05)) == {("0", "1")}
+    assert "3 values of 'Store ID'" in str(graph.account)
+
+
+def test_people_come_from_the_orders_that_have_them_and_no_place_from_the_products(tmp_path):
+    pd.DataFrame({"basket": [1, 2, 3, 4, 5], "item": list("aabba")}).to_csv(tmp_path / "lines.csv", index=False)
+    pd.DataFrame({"item": ["a", "b"], "name": "x", "shop": ["p", "q"]}).to_csv(tmp_path / "products.csv", index=False)
+    orders = pd.DataFrame({"basket": [1, 2, 3, 4, 5], "day": "2024-01-01", "user": list("uvuvu"), "region": [[1]] * 5})
+    orders[:4].to_parquet(tmp_path / "new.parquet", index=False)
+    orders[4:].drop(columns="user").to_parquet(tmp_path / "old.parquet", index=False)
+    baskets = sg.read_baskets(sorted(tmp_path.iterdir()), time="day", label="name")
+    assert baskets.person_of.tolist() == [0, 1, 0, 1, -1]
+    assert baskets.place_of is None

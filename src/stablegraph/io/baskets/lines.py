@@ -15,7 +15,7 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError, counted, listing
 from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.baskets.restarts import Recurrence
-from stablegraph.io.baskets.unnamed import WORDS, unnamed_columns
+from stablegraph.io.baskets.unnamed import WORDS, encode_unnamed, unnamed_columns
 from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, constant, encode, from_codes, select, unify
 from stablegraph.io.cells.ids import encode_ids
 from stablegraph.io.cells.numbers import MISSING_NUMBER, MISSING_TEXT, PLACEHOLDERS
@@ -224,8 +224,8 @@ class KeyColumns:
         for keyword, column in options.details.items():
             if keyword not in self.supplied or source.has(column) or self._is_constant(column):
                 self._details[keyword] = self._origin(source, column, keyword)
-        titles = [title for title, uses in Counter(source.header).items() if uses == 1]
-        self.unnamed = unnamed_columns([*self._folders, *titles], options)
+        found = unnamed_columns([*self._folders, *source.unique_titles], options)
+        self.unnamed = {role: column for role, column in found.items() if role not in self.supplied}
         for role, column in self.unnamed.items():
             self._details[role] = self._origin(source, column, role)
         origins = dict.fromkeys((*self._basket, *self._details.values()))
@@ -241,9 +241,7 @@ class KeyColumns:
     def _encoded(self, at: int, cells: Any) -> DictionaryArray:
         if at in self._id_titles:
             return encode_ids(cells, self._id_titles[at])
-        if pa.types.is_nested(cells.type) and any(self._details[role] == at for role in self.unnamed):
-            return constant("", len(cells))  # a record about the customer is no id, and nobody asked for it
-        return encode(cells)
+        return encode_unnamed(cells) if any(self._details[role] == at for role in self.unnamed) else encode(cells)
 
     def of(self, columns: Sequence[Any], length: int) -> Lines:
         """The details of each row and its basket, if that has a column, from the columns at `positions`."""

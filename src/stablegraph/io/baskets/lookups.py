@@ -1,7 +1,7 @@
 """Orders split over tables, as databases keep them: the lines, and look-up tables of orders and of products."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,11 +12,13 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError, holding_warnings, listing
 from stablegraph.io.baskets.lines import CountedLines, composite_key, count_labels
 from stablegraph.io.baskets.options import BasketOptions
-from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, constant, from_codes, select, unify
+from stablegraph.io.baskets.unnamed import WORDS, encode_unnamed, unnamed_columns
+from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, constant, encode, from_codes, select, unify
+from stablegraph.io.cells.ids import encode_ids
 from stablegraph.io.cells.text import positions_in, text_array
 from stablegraph.io.environments import PER_FILE
 from stablegraph.io.formats.inputs import file_names, input_name, list_files, load, partition_values, stem, with_header
-from stablegraph.io.formats.source import Header, Source, read_text
+from stablegraph.io.formats.source import Header, Source, folded
 from stablegraph.io.formats.streams import File, is_pipe
 
 
@@ -25,6 +27,7 @@ class Lookup(NamedTuple):
     on: str  # "basket" or "item"
     keys: Any  # Arrow text, distinct
     columns: dict[str, DictionaryArray]  # by keyword: a value for each key, and then an empty one
+    unnamed: dict[str, str]  # the titles of those that no option names, by role
 
 
 class SortedFiles(NamedTuple):
@@ -42,16 +45,25 @@ class _OpenFile(NamedTuple):
     def has(self, column: str) -> bool:
         return self.source.has(column) or Header("", self.folders).has(column)
 
-    def read(self, columns: Sequence[str]) -> list[DictionaryArray]:
-        own = [column for column in columns if self.source.has(column)]
+    @property
+    def titles(self) -> list[str]:
+        return [*self.folders, *self.source.unique_titles]
+
+    def read(self, columns: Sequence[str], ids: Collection[str], unnamed: Collection[str]) -> list[DictionaryArray]:
+        """An unnamed column is empty if this file lacks it."""
+        own = [column for column in dict.fromkeys(columns) if self.source.has(column)]
+
+        def encoded(column: str, cells: Any) -> DictionaryArray:
+            if column in ids:
+                return encode_ids(cells, column)
+            return encode_unnamed(cells) if column in unnamed else encode(cells)
+
         positions = [self.source.position(column, "an option") for column in own]
-        distinct = list(dict.fromkeys(positions))
-        cells = read_text(self.source, distinct)
-        read = {column: cells[distinct.index(position)] for column, position in zip(own, positions, strict=True)}
-        for column in set(columns).difference(own):
-            text = list(self.folders.values())[Header("", self.folders).position(column, "an option")]
-            read[column] = constant(text, len(cells[0]))
-        return [read[column] for column in columns]
+        batches = self.source.scan(positions, lambda cells, _: list(map(encoded, own, cells))) if own else []
+        read = {column: unify([batch[at] for batch in batches]) for at, column in enumerate(own)}
+        length = sum(len(batch[0]) for batch in batches)
+        by_title = {folded(title): text for title, text in self.folders.items()}
+        return [read[name] if name in read else constant(by_title.get(folded(name), ""), length) for name in columns]
 
 
 def sort_files(source: Any, options: BasketOptions) -> SortedFiles:
@@ -59,9 +71,11 @@ def sort_files(source: Any, options: BasketOptions) -> SortedFiles:
     files = list_files(source)
     lookups: list[Lookup] = []
     if len(files) > 1 and options.layout == "lines" and not options.names and not any(map(is_pipe, files)):
-        first = _open(files[0], options)
-        if not all(map(first.has, [*options.basket, options.item, *_lookup_columns(options).values()])):
-            files, lookups = _split([first, *(_open(file, options) for file in files[1:])], options)
+        # Opening each of a table's thousands of parts would be slow.
+        ends = [_open(file, options) for file in (files[0], files[-1])]
+        columns = [*options.basket, options.item, *_lookup_columns(options).values()]
+        if not all(end.has(column) for end in ends for column in columns):
+            files, lookups = _split([ends[0], *(_open(file, options) for file in files[1:-1]), ends[1]], options)
     names = file_names(files) if len(files) > 1 or options.files_matter else [""]
     return SortedFiles(list(zip(files, names, strict=True)), lookups)
 
@@ -91,12 +105,14 @@ def _split(tables: Sequence[_OpenFile], options: BasketOptions) -> tuple[list[Fi
         for keyword, column in _lookup_columns(options).items()
         if not all(table.has(column) for table in lines)
     }
+    unnamed = _unnamed_in_orders(lines, [table for table in tables if held[table.file] == ["basket"]], options)
     alike: dict[tuple[str, tuple[str, ...]], list[_OpenFile]] = {}
     for table in tables:
         if len(held[table.file]) == 2:
             continue
         supplied = tuple(keyword for keyword, column in needed.items() if table.has(column))
-        if not supplied or not held[table.file]:
+        has_unnamed = held[table.file] == ["basket"] and any(map(table.has, unnamed.values()))
+        if not (supplied or has_unnamed) or not held[table.file]:
             raise _neither_lines_nor_lookup(
                 table,
                 options,
@@ -104,14 +120,24 @@ def _split(tables: Sequence[_OpenFile], options: BasketOptions) -> tuple[list[Fi
                 "names and the lines lack.",
             )
         alike.setdefault((held[table.file][0], supplied), []).append(table)
-    lookups = [
-        _lookup(parts, on, keys[on], {keyword: needed[keyword] for keyword in supplied}, options)
-        for (on, supplied), parts in alike.items()
-    ]
+    lookups = []
+    for (on, supplied), parts in alike.items():
+        columns = {keyword: needed[keyword] for keyword in supplied}
+        if on == "basket":
+            columns |= {role: title for role, title in unnamed.items() if any(part.has(title) for part in parts)}
+        lookups.append(_lookup(parts, on, keys[on], columns, options))
     for keyword, column in needed.items():
         if len(suppliers := [lookup.name for lookup in lookups if keyword in lookup.columns]) > 1:
             raise InputError(f"The column '{column}' of `{keyword}` is in {listing(suppliers)}. Keep it in one.")
     return [table.file for table in lines], lookups
+
+
+def _unnamed_in_orders(
+    lines: Sequence[_OpenFile], orders: Sequence[_OpenFile], options: BasketOptions
+) -> dict[str, str]:
+    """The unnamed columns to take from the tables of orders. A product's country or shop is not its basket's."""
+    found = unnamed_columns([title for table in (*lines, *orders) for title in table.titles], options)
+    return {role: title for role, title in found.items() if not all(table.has(title) for table in lines)}
 
 
 def _neither_lines_nor_lookup(table: _OpenFile, options: BasketOptions, cause: str) -> InputError:
@@ -124,7 +150,9 @@ def _lookup(
     parts: Sequence[_OpenFile], on: str, key_columns: Sequence[str], supplied: dict[str, str], options: BasketOptions
 ) -> Lookup:
     """One table from files that supply the same columns, such as the orders of each month."""
-    read = [part.read([*key_columns, *supplied.values()]) for part in parts]
+    unnamed = {role: title for role, title in supplied.items() if role in WORDS}
+    ids = [*key_columns, *filter(None, [supplied.get("customer")])]
+    read = [part.read([*key_columns, *supplied.values()], ids, unnamed.values()) for part in parts]
     columns = [unify(column) for column in zip(*read, strict=True)]
     keys = unify([composite_key(columns[: len(key_columns)])])
     rows = np.flatnonzero(~among(keys, [""]))
@@ -141,7 +169,7 @@ def _lookup(
         )
     values = [unify([select(column, rows), constant("", 1)]) for column in columns[len(key_columns) :]]
     name = input_name(parts[0].file) + (f" and {len(parts) - 1:,} more" if len(parts) > 1 else "")
-    return Lookup(name, on, select(keys, rows).dictionary_decode(), dict(zip(supplied, values, strict=True)))
+    return Lookup(name, on, select(keys, rows).dictionary_decode(), dict(zip(supplied, values, strict=True)), unnamed)
 
 
 def supplied_keywords(lookups: Sequence[Lookup]) -> set[str]:
@@ -182,6 +210,7 @@ def _join(batch: CountedLines, lookup: Lookup, row_of_value: Array) -> CountedLi
     found = int(np.count_nonzero(bought & (rows < len(lookup.keys))))
     return lines | columns, replace(
         counts,
+        unnamed=counts.unnamed | {(role, title) for role, title in lookup.unnamed.items() if role in lacking},
         matched=counts.matched + Counter({lookup.name: found}),
         unmatched=counts.unmatched + Counter({lookup.name: int(bought.sum()) - found}),
     )

@@ -8,13 +8,15 @@ would remove true links.
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from stablegraph.data.arrays import Array
 from stablegraph.data.errors import counted, listing
 from stablegraph.io.baskets.options import BasketOptions
+from stablegraph.io.cells.dictionary import DictionaryArray, constant, encode
 from stablegraph.io.formats.source import folded
 
 # Of several such columns, the first word's is taken. So the finer come first, as they lie inside the coarser.
@@ -42,6 +44,11 @@ def unnamed_columns(titles: Iterable[str], options: BasketOptions) -> dict[str, 
         if option is None and (name := next(filter(by_letters.__contains__, names), None)):
             found[role] = by_letters[name]
     return found
+
+
+def encode_unnamed(cells: Any) -> DictionaryArray:
+    """A record about the customer is no id. Nobody asked for it, so it is read as empty and stops nothing."""
+    return constant("", len(cells)) if pa.types.is_nested(cells.type) else encode(cells)
 
 
 class Allowance(NamedTuple):

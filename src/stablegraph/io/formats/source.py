@@ -78,6 +78,10 @@ class Header:
         for at, title in enumerate(self.header):
             self._positions_by_name.setdefault(folded(title), []).append(at)
 
+    @property
+    def unique_titles(self) -> list[str]:
+        return [title for title, uses in Counter(self.header).items() if uses == 1]
+
     def has(self, name: str) -> bool:
         return folded(name) in self._positions_by_name
 
