@@ -1,8 +1,8 @@
 import subprocess
 import sys
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -200,3 +200,15 @@ def test_files_on_different_drives_have_names(monkeypatch):
     monkeypatch.setattr(inputs, "PurePath", PureWindowsPath)
     assert inputs.file_names(["C:/in/sales.csv", "D:/in/sales.csv"]) == ["C:/in/sales.csv", "D:/in/sales.csv"]
     assert inputs.file_names(["C:/in/a/sales.csv", "C:/in/b/sales.csv"]) == ["a/sales.csv", "b/sales.csv"]
+
+
+@pytest.mark.parametrize("suffix", ["xls", "ods"])
+def test_other_workbooks_give_their_errors_and_merged_ranges(suffix):
+    """LibreOffice saved these. Below a title, the first order's number and store are merged over its two lines."""
+    path = Path(__file__).parent / f"workbooks/orders.{suffix}"
+    baskets = read_baskets(path, env="store", time="day")
+    assert contents(baskets) == [("north", ["007", "crème"]), ("south", ["jam"]), ("south", ["jam"])]
+    assert set(baskets.times) == {datetime(2024, 1, 31, tzinfo=UTC).timestamp()}
+    assert read_baskets(path, quantity="units").account.counts["set aside: no quantity"] == 1
+    with pytest.raises(InputError, match="'#DIV/0!' in the column 'ratio'"):
+        read_baskets(path, quantity="ratio")

@@ -6,7 +6,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import IO, Any
 from xml.etree import ElementTree
 
-from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, PasswordError, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    MergedCellsNotSupported,
+    PasswordError,
+    SheetVisibleEnum,
+)
 
 from stablegraph.data.errors import InputError, listing
 from stablegraph.data.vocabulary import object_text
@@ -15,15 +22,13 @@ from stablegraph.io.formats.source import HEADER_SEARCH_ROWS, Result, Row, Sourc
 from stablegraph.io.formats.streams import Opener
 
 _MOST_CELLS = 100_000_000  # calamine's own limit
-_ERROR_CELL = re.compile(
-    rb"""<(?:\w+:)?c\s(?=[^>]*\bt=["']e["'])[^>]*\br=["'](\w+)[^>]*(?<!/)>(.*?)</(?:\w+:)?c>""", re.S
-)
 _FORMULA_CELL = re.compile(
     rb"""<(?:\w+:)?c\s(?=[^>]*\br=["'](?P<place>\w+))(?P<attributes>[^>]*+)>"""
     rb"""\s*<(?:\w+:)?f\b[^>]*+>(?:[^<]*+</(?:\w+:)?f>)?"""
     rb"""\s*(?:<(?:\w+:)?v\b[^>/]*>(?P<value>[^<]*))?"""
 )
 _NO_RESULT = "#NOT CALCULATED"  # stands in its cell, which is refused only if it is used
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _Range = tuple[tuple[int, int], tuple[int, int]]
 
 
@@ -32,8 +37,8 @@ def sheet_rows(name: str, opener: Opener, sheet: str | None, companion: str | No
     try:
         # By way of the open file, so that calamine goes by its contents and not by its suffix.
         with opener() as file, CalamineWorkbook.from_filelike(file) as book:
-            cells, merged = _sheet(book, _chosen_sheet(book, name, sheet, companion))
-            unread = _cells_without_value(file, cells.name)
+            cells, merged = _sheet(book, file, _chosen_sheet(book, name, sheet, companion))
+            unread = _formulas_without_result(file, cells.name)
     except CalamineError as fault:
         if isinstance(fault, PasswordError):
             raise InputError(f"{name} has a password. Save it without.") from fault
@@ -48,8 +53,8 @@ def sheet_rows(name: str, opener: Opener, sheet: str | None, companion: str | No
     margin = [""] * cells.start[1]
     rows: list[Row] = []
     try:
-        for values in cells.iter_rows():
-            rows.append([] if values.count("") == len(values) else [*margin, *map(object_text, values)])
+        for values in cells.iter_rows(preserve_errors=True):
+            rows.append([] if values.count("") == len(values) else [*margin, *map(_cell_text, values)])
     except BaseException as fault:
         # A panic in calamine is no Exception, and its class can't be imported.
         if not isinstance(fault, OverflowError) and type(fault).__module__ != "pyo3_runtime":
@@ -63,17 +68,43 @@ def sheet_rows(name: str, opener: Opener, sheet: str | None, companion: str | No
     return rows
 
 
-def _sheet(book: CalamineWorkbook, name: str) -> tuple[Any, list[_Range]]:
+def _cell_text(value: object) -> str:
+    """An error such as #DIV/0! stays a word, as it does in CSV."""
+    return value.value if isinstance(value, CellError) else object_text(value)
+
+
+def _sheet(book: CalamineWorkbook, file: IO[bytes], name: str) -> tuple[Any, list[_Range]]:
     """Its cells, and its merged ranges."""
     try:
         cells = book.get_sheet_by_name(name, load_merged_cells=True)
-    except MergedCellsNotSupported:  # as in .ods
-        return book.get_sheet_by_name(name, load_merged_cells=False), []
+    except MergedCellsNotSupported:
+        return book.get_sheet_by_name(name, load_merged_cells=False), list(_merged_in_ods(file, name))
     return cells, cells.merged_cell_ranges
 
 
-def _cells_without_value(file: IO[bytes], sheet: str) -> dict[str, str]:
-    """Errors such as #DIV/0!, and formulas that were never calculated. Only .xlsx and .xlsm are searched."""
+def _merged_in_ods(file: IO[bytes], sheet: str) -> Iterator[_Range]:
+    """Calamine doesn't give them. A run of equal rows or cells is stored once, with its length."""
+    xml = zipfile.ZipFile(file).read("content.xml")
+    if b"-spanned" not in xml:
+        return
+
+    def number(tag: ElementTree.Element, what: str) -> int:
+        return int(tag.get(f"{_ODS}number-{what}", 1))
+
+    table = next(tag for tag in ElementTree.fromstring(xml).iter(f"{_ODS}table") if tag.get(f"{_ODS}name") == sheet)
+    top = 0
+    for row in table.iter(f"{_ODS}table-row"):
+        left = 0
+        for cell in row:
+            last = top + number(cell, "rows-spanned") - 1, left + number(cell, "columns-spanned") - 1
+            if last != (top, left):
+                yield (top, left), last
+            left += number(cell, "columns-repeated")
+        top += number(row, "rows-repeated")
+
+
+def _formulas_without_result(file: IO[bytes], sheet: str) -> dict[str, str]:
+    """The text that stands for each, by its cell. Only .xlsx and .xlsm are searched."""
     if not zipfile.is_zipfile(file) or "xl/workbook.xml" not in (archive := zipfile.ZipFile(file)).namelist():
         return {}
     book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
@@ -84,11 +115,8 @@ def _cells_without_value(file: IO[bytes], sheet: str) -> dict[str, str]:
         next(part.attrib["Target"] for part in parts if part.get("Id") == link).removeprefix("/").removeprefix("xl/")
     )
     xml = archive.read(next(part for part in archive.namelist() if part.lower() == f"xl/{target}".lower()))
-    found = _ERROR_CELL.findall(xml) if b'"e"' in xml or b"'e'" in xml else []
-    texts = {place: re.search(rb"v>(#[^<]*)<", inside) for place, inside in found}
-    errors = {place.decode(): text[1].decode() for place, text in texts.items() if text}
     is_stale = any(tag.get("fullCalcOnLoad") in ("1", "true") for tag in book.iterfind("{*}calcPr"))
-    return errors | {place: f"{_NO_RESULT} {place}" for place in _uncalculated(xml, is_stale)}
+    return {place: f"{_NO_RESULT} {place}" for place in _uncalculated(xml, is_stale)}
 
 
 def _uncalculated(xml: bytes, is_stale: bool) -> list[str]:
