@@ -85,8 +85,8 @@ def test_numbers_that_belong_to_items_are_not():
 
 
 @pytest.mark.parametrize("text", ["basket,tea,jam,ham\n" + "7,1,0,0\n" * 9, "tea;jam;ham\n" + "True;False;False\n" * 9])
-def test_a_table_of_zeros_and_ones_read_as_lists_is_pointed_out(saved, text):
-    with pytest.warns(sg.InputWarning, match="`layout='wide'`"):
+def test_a_table_of_zeros_and_ones_read_as_lists_is_refused(saved, text):
+    with pytest.raises(sg.InputError, match="`layout='wide'`"):
         sets(saved(text), layout="list")
 
 

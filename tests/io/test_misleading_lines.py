@@ -37,22 +37,36 @@ def test_an_environment_for_each_day_keeps_receipts_apart():
 
 
 @pytest.mark.parametrize(("restart", "span"), [("W", "week"), ("M", "month")])
-def test_numbers_that_restart_less_often_get_a_warning(restart, span):
-    with pytest.warns(InputWarning, match=f"come back each {span} of 'day'"):
+def test_numbers_that_restart_less_often_are_refused_too(restart, span):
+    with pytest.raises(InputError, match=f"restart each {span} of 'day'"):
         read_baskets(till(restart), time="day")
+    assert len(read_baskets(till(restart), basket=["basket", "day"], time="day")) == len(till()) / 3
 
 
-def test_numbers_that_restart_with_no_date_named_get_a_warning():
-    with pytest.warns(InputWarning, match="come round again"):
+def test_numbers_that_come_round_are_refused_while_a_column_of_dates_could_tell():
+    with pytest.raises(InputError, match=r"come round again.*`time='day'`"):
         read_baskets(till())
+    for lines, options in ((till(), {"only_named": True}), (till().drop(columns="day"), {})):
+        with pytest.warns(InputWarning, match="come round again"):
+            read_baskets(lines, **options)
 
 
-def test_numbers_that_restart_in_each_file_get_a_warning_and_the_remedies_work(tmp_path):
+@pytest.mark.parametrize(("column", "options"), [("store", {}), ("member", {}), ("who", {"customer": "who"})])
+def test_numbers_that_come_round_with_other_places_or_people_are_refused(column, options):
+    lines = till().rename(columns={"day": column})
+    with pytest.raises(InputError, match=f"other values of '{column}'"):
+        read_baskets(lines, **options)
+    assert len(read_baskets(lines, basket=["basket", column], **options)) == len(lines) / 3
+
+
+def test_numbers_that_restart_in_each_file_are_refused_and_the_remedies_work(tmp_path):
     lines = till("M")
     for month, part in lines.groupby(lines.day.str[:7]):
         part.to_csv(tmp_path / f"{month}.csv", index=False)
+    with pytest.raises(InputError, match=r"restart in each file.*@file"):
+        read_baskets(tmp_path)
     with pytest.warns(InputWarning, match=r"restart in each file.*@file"):
-        assert len(read_baskets(tmp_path)) == lines.basket.nunique()
+        assert len(read_baskets(tmp_path, only_named=True)) == lines.basket.nunique()
     for remedy in ({"basket": ["basket", "@file"]}, {"env": "@file"}, {"env": "day:month"}):
         assert len(read_baskets(tmp_path, **remedy)) == len(lines) / 3
 

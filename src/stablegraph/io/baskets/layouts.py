@@ -60,7 +60,7 @@ def read_lines(part: Any, options: BasketOptions, name: str, supplied: Collectio
 
 def _with_findings(batches: list[CountedLines], keys: KeyColumns, file_name: str) -> list[CountedLines]:
     """The first batch carries what the whole file shows."""
-    recurrence = within_file(file_name, [lines for lines, _ in batches])
+    recurrence = within_file(file_name, [lines for lines, _ in batches], keys.unread_dates)
     unnamed = frozenset(keys.unnamed.items())
     return [
         (lines, replace(counts, recurrence=recurrence, unnamed=unnamed)) for lines, counts in batches[:1]

@@ -15,7 +15,7 @@ from stablegraph.data.arrays import Array
 from stablegraph.data.errors import InputError, counted, listing
 from stablegraph.io.baskets.options import BasketOptions
 from stablegraph.io.baskets.restarts import Recurrence
-from stablegraph.io.baskets.unnamed import WORDS, encode_unnamed, unnamed_columns
+from stablegraph.io.baskets.unnamed import WORDS, encode_unnamed, unnamed_columns, unread_dates
 from stablegraph.io.cells.dictionary import DictionaryArray, among, codes, constant, encode, from_codes, select, unify
 from stablegraph.io.cells.ids import encode_ids
 from stablegraph.io.cells.numbers import MISSING_NUMBER, MISSING_TEXT, PLACEHOLDERS
@@ -206,6 +206,7 @@ class KeyColumns:
         self._details: dict[str, _Origin] = {"env": ONLY_ENVIRONMENT} if options.env is None else {}
         self._folders = list(constants)
         self.unnamed: dict[str, str] = {}
+        self.unread_dates = frozenset[str]()
         self.positions: list[int] = []
         self._id_titles: dict[_Origin, str] = {}  # of the basket's and the customer's columns
 
@@ -224,7 +225,9 @@ class KeyColumns:
         for keyword, column in options.details.items():
             if keyword not in self.supplied or source.has(column) or self._is_constant(column):
                 self._details[keyword] = self._origin(source, column, keyword)
-        found = unnamed_columns([*self._folders, *source.unique_titles], options)
+        titles = [*self._folders, *source.unique_titles]
+        self.unread_dates = unread_dates(titles, options)
+        found = unnamed_columns(titles, options)
         self.unnamed = {role: column for role, column in found.items() if role not in self.supplied}
         for role, column in self.unnamed.items():
             self._details[role] = self._origin(source, column, role)

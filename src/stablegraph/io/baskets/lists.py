@@ -144,13 +144,13 @@ def _checked_for_other_text(lists: Iterator[_List], name: str) -> Iterator[_List
     return chain(head, lists)
 
 
-def _warn_if_wide(lists: Sequence[_List], name: str) -> None:
+def _refuse_if_wide(lists: Sequence[_List], name: str) -> None:
     cells = [item.strip().lower() for row in lists for item in row.items]
     marks = Counter(cell for cell in cells if cell in _WIDE_CELLS)
     # A list holds an item once, so the items 0 and 1 can't be more frequent than the rows.
     if 2 * marks.total() > len(cells) and max(marks.values()) > len(lists):
-        warn(
-            f"{name} is mostly {listing(sorted(marks), 4)}, which were read as items. "
+        raise InputError(
+            f"{name} is mostly {listing(sorted(marks), 4)}, which would be read as items. "
             "If it has a column for each item, use `layout='wide'`."
         )
 
@@ -158,8 +158,8 @@ def _warn_if_wide(lists: Sequence[_List], name: str) -> None:
 def _encoded(lists: Iterator[_List], keys: KeyColumns, name: str) -> list[CountedLines]:
     batches: list[CountedLines] = []
     while batch := list(islice(lists, _ROWS_PER_BATCH)):
-        if not batches:
-            _warn_if_wide(batch[:HEADER_SEARCH_ROWS], name)
+        if not batches and not keys.options.ordered:  # steps may repeat
+            _refuse_if_wide(batch[:HEADER_SEARCH_ROWS], name)
         numbers, key_cells, items = zip(*batch, strict=True)
         columns = [text_array(column) for column in zip(*key_cells, strict=True)]
         item = encode_ids(text_array(list(chain.from_iterable(items))), keys.options.item)

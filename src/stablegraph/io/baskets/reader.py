@@ -154,7 +154,7 @@ def read_queries(source: Any, **columns: Any) -> Baskets:
     )
     counts = LineCounts.total([read, built])
     refuse_if_empty(counts, options)
-    check_ids(counts, options)
+    check_ids(counts, len(baskets), options)
     for reason in ("no item", "no basket", "no environment", "no quantity"):
         if count := counts.set_aside[reason]:
             warn(f"Lines with {reason} were set aside: {count:,}.")

@@ -39,6 +39,7 @@ class Recurrence:
     shared: Counter[str] = field(default_factory=Counter)  # by span: the ids that two periods share, over all pairs
     openings: tuple[_Opening, ...] = ()  # a file's name, and its lowest ids, each with its environment
     in_rounds: bool = False  # whether the same ids pass by again and again, in the same order
+    unread_dates: frozenset[str] = frozenset()  # the titles of columns of dates, where no option names one
 
     def __add__(self, other: "Recurrence") -> "Recurrence":
         return Recurrence(
@@ -46,6 +47,7 @@ class Recurrence:
             self.shared + other.shared,
             self.openings + other.openings,
             self.in_rounds or other.in_rounds,
+            self.unread_dates | other.unread_dates,
         )
 
 
@@ -75,11 +77,12 @@ def over_dates(key: Array, basket: Array, day: Array, bought: Array) -> Recurren
     return recurrence
 
 
-def within_file(name: str, batches: Sequence[dict[str, DictionaryArray]]) -> Recurrence:
+def within_file(name: str, batches: Sequence[dict[str, DictionaryArray]], unread_dates: frozenset[str]) -> Recurrence:
     """From the batches of one file or frame. It has a `name` if it is one of several files."""
     keyed = [(lines["basket"], lines.get("env")) for lines in batches if len(lines["basket"])]
     openings = ((name, _lowest(_opening(*batch) for batch in keyed)),) if name else ()
-    return Recurrence(openings=openings, in_rounds=any(_in_rounds(*batch) for batch in keyed[:1]))
+    in_rounds = any(_in_rounds(*batch) for batch in keyed[:1])
+    return Recurrence(openings=openings, in_rounds=in_rounds, unread_dates=unread_dates)
 
 
 def _opening(ids: DictionaryArray, places: DictionaryArray | None) -> set[tuple[str, str]]:
@@ -129,15 +132,12 @@ def _overlap(shared: int, sizes: Collection[int]) -> float:
     return shared / sum(larger_sets * size for larger_sets, size in enumerate(falling))
 
 
-def _restarting_span(recurrence: Recurrence) -> tuple[str, float]:
-    """The shortest span after which the ids seem to start again, if any, and their overlap."""
+def _overlaps(recurrence: Recurrence) -> dict[str, float]:
+    """By span, shortest first, for those after which the ids could start again."""
     sizes = {span: [n for (own, _), n in recurrence.ids_in_period.items() if own == span] for span in _SPANS}
-    for span in _SPANS:
-        overlap = _overlap(recurrence.shared[span], sizes[span])
-        # A month's counter gives an id to one of its days. A shopper, who is also there each month, comes on several.
-        if overlap >= _SUSPECT if span == "day" else overlap >= _PLAIN and sum(sizes[span]) >= 0.95 * sum(sizes["day"]):
-            return span, overlap
-    return "", 0
+    # A month's counter gives an id to one of its days. A shopper, who is also there each month, comes on several.
+    spans = [span for span in _SPANS if sum(sizes[span]) >= 0.95 * sum(sizes["day"])]
+    return {span: _overlap(recurrence.shared[span], sizes[span]) for span in spans}
 
 
 def _files_alike(recurrence: Recurrence) -> list[str]:
@@ -151,29 +151,45 @@ def _files_alike(recurrence: Recurrence) -> list[str]:
     return sorted(by_file) if alike else []
 
 
-def check_restarts(recurrence: Recurrence, basket: Sequence[str], dates: str | None) -> None:
-    """Refuse ids that plainly restart each day, and warn where they may restart. `dates` is the column of days."""
+def check_restarts(recurrence: Recurrence, basket: Sequence[str], dates: str | None, differing: Sequence[str]) -> None:
+    """Refuse ids that plainly restart, and warn where they may.
+
+    `dates` is the column of days, and `differing` are those of places and people in which many baskets' lines differ.
+    """
     ids = f"ids in {listing(basket)}"
     keep = " ".join(f"`basket='{column}'`" for column in basket)
-    span, overlap = _restarting_span(recurrence)
-    if span == "day" and overlap >= _PLAIN:
+    overlaps = _overlaps(recurrence)
+    if span := next((span for span, overlap in overlaps.items() if overlap >= _PLAIN), None):
         raise InputError(
-            f"The {ids} restart each day of '{dates}', so the receipts of different days would be merged. Name the "
+            f"The {ids} restart each {span} of '{dates}', so the receipts of different days would be merged. Name the "
             f"day as part of the id: {keep} `basket='{dates}'`, or a column with the day alone if a receipt's lines "
             "differ in time. If each id is one person's history, name its column with `customer` too."
         )
-    if span:
+    if overlaps["day"] >= _SUSPECT:
         warn(
-            f"The same {ids} come back each {span} of '{dates}', and each was read as one basket. If the numbers "
+            f"The same {ids} come back on many days of '{dates}', and each was read as one basket. If the numbers "
             f"restart, name the date as part of the id: {keep} `basket='{dates}'`."
         )
     elif files := _files_alike(recurrence):
-        warn(
-            f"The same {ids} occur in the files {listing(files, 3)}, and each was read as one basket. If the numbers "
-            f"restart in each file, give {keep} `basket='@file'`, or `env='@file'`."
-        )
+        sign = f"The same {ids} occur in the files {listing(files, 3)}"
+        remedy = f"If the numbers restart in each file, give {keep} `basket='@file'`, or `env='@file'`."
+        _refuse_or_warn(sign, remedy, differing, recurrence.unread_dates)
     elif recurrence.in_rounds:
-        warn(
-            f"The same {ids} come round again and again, and each was read as one basket. If the numbers restart, "
-            "repeat `basket` to add the column of the day or the till."
+        sign = f"The same {ids} come round again and again"
+        remedy = "If the numbers restart, repeat `basket` to add the column of the day, store or till."
+        _refuse_or_warn(sign, remedy, differing, recurrence.unread_dates)
+
+
+def _refuse_or_warn(sign: str, remedy: str, differing: Sequence[str], unread_dates: Collection[str]) -> None:
+    """A table that is split or sorted by department shows the same sign. Only another column can tell them apart."""
+    if differing:
+        raise InputError(
+            f"{sign}, with other values of {listing(differing)}, so different baskets would be merged. {remedy} "
+            "If each id is one basket all the same, give `only_named`, and let no option name that column."
         )
+    if unread_dates:
+        raise InputError(
+            f"{sign}, so different baskets may be merged. {remedy} To have the dates checked, give "
+            f"`time='{min(unread_dates)}'`. If each id is one basket whatever its dates, give `only_named`."
+        )
+    warn(f"{sign}, and each was read as one basket. {remedy}")

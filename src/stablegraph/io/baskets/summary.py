@@ -25,6 +25,7 @@ from stablegraph.io.environments import check_sides
 from stablegraph.io.formats.source import spelled_alike
 
 _FEWEST_CUSTOMERS = 50  # among which one with a tenth of the baskets is hardly a person
+_MOST_SLIPS = 0.1  # the share of baskets whose lines may differ in their place or person by mistake
 # A quantity in a list, with a sign for times, as in 2× Mug or Mug (x2), and with none, as in 2 Mug or Mug (2).
 _TIMES = re.compile(
     r"^\d{1,3}\s*(?:[×*]\s*|x\s+)|(?:\s*[×*]|\s+x)\s*\d{1,3}$|\s*\((?:[×x]\s*\d{1,3}|\d{1,3}\s*[×x])\)$", re.I
@@ -111,7 +112,7 @@ def summary(counts: LineCounts, sizes: BasketCounts, numbering: Numbering, optio
     if options.layout == "lines" and counts.set_aside["no basket"] > further_lines:
         refuse_ids_on_first_lines(counts.set_aside["no basket"], options)
     captions |= {"baskets": total, "items": len(items), "environments": len(environments)}
-    check_ids(counts, options)
+    check_ids(counts, total, options)
     check_sides(numbering.sides, sizes.sides, "basket")
     captions |= {f"baskets on the side '{side}'": int(sizes.sides[at]) for at, side in enumerate(numbering.sides)}
     if options.customer is not None:
@@ -196,9 +197,11 @@ def _notes(
     return notes + unnamed.notes
 
 
-def check_ids(counts: LineCounts, options: BasketOptions) -> None:
+def check_ids(counts: LineCounts, baskets: int, options: BasketOptions) -> None:
     if options.may_restart:
-        check_restarts(counts.recurrence, options.basket, options.details.get(options.dated_by or ""))
+        columns = sorted([*counts.unnamed, ("customer", options.customer or "")])
+        differing = [column for role, column in columns if counts.conflicts[role] > _MOST_SLIPS * baskets]
+        check_restarts(counts.recurrence, options.basket, options.details.get(options.dated_by or ""), differing)
     for (keyword, word), count in sorted(counts.placeholders.items()):
         warn(
             f"The {keyword} of {counted(count, 'line')} is '{word}', a word such as NA or NULL, which was read as one "

@@ -25,6 +25,7 @@ WORDS = {
     "person": ("household", "customer", "cust", "client", "member", "user", "shopper", "buyer"),
 }
 _ENDINGS = "", "id", "key", "code", "no", "nr", "nbr", "num", "number", "name"
+_DATES = re.compile(r"(date|datetime|timestamp)$|^(day|time)$|_(day|time|at)$")
 # Chance is worked out from a place's own baskets, so with fewer it predicts just what happened.
 _FEWEST_BASKETS_PER_PLACE = 10
 
@@ -44,6 +45,14 @@ def unnamed_columns(titles: Iterable[str], options: BasketOptions) -> dict[str, 
         if option is None and (name := next(filter(by_letters.__contains__, names), None)):
             found[role] = by_letters[name]
     return found
+
+
+def unread_dates(titles: Iterable[str], options: BasketOptions) -> frozenset[str]:
+    """The columns that seem to say when, unless an option reads the day already."""
+    named = [*options.basket, *options.details.values()]
+    if options.only_named or options.dated_by or any(_DATES.search(folded(column)) for column in named):
+        return frozenset()
+    return frozenset(title for title in titles if options.layout != "wide" and _DATES.search(folded(title)))
 
 
 def encode_unnamed(cells: Any) -> DictionaryArray:
