@@ -1,10 +1,12 @@
 from datetime import UTC, date, datetime
 
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from stablegraph.data.errors import InputError
+from stablegraph.io.baskets.reader import read_baskets
 from stablegraph.io.cells.dates import PERIODS, name_periods, parse_times
 from stablegraph.io.cells.text import text_array
 
@@ -96,3 +98,18 @@ def test_two_digit_years_that_may_lead(texts):
 @pytest.mark.parametrize("texts", ["05/01/24 17/02/24", "13/01/24 14/01/24 15/01/24", "01/13/24 02/14/24"])
 def test_ordinary_two_digit_years(texts):
     assert set(named(texts.split(), "year")) == {"2024"}
+
+
+@pytest.mark.parametrize(
+    ("times", "hours"),
+    [
+        (["T02:30:00+02:00", "T02:00:00+01:00", " 23:00:00 +0100"], [1.5, 2, 23]),  # the clocks go back
+        (["T12:00:00Z", " 08:00:00-05", " 19:00:00 GMT+0530", " 10:00", ""], [7, 8, 8.5, 10, 0]),
+        ([" 08:00-10:00", " 14:00-16:00"], [8, 14]),
+    ],
+)
+def test_times_with_different_offsets_are_put_on_one_clock(times, hours):
+    texts = [f"2024-10-27{time}" for time in times]
+    lines = pa.table({"basket": range(len(texts)), "item": ["a"] * len(texts), "at": texts})
+    midnight = datetime(2024, 10, 27, tzinfo=UTC).timestamp()
+    assert ((read_baskets(lines, time="at").times - midnight) / 3600).tolist() == hours

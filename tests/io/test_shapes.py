@@ -134,16 +134,18 @@ def test_a_correlation_matrix_is_refused_and_a_square_table_is_not(saved, write)
     assert len(read_table(saved(frame.to_csv()), groups)) == 6
 
 
-def test_numbered_plates_are_a_slope_with_a_warning_or_else_categories(recwarn):
+def test_numbered_plates_are_categories_unless_called_numbers(recwarn):
     row = np.arange(200)
     frame = pd.DataFrame(
         {"a": row, "b": -row, "plate": row % 8 + 1.0, "run": row % 40, "age": 20 + row % 50, "sex": row % 2}
     )
     frame.loc[0, "plate"] = NAN
-    slopes = read_table(frame, {"a": "left", "b": "right"}, adjust=["plate", "run", "age", "sex"]).covariates
-    assert [column.levels for column in slopes] == [None] * 4
-    assert [str(each.message).split("`")[1] for each in recwarn] == ["adjust='plate:category'", "adjust='run:category'"]
-    recwarn.clear()
+    read = read_table(frame, {"a": "left", "b": "right"}, adjust=["plate", "run", "age", "sex"])
+    assert [len(column.levels or ()) for column in read.covariates] == [8, 40, 0, 0]
+    assert "`adjust='plate:number'`" in str(read.account)
+    slope, ages = read_table(frame, {"a": "left", "b": "right"}, adjust=["plate:number", "age:category"]).covariates
+    assert slope.levels is None
+    assert len(ages.levels) == 50
     [plate] = read_table(frame, {"a": "left", "b": "right"}, adjust="Plate:category", missing=8).covariates
     assert plate.levels == tuple("1234567")
     assert_equal(plate.values[:9], [NAN, 1, 2, 3, 4, 5, 6, NAN, 0])

@@ -107,7 +107,7 @@ class Numbering:
             numbers[role] = values, _positions(values)
         if options.time is not None:
             values = seen.known("time", MISSING_NUMBER)
-            numbers["time"] = values, parse_times(values, options.date_format, options.time)
+            numbers["time"] = values, parse_times(values, options.date_format, options.time, one_clock=True)
         if options.contrast is not None:
             values = seen.known("contrast", options.sides.missing)
             sides, side_of = options.sides.sides(values)

@@ -1,4 +1,4 @@
-"""Dates as times, and as the periods that they fall in. A time zone is ignored: a date counts as written."""
+"""Dates as times, and as the periods that they fall in. A date counts as written, whatever its time zone."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -31,8 +31,10 @@ _LARGEST_UNIX_SECONDS = 1e11  # the year 5138, or 1973 in milliseconds
 _FEW_YEARS = 12
 _CLOCK = (
     r"(?i)(?:T|,?\s+|_|:)(?P<hour>\d{1,2})[:h](?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
-    r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?:Z|[A-Z]{3,4})?\s*(?:[+-]\d\d(?::?\d\d)?)?$"
+    r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?P<zone>(?:Z|[A-Z]{3,4})?\s*(?:[+-]\d\d(?::?\d\d)?)?)$"
 )
+_OFFSET = re.compile(r"(?i)(?:Z|UTC|GMT)|[A-Z]*\s*(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?")
+_LEAST_OFFSET = -12 * 3600  # below it lies the end of a slot, as in 14:00-16:00
 _COMPACT_CLOCK = r"^((?:19|20)\d{6})T?(\d\d)(\d\d)(\d\d)Z?$"
 _TIME_FORMAT = re.compile(r"(T|,?\s+|_|:)%[HIT].*$")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+", re.IGNORECASE)
@@ -52,10 +54,13 @@ _DAY_FORMATS = (
 _MONTH_FORMATS = ("%Y %m", "%m %Y", "%b %Y")
 
 
-def parse_times(values: Any, date_format: str | None, column: str, period: str | None = None) -> Array:
+def parse_times(
+    values: Any, date_format: str | None, column: str, period: str | None = None, one_clock: bool = False
+) -> Array:
     """Seconds since 1970 for a column's distinct values, given as Arrow text. One format must fit them all.
 
     With a `period`, the time of day is left out, and formats may differ as long as they give the same periods.
+    With `one_clock`, times that have different offsets from UTC come in their true order.
     """
     if not len(values):
         return np.zeros(0)
@@ -74,7 +79,7 @@ def parse_times(values: Any, date_format: str | None, column: str, period: str |
     if len(parsed) < len(texts):
         parsed = _by_only_fitting_format(texts, period, column)
     seconds: Array = _seconds(parsed)[codes(days)]
-    return seconds if period else seconds + _time_of_day(whole)
+    return seconds if period else seconds + _time_of_day(whole, one_clock)
 
 
 def name_periods(values: Any, period: str, date_format: str | None, column: str) -> DictionaryArray:
@@ -119,13 +124,30 @@ def _from_numbers(values: Any, date_format: str, column: str) -> Array:
     return np.asarray(seconds)
 
 
-def _time_of_day(values: Any) -> Array:
-    hour, minute, second, half = pc.extract_regex(values, _CLOCK).flatten()
+def _time_of_day(values: Any, one_clock: bool) -> Array:
+    hour, minute, second, half, zone = pc.extract_regex(values, _CLOCK).flatten()
     numbers, _ = parse_columns([hour, minute, pc.replace_substring(second, ",", ".")], examine=False)
     hours, minutes, seconds = np.nan_to_num(numbers)
     halves = encode(pc.utf8_lower(half.cast(pa.large_string())))
     start = np.array([{"a": 0, "p": 12}.get(text, -1) for text in halves.dictionary.to_pylist()])[codes(halves)]
-    return np.asarray(np.where(start < 0, hours, hours % 12 + start) * 3600 + minutes * 60 + seconds)
+    written: Array = np.where(start < 0, hours, hours % 12 + start) * 3600 + minutes * 60 + seconds
+    return written - _ahead_of_westernmost(encode(zone)) if one_clock else written
+
+
+def _ahead_of_westernmost(zones: DictionaryArray) -> Array:
+    """In seconds, and 0 with no offset. On that clock, unlike in UTC, an evening's sales stay in their day."""
+    offsets = np.array([_offset(zone) for zone in zones.dictionary.to_pylist()])
+    least = np.fmin.reduce(offsets)
+    ahead = np.nan_to_num(offsets - least) if least >= _LEAST_OFFSET else np.zeros(len(offsets))
+    return np.asarray(ahead[codes(zones)])
+
+
+def _offset(zone: str) -> float:
+    """Seconds ahead of UTC. A name such as CST gives none, since it stands for several."""
+    if not (found := _OFFSET.fullmatch(zone)):
+        return np.nan
+    seconds = int(found["hours"] or 0) * 3600 + int(found["minutes"] or 0) * 60
+    return -seconds if found["sign"] == "-" else seconds
 
 
 def _parse(texts: Sequence[str], date_format: str) -> list[datetime]:

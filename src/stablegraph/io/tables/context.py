@@ -17,17 +17,17 @@ from stablegraph.io.tables.columns import Rows
 from stablegraph.io.tables.groups import Place
 from stablegraph.io.tables.orientation import Keyed
 
-_CATEGORY = ":category"
 _FILE_ORDER = "@row"
 _MOST_CODES = 20  # more whole numbers than this are a measure such as age, unless they count up from 0 or 1
 _ROWS_PER_CODE = 4
 
 
-def split_adjust(tables: Sequence[Keyed], text: str) -> tuple[str, bool]:
-    """The column that a value of `adjust` names, and whether to take it as categories."""
-    if text.lower().endswith(_CATEGORY) and not any(table.source.has(text) for table in tables):
-        return text[: -len(_CATEGORY)].strip(), True
-    return text, False
+def split_adjust(tables: Sequence[Keyed], text: str) -> tuple[str, str]:
+    """The column that a value of `adjust` names, and any ending that says how to take it: "category" or "number"."""
+    column, colon, kind = text.rpartition(":")
+    if colon and kind.lower() in ("category", "number") and not any(table.source.has(text) for table in tables):
+        return column.strip(), kind.lower()
+    return text, ""
 
 
 def read_categories(rows: Rows, position: int) -> Column:
@@ -42,18 +42,17 @@ def read_categories(rows: Rows, position: int) -> Column:
     return Column(rows.source.header[position], values, tuple(categories.dictionary.to_pylist()))
 
 
-def warn_if_codes(covariate: Column) -> None:
-    """A slope over the numbers of plates or sites leaves most of their effects in, which then pass for links."""
+def may_be_codes(covariate: Column) -> bool:
+    """A slope over the numbers of plates or sites leaves most of their effects in, which then pass for links.
+
+    Categories also take out any slope, so a measure that is mistaken for codes only costs degrees of freedom.
+    """
     numbers = covariate.values[~np.isnan(covariate.values)]
     distinct = np.unique(numbers)
     if covariate.levels is not None or (distinct % 1).any() or not 2 < len(distinct) <= len(numbers) / _ROWS_PER_CODE:
-        return
-    if len(distinct) <= _MOST_CODES or (distinct[0] in (0, 1) and np.ptp(distinct) < len(distinct)):
-        warn(
-            f"'{covariate.name}' has {len(distinct)} whole numbers, from {distinct[0]:.0f} to {distinct[-1]:.0f}, and "
-            f"was adjusted for as one slope. If they are codes, as of plates, give "
-            f"`adjust='{covariate.name}{_CATEGORY}'`."
-        )
+        return False
+    counts_up = distinct[0] in (0, 1) and np.ptp(distinct) < len(distinct)
+    return bool(len(distinct) <= _MOST_CODES or counts_up)
 
 
 def places_of(tables: Sequence[Keyed], name: str, keyword: str) -> list[Place]:
@@ -144,7 +143,7 @@ class Context:
         """Numbers, such as days or visits, count as they are."""
         [numbers], [kinds] = parse_columns([column.dictionary], examine=False)
         if self.date_format is not None or (kinds == Kind.TEXT).any() or _are_compact_dates(numbers):
-            numbers = parse_times(column.dictionary, self.date_format, str(self.time))
+            numbers = parse_times(column.dictionary, self.date_format, str(self.time), one_clock=True)
         return np.asarray(numbers[codes(column)], float)
 
     def _subjects(self, column: DictionaryArray) -> Array:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import Any, Self
 
 from stablegraph.data import limits
@@ -29,10 +28,10 @@ from stablegraph.io.tables.columns import Rows, read_columns
 from stablegraph.io.tables.context import (
     Context,
     agreeing_column,
+    may_be_codes,
     places_of,
     read_categories,
     split_adjust,
-    warn_if_codes,
 )
 from stablegraph.io.tables.groups import Place, gather, group_by_pairs, group_by_table, read_groups
 from stablegraph.io.tables.joining import join
@@ -145,8 +144,9 @@ def read_table(tables: Any, groups: Any = None, *, within: bool = False, **keywo
 
         # 3. Read the cells.
         adjusting = [agreeing_column(rows, found) for found in adjust_places]
-        categories = list(compress(adjusting, adjusted.values()))
-        columns, notes = _read(rows, list(group_of), adjusting, categories, options.levels)
+        columns, notes = _read(
+            rows, list(group_of), dict(zip(adjusting, adjusted.values(), strict=True)), options.levels
+        )
         if pairs is None:
             group_of = without_shared_labels(group_of, columns)
         grouped = gather(group_of, columns, keyed, fewest_groups=1 if within else 2)
@@ -156,8 +156,6 @@ def read_table(tables: Any, groups: Any = None, *, within: bool = False, **keywo
 
     check_measured_together(grouped)
     warn_about_zeros(grouped)
-    for place in adjusting:
-        warn_if_codes(columns[place])
     counts = {caption: count for caption, count in (counts | set_aside).items() if count}
     counts |= {"rows": len(kept), "variables": sum(map(len, grouped.values())), "groups": len(grouped)}
     if options.env is not None:
@@ -291,11 +289,12 @@ def _own_labels(
 def _read(
     rows: Sequence[Rows],
     variables: Sequence[Place],
-    adjusting: Sequence[Place],
-    categories: Sequence[Place],
+    adjusting: Mapping[Place, str],
     orders: Sequence[Sequence[str]],
 ) -> tuple[dict[Place, Column], list[str]]:
+    """`adjusting` has each covariate's ending, as `split_adjust` gives it."""
     places = [*variables, *adjusting]
+    categories = [place for place, kind in adjusting.items() if kind == "category"]
     _check_reshaped(rows, places)
     columns = {(at, position): read_categories(rows[at], position) for at, position in categories}
     notes, ordered = list[str](), 0
@@ -307,6 +306,13 @@ def _read(
         notes, ordered = notes + noted, ordered + count
     warn_about_unordered(list(columns.values()), orders, ordered)
     warn_about_codes(list(columns.values()))
+    for (at, position), kind in adjusting.items():
+        if not kind and may_be_codes(columns[at, position]):
+            codes = columns[at, position] = read_categories(rows[at], position)
+            notes.append(
+                f"'{codes.name}' was adjusted for as {len(codes.levels or ())} categories, since its whole numbers may "
+                f"be codes. For one slope, give `adjust='{codes.name}:number'`."
+            )
     if ordered:
         notes.append(f"{counted(ordered, 'column')} of words took the order of `levels`.")
     return columns, notes
