@@ -71,7 +71,7 @@ def bridge(
         A column of sites or batches. Rows are compared only inside one. With "@folder", each folder is a cohort, and
         `tables` and `covariates` may also be mappings from each cohort's name to its own.
     adjust : str or list of str
-        Columns to regress out. "COL:category" takes a column of numbers, such as plates, as categories.
+        Columns to regress out. A few whole numbers count as categories. "COL:number" or "COL:category" decides.
     subject : str, optional
         A column whose equal values mark repeated measures of one subject.
     time : str, optional

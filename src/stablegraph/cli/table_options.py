@@ -36,7 +36,7 @@ Env = Annotated[
 ]
 Adjust = Annotated[
     list[str] | None,
-    Option(metavar="COL[:category]", help="Regress this column out, as a slope or as categories; repeatable."),
+    Option(metavar="COL[:KIND]", help="Regress this column out; repeatable. KIND is number or category."),
 ]
 Missing = Annotated[list[str] | None, Option(metavar="CODE", help="A code for no answer; repeatable.")]
 Levels = Annotated[

@@ -168,8 +168,8 @@ def _adjustment(covariates: Sequence[Column], curved: bool, environment_of: Arra
     for column in covariates:
         if (levels := _level_count(column)) > COVARIATE_LEVELS:
             raise InputError(
-                f"The covariate '{column.name}' is text with {levels:,} levels, past the limit of {COVARIATE_LEVELS}. "
-                "Give it as `env`, or merge levels."
+                f"The covariate '{column.name}' has {levels:,} categories, past the limit of {COVARIATE_LEVELS}. "
+                f"Give it as `env`, or merge some. If they are numbers on a scale, give `adjust='{column.name}:number'`."
             )
     basis = covariate_basis(covariates, curved, environment_of, side_of)
     if len(environment_of) - np.count_nonzero(np.bincount(environment_of)) - len(basis) < FREE_ROWS:
