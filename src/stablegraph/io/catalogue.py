@@ -115,6 +115,14 @@ def _with_newer_items(
     return Assortment(joined(known.items, Vocabulary(newer)), np.hstack([known.category_of, category_of]))
 
 
+def _warn_about_spellings(name: str, listed: set[str], sold: set[str], families: set[str]) -> None:
+    alike = spelled_alike(listed ^ sold)
+    if listed.intersection(alike) and sold.intersection(alike):
+        warn(f"Ids in {name} must match the model's as typed, and these are only spelled alike: {listing(alike)}.")
+    if alike := spelled_alike(families):
+        warn(f"In {name}, these are different families, though they are spelled almost alike: {listing(alike)}.")
+
+
 def read_catalogue(catalogue: Any, model: Model) -> Catalogue:
     """`catalogue` is a file, a frame or a list of ids. Only the items that it lists can be available."""
     if isinstance(catalogue, Catalogue):  # `Graph.with_catalogue` has read it
@@ -151,6 +159,7 @@ def read_catalogue(catalogue: Any, model: Model) -> Catalogue:
     if 2 * len(seen) < min(len(ids), sold):
         unknown = listing(np.array(ids, object)[items.indices(ids) < 0], 3)
         warn(f"Only {len(seen):,} of the {len(ids):,} items of {name} are in the model, which lacks {unknown}.")
+    _warn_about_spellings(name, set(ids), set(model.vocabulary.ids), set(families))
     if any(labels):
         items = Vocabulary(items.ids, [new or old for new, old in zip(labels, items.labels or labels, strict=True)])
     firsts: dict[str, int] = {}

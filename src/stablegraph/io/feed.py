@@ -1,5 +1,6 @@
 """Reading someone else's recommendations: a table of `item`, `rank` and `recommended`."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +12,8 @@ from stablegraph.data.errors import InputError, counted, listing
 from stablegraph.data.vocabulary import Vocabulary
 from stablegraph.io.formats.inputs import is_path
 from stablegraph.io.tables.companions import read_companion, unguarded
+
+_RANK = re.compile(r"\d+([.,]0*)?|\d(\.\d+)?[eE]\+\d+")  # a spreadsheet may format 1 as 1.00, 1,0 or 1E+00
 
 
 class OutsideFeed(NamedTuple):
@@ -31,9 +34,9 @@ def _index(items: Vocabulary, name: str) -> int:
 
 
 def _rank(cell: str, name: str) -> float:
-    if not cell.removesuffix(".0").isdecimal():
+    if not _RANK.fullmatch(cell):
         raise InputError(f"In {name}, a rank must be a whole number, lowest first, and one is '{cell}'.")
-    return float(cell)
+    return float(cell.replace(",", "."))
 
 
 def read_feed(feed: Any, name: str, items: Vocabulary) -> OutsideFeed:

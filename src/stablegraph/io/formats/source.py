@@ -50,8 +50,8 @@ def names_a_total(cell: str) -> bool:
 
 
 def spelled_alike(names: Collection[str]) -> list[str]:
-    """Those of some distinct names that differ from another only in letter case or in how accents are stored."""
-    plain = list(map(folded, names))
+    """Those of some distinct names that differ from another only in letter case, spaces or how letters are stored."""
+    plain = [" ".join(normalize("NFKC", name).casefold().split()) for name in names]
     if len(set(plain)) == len(plain):
         return []
     spellings = Counter(plain)
