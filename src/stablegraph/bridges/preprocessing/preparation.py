@@ -169,7 +169,7 @@ def _adjustment(covariates: Sequence[Column], curved: bool, environment_of: Arra
         if (levels := _level_count(column)) > COVARIATE_LEVELS:
             raise InputError(
                 f"The covariate '{column.name}' has {levels:,} categories, past the limit of {COVARIATE_LEVELS}. "
-                f"Give it as `env`, or merge some. If they are numbers on a scale, give `adjust='{column.name}:number'`."
+                f"Give it as `env`, or merge some. For one slope over numbers, give `adjust='{column.name}:number'`."
             )
     basis = covariate_basis(covariates, curved, environment_of, side_of)
     if len(environment_of) - np.count_nonzero(np.bincount(environment_of)) - len(basis) < FREE_ROWS:
