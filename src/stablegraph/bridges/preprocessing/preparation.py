@@ -168,7 +168,7 @@ def _adjustment(covariates: Sequence[Column], curved: bool, environment_of: Arra
     for column in covariates:
         if (levels := _level_count(column)) > COVARIATE_LEVELS:
             raise InputError(
-                f"The covariate '{column.name}' has {levels:,} categories, past the limit of {COVARIATE_LEVELS}. "
+                f"The covariate '{column.name}' has {levels:,} levels, past the limit of {COVARIATE_LEVELS}. "
                 f"Give it as `env`, or merge some. For one slope over numbers, give `adjust='{column.name}:number'`."
             )
     basis = covariate_basis(covariates, curved, environment_of, side_of)
