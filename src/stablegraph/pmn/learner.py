@@ -63,7 +63,10 @@ class TrainedPMN:
         covariates : path or data frame, optional
             The new rows' `env` and `adjust` columns, if their tables lack them.
         """
-        rows = read_new_rows(self._study, tables, {**self._reading, "covariates": covariates})
+        # A few new rows can't show whether a covariate's numbers are codes, so each is read as it was fitted.
+        fitted = self._study.table.covariates
+        adjust = [f"{column.name}:{'number' if column.levels is None else 'category'}" for column in fitted]
+        rows = read_new_rows(self._study, tables, {**self._reading, "covariates": covariates, "adjust": adjust})
         return self._network.log_ratio(rows.features, rows.environment_of)
 
 
