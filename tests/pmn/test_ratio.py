@@ -142,3 +142,15 @@ def test_fit_is_bridge_with_links():
 def test_what_a_network_cannot_do_is_refused(misuse, message):
     with pytest.raises(sg.InputError, match=message):
         misuse()
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("value", [1e30, -1e300])
+def test_a_new_value_too_far_out_to_score_is_refused_by_name(value):
+    trained = sg.PMN(links=2).train(drawn(200), GROUPS)
+    new = drawn(5, seed=1)
+    new.loc[2, "a0"] = 1000
+    assert np.isfinite(trained.log_ratio(new)).all()
+    new.loc[2, "a0"] = value
+    with pytest.raises(sg.InputError, match="For row 3, 'a0' lies over 10,000 standard deviations"):
+        trained.log_ratio(new)

@@ -14,6 +14,8 @@ from stablegraph.data.errors import InputError, holding_warnings, listing
 from stablegraph.data.table import Column, Table
 from stablegraph.io.tables.reader import read_table
 
+_FARTHEST = 10_000  # standard deviations. Further out, single precision rounds away what the other variables add
+
 
 class NewRows(NamedTuple):
     features: Array  # rows by the design's features
@@ -89,8 +91,18 @@ def _features(study: Study, table: Table, environment_of: Array) -> Array:
         known = np.column_stack(of_fitted + fitted_covariates)[seen]
         means = _means(known, fitted_rows[seen], len(study.table.environments))
         slopes = np.linalg.lstsq(known - means[fitted_rows[seen]], design.values[seen, own])[0]
-        features[:, own] = (np.column_stack(of_new + new_covariates) - means[environment_of]) @ slopes
+        new_features = (np.column_stack(of_new + new_covariates) - means[environment_of]) @ slopes
+        _check_in_reach(new_features, fitted.name, table)
+        features[:, own] = new_features
     return np.nan_to_num(features)
+
+
+def _check_in_reach(features: Array, name: str, table: Table) -> None:
+    if len(far := np.flatnonzero((np.abs(features) > _FARTHEST).any(axis=1))):
+        raise InputError(
+            f"For {table.row_name(far[0])}, '{name}' lies over {_FARTHEST:,} standard deviations from what the fitted "
+            "rows and any covariates predict, so the row has no ratio. Correct the cell, or leave it empty."
+        )
 
 
 def _means(values: Array, environment_of: Array, environments: int) -> Array:
