@@ -7,6 +7,7 @@ from stablegraph.bridges.findings import Families, Inquiry, find, find_changes
 from stablegraph.bridges.inference.kinship import are_genotypes
 from stablegraph.bridges.inference.regression import Associations
 from stablegraph.bridges.inference.scan import judged, scan_promising
+from stablegraph.bridges.preprocessing.clusters import refuse_unnamed_clusters
 from stablegraph.bridges.preprocessing.scores import Scores
 from stablegraph.bridges.preprocessing.series import refuse_rows_in_order
 from stablegraph.bridges.recording import Run, record
@@ -37,6 +38,7 @@ def learn_by_tests(study: Study, level: float) -> Graph:
     with one_blas_thread():
         # Siblings often stand in neighbouring rows, and kinship allows for that.
         if not (options.independent or inquiry.related or study.preparation.lags):
+            refuse_unnamed_clusters(study.table, study.prepared, study.scores, options.within, options.given == ALL)
             refuse_rows_in_order(study.scores, study.table.places[study.prepared.rows], options.within)
         run = run_tests(study.scores, inquiry)
         advice = ""

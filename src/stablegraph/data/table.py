@@ -18,6 +18,14 @@ class Column:
 
 
 @dataclass(frozen=True, eq=False)
+class Unnamed:
+    """A column of text whose name says that it is for a `keyword`, which was not given it."""
+
+    keyword: str  # "subject" or "env"
+    column: Column
+
+
+@dataclass(frozen=True, eq=False)
 class Table:
     """Joined and typed, but not yet transformed. Variable names are distinct across groups."""
 
@@ -38,6 +46,7 @@ class Table:
     ids: tuple[str, ...] = ()  # of the rows, if they have any
     own_units: bool = False  # whether each environment may have measured in its own way
     time_of: Array | None = None  # one per row, if the rows are a series
+    unnamed: tuple[Unnamed, ...] = ()
 
     def __len__(self) -> int:
         return len(self.environment_of)
@@ -59,6 +68,7 @@ class Table:
             self,
             groups={group: taken(columns) for group, columns in self.groups.items()},
             covariates=taken(self.covariates),
+            unnamed=tuple(replace(each, column=taken((each.column,))[0]) for each in self.unnamed),
             environment_of=self.environment_of[rows],
             subject_of=None if self.subject_of is None else self.subject_of[rows],
             side_of=None if self.side_of is None else self.side_of[rows],

@@ -111,6 +111,11 @@ def _stacked(cohorts: Mapping[str, Table]) -> Table:
         ids=tuple(f"{name}/{table.row_name(row)}" for name, table in cohorts.items() for row in range(len(table))),
         time_of=_joined(tables, lambda table: table.time_of),
         own_units=True,
+        unnamed=tuple(
+            replace(each, column=_stacked_column(each.column.name, {name: each.column}, cohorts))
+            for name, table in cohorts.items()
+            for each in table.unnamed
+        ),
     )
 
 

@@ -43,6 +43,7 @@ from stablegraph.io.tables.orientation import (
 )
 from stablegraph.io.tables.pairs import read_labels
 from stablegraph.io.tables.reshaping import Pivoted, Transposed, by_sample_pattern
+from stablegraph.io.tables.unnamed import unnamed_columns
 from stablegraph.runtime import progress
 
 
@@ -133,7 +134,8 @@ def read_table(tables: Any, groups: Any = None, *, within: bool = False, **keywo
         adjusted = dict(split_adjust(keyed, text) for text in options.adjust)
         adjust_places = [places_of(keyed, name, "adjust") for name in adjusted]
         places = {keyword: places_of(keyed, name, keyword) for keyword, name in context.columns.items()}
-        group_of = _variables(keyed, list(named), pairs, set[Place]().union(*places.values(), *adjust_places))
+        described = set[Place]().union(*places.values(), *adjust_places)
+        group_of = _variables(keyed, list(named), pairs, described)
 
         # 2. Line up their rows, and keep those that have an environment and a side.
         are_frames = not any(map(is_path, [*named.values(), options.covariates]))
@@ -150,6 +152,7 @@ def read_table(tables: Any, groups: Any = None, *, within: bool = False, **keywo
         if pairs is None:
             group_of = without_shared_labels(group_of, columns)
         grouped = gather(group_of, columns, keyed, fewest_groups=1 if within else 2)
+        unnamed = unnamed_columns(rows, described if pairs is None else described | group_of.keys(), group_of)
         label_of = _own_labels(keyed, group_of, grouped)
         if options.labels is not None:
             label_of |= read_labels(options.labels, grouped, options.encoding, options.sheet)
@@ -176,6 +179,7 @@ def read_table(tables: Any, groups: Any = None, *, within: bool = False, **keywo
         first_ids=tuple(keyed[0].first_cells),
         place_of=rows[0].places,
         ids=_row_ids(keyed[0], rows[0]),
+        unnamed=tuple(unnamed),
         **fields,
     )
 
