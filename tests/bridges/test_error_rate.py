@@ -337,3 +337,16 @@ def test_cells_that_are_empty_because_of_both_groups_make_no_link(with_and_witho
     table = table_of(first, second)
     kept, off = with_and_without(lambda: result_for(table, "a0", "b0")["partial_r"], filling, "_MOST_EM_ROUNDS", 12)
     assert abs(kept) < 0.06 < abs(off)
+
+
+def test_the_amounts_of_a_hub_below_its_limit_have_time_to_settle(with_and_without):
+    def left_between_its_effects():
+        values = np.random.default_rng(0).normal(size=(1000, 20))
+        values[:, 1:] += values[:, :1]
+        values[:, 0] = np.maximum(values[:, 0] - 1, 0)
+        families = findings_for(table_of(values[:, :10], values[:, 10:])).families
+        effects = np.array([(first, second) for first in range(1, 10) for second in range(10, 20)])
+        return families.results(effects)[0].partial_r.mean()
+
+    kept, early = with_and_without(left_between_its_effects, filling, "_LIMIT_ROUNDS", 8)
+    assert abs(kept) < 0.02 < early

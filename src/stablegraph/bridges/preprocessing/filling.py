@@ -11,9 +11,9 @@ from stablegraph.bridges.preprocessing.design import Design
 from stablegraph.bridges.preprocessing.slabs import centred
 from stablegraph.data.arrays import Array
 
-# Further rounds change next to nothing.
-_LIMIT_ROUNDS = 8
-_PCA_ROUNDS = 6
+# A hub that is mostly below its limit settles slowly. Until it has, it is only partly held fixed and links its effects.
+_LIMIT_ROUNDS = 24
+_PCA_ROUNDS = 6  # further rounds change next to nothing
 # Cells that are empty at random settle in a few rounds. Those that are empty because of other values take dozens.
 _MOST_EM_ROUNDS = 200
 _SETTLED = 0.02  # the largest move of a correlation in one round, in standard errors
