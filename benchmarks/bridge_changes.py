@@ -35,6 +35,16 @@ def repeated(random, count=8) -> Planted:
     return planted._replace(values=values, side=side, links={(column, 30 + column) for column in range(count)})
 
 
+def one_sided_factors(random, rows=1500, size=30, factors=3, count=8) -> Planted:
+    """Hidden factors move the second side only."""
+    side = np.repeat([0, 1], rows)
+    values = random.normal(size=(2 * rows, 2 * size))
+    values[:, size : size + count] += 0.5 * values[:, :count] * side[:, None]
+    loadings = random.normal(scale=factors**-0.5, size=(factors, 2 * size))
+    values += random.normal(size=(2 * rows, factors)) @ loadings * side[:, None]
+    return Planted(values, np.repeat([0, 1], size), {(column, size + column) for column in range(count)}, side=side)
+
+
 def split(random, name: str, share: float) -> Planted:
     """Nothing differs between sides that were drawn at random."""
     values, group_of = bridge_data.real(name)
@@ -47,6 +57,8 @@ SCENARIOS = {
     "unequal": partial(changed, sizes=(500, 100)),
     "reversed": partial(changed, reverse=True),
     "hidden-factors": partial(changed, make=bridge_data.hidden_factors),
+    "one-sided-factors": one_sided_factors,
+    "one-sided-factors-small": partial(one_sided_factors, size=10),
     "wide-unequal": partial(changed, sizes=(140, 60), make=wide, slope=1),
     "repeated": repeated,
     "none-unequal": partial(changed, sizes=(500, 50), count=0),

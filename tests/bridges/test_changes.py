@@ -12,7 +12,8 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 def changed(table, level=0.05, given="all"):
     findings = findings_for(table, given=given)
-    return set(named(findings, find_changes(findings.families.question, Inquiry(given, 0, False, level)).passing()))
+    changes = find_changes(findings.families.question, Inquiry(given, 0, False, level))
+    return set(named(findings, changes.families.passing()))
 
 
 def test_each_kind_of_change_gets_its_word_and_both_figures(tmp_path):
@@ -97,3 +98,18 @@ def test_a_link_says_whether_its_strength_differs_between_environments():
     graph = fit_table(table_of(first, second, site=site))
     assert "differs between environments by more than noise" in graph.explain("a0", "b0").verdict
     assert "within noise" in graph.explain("a1", "b1").verdict
+
+
+def test_a_hidden_factor_on_one_side_makes_no_changes():
+    random = np.random.default_rng(0)
+    side = np.arange(8000) % 2
+    values = random.normal(size=(2, 8000, 20))
+    values[1, :, :4] += 0.5 * values[0, :, :4] * side[:, None]
+    values += random.normal(size=(8000, 2)) * side[:, None] @ random.normal(0, 0.7, (2, 2, 20))
+    table = table_of(*values, side=side)
+    graph = fit_table(table, fdr=0.05)
+    found = {(row["source"], row["target"]) for row in graph.table("changes")}
+    assert len(found ^ {(f"a{at}", f"b{at}") for at in range(4)}) <= 1
+    set_aside = len(fit_table(table, fdr=0.05, factors=0).table("changes")) - len(found)
+    assert set_aside > 4
+    assert f"accounts for {set_aside} changes" in str(graph.account)

@@ -109,3 +109,13 @@ def test_a_dense_network_is_no_factor():
             return factors_seen(*groups)
 
     assert factors_seen(*groups) == 0 < free_of_charge()
+
+
+def test_a_pair_must_stand_out_from_the_error_of_the_background_too(with_and_without):
+    tables = [table_of(*confounded(400, 16, factors=3, seed=seed)) for seed in range(8)]
+
+    def false_links():
+        return sum(len(reported(table, 0.2, seeks_factors=True) - OWN) for table in tables)
+
+    kept, without = with_and_without(false_links, hidden_factors.Background, "_leverages", lambda *_: 0)
+    assert kept < without

@@ -8,7 +8,7 @@ import numpy as np
 from stablegraph.bridges.inference.changes import Differences
 from stablegraph.bridges.inference.direct import DirectLinks
 from stablegraph.bridges.inference.drivers import Drivers
-from stablegraph.bridges.inference.hidden_factors import find_background
+from stablegraph.bridges.inference.hidden_factors import Background, find_background
 from stablegraph.bridges.inference.look_alikes import pairs_in
 from stablegraph.bridges.inference.pair_test import Result
 from stablegraph.bridges.inference.question import Question
@@ -95,6 +95,11 @@ class Findings(NamedTuple):
         return np.concatenate([self.links, self.look_alikes[:, 1:]])
 
 
+class Changes(NamedTuple):
+    families: Families
+    behind_factors: int = 0  # pairs that only hidden factors keep from passing
+
+
 def places_in(known: Array, pairs: Array) -> Array:
     """Where each pair is among the `known` ones, either way round, or -1."""
     size = int(max(known.max(initial=0), pairs.max(initial=0))) + 1
@@ -137,14 +142,21 @@ def _find_direct_links(question: DirectLinks, inquiry: Inquiry) -> Findings:
     as_they_stand = _findings(_families(question, scans, inquiry.level))
     if not inquiry.seeks_factors or not len(as_they_stand.links):
         return as_they_stand
-    scan = scans[False]
-    background = find_background(question, np.median(scan.result.effective_rows[~np.isnan(scan.result.p_value)]))
+    background = find_background(question, _usual_rows(scans[False]))
     if background is None:
         return as_they_stand
-    tested = judged(question.terms, scan, background.p_values(scan.pairs, scan.p_values), inquiry.level)
-    findings = _findings(Families(question, {False: tested}))
+    findings = _findings(_beyond(background, question, scans[False], inquiry.level))
     is_lost = places_in(findings.covered(), as_they_stand.links) < 0
     return findings._replace(factors_seen=background.factors, behind_factors=as_they_stand.links[is_lost])
+
+
+def _usual_rows(scan: Scan) -> float:
+    return float(np.median(scan.result.effective_rows[~np.isnan(scan.result.p_value)]))
+
+
+def _beyond(background: Background, question: Question, scan: Scan, level: float) -> Families:
+    p_values = background.p_values(scan.pairs, scan.p_values)
+    return Families(question, {False: judged(question.terms, scan, p_values, level)})
 
 
 def _findings(families: Families) -> Findings:
@@ -186,14 +198,27 @@ def _find_drivers(drivers: Drivers, inquiry: Inquiry) -> Findings:
     return Findings(Families(drivers, {False: tested}), links, links, np.ones(len(links)), look_alikes)
 
 
-def find_changes(links: Question, inquiry: Inquiry) -> Families:
+def find_changes(links: Question, inquiry: Inquiry) -> Changes:
     """A scan of its own, since links of opposite signs cancel when the sides are pooled."""
     differences = Differences(links)
-    families = _families(differences, _scans(differences, inquiry), inquiry.level)
-    if not isinstance(links, Drivers) or inquiry.listed is not None:
-        return families
-    # Causes that are near copies would all show the same change, so each outcome keeps only its clearest.
-    tested = families.tested[False]
+    scans = _scans(differences, inquiry)
+    families = _families(differences, scans, inquiry.level)
+    if isinstance(links, Drivers) and inquiry.listed is None:
+        return Changes(_clearest_of_each_outcome(families, links, inquiry.level))
+    if not (isinstance(links, DirectLinks) and inquiry.seeks_factors and len(families.passing())):
+        return Changes(families)
+    # A factor that is stronger on one side changes every pair that it moves.
+    background = find_background(links, _usual_rows(scans[False]), differences)
+    if background is None:
+        return Changes(families)
+    beyond = _beyond(background, differences, scans[False], inquiry.level)
+    is_lost = places_in(beyond.passing(), families.passing()) < 0
+    return Changes(beyond, int(is_lost.sum()))
+
+
+def _clearest_of_each_outcome(changes: Families, links: Drivers, level: float) -> Families:
+    """Causes that are near copies would all show the same change."""
+    tested = changes.tested[False]
     outcomes = np.where(links.is_cause[tested.pairs[:, 0]], tested.pairs[:, 1], tested.pairs[:, 0])
     order = np.argsort(tested.result.p_value, kind="stable")
     order = order[links.is_cause[tested.pairs[order]].any(axis=1)]
@@ -201,5 +226,5 @@ def find_changes(links: Question, inquiry: Inquiry) -> Families:
     result = tested.result.take(kept)
     tests = len(links.causes) * len(links.outcomes)
     q_values = benjamini_hochberg(np.nan_to_num(result.p_value, nan=1), tests)
-    tested = Tested(tested.pairs[kept], result, q_values, q_values <= inquiry.level, tests, tested.usual_ratio)
-    return Families(differences, {False: tested})
+    tested = Tested(tested.pairs[kept], result, q_values, q_values <= level, tests, tested.usual_ratio)
+    return Families(changes.question, {False: tested})

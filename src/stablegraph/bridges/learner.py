@@ -68,7 +68,10 @@ def graph_of(study: Study, run: Run, if_empty: str, advice: str = "") -> Graph:
     if study.scores.design.side_of is not None:
         with progress.step("Comparing the sides"):
             inquiry = replace(run.inquiry, listed=None if study.listed is None else study.listed.pairs)
-            run = replace(run, changes=find_changes(run.findings.families.question, inquiry))
+            changes = find_changes(run.findings.families.question, inquiry)
+        run = replace(run, changes=changes.families)
+        if changes.behind_factors:
+            study = replace(study, account=study.account.extended(remarks.changed_factors(changes.behind_factors)))
     with progress.step("Weighing the evidence"):
         model = record(run, study)
     return Graph(remarks.remarked(model, if_empty, advice))

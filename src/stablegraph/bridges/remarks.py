@@ -41,6 +41,13 @@ def other_questions(findings: Findings, plain: Families) -> str:
     return advice
 
 
+def changed_factors(pairs: int) -> str:
+    return (
+        "Many pairs change together, as they do if a hidden factor is stronger on one side. That accounts for "
+        f"{counted(pairs, 'change')} which would otherwise pass, and `factors=0` restores them."
+    )
+
+
 def remarked(model: BridgeModel, if_empty: str, advice: str) -> BridgeModel:
     """The model with notes on its tests, and the reason if it has no link."""
     notes = list(_notes(model)) if "fdr" in model.settings else []

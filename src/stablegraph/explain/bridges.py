@@ -396,7 +396,7 @@ def _with_both_sides(pair: BridgePair, contrast: Contrast, overall: Finding) -> 
         sentences = [figures, f"Its q-value is {contrast.q_value[at]:.2g}.", f"Over both sides: {overall.phrase}."]
         return Finding(f"{_a_link(pair.model)} {DIFFERS}: {how}", [*sentences, *overall.sentences])
     if contrast.low[at] > 0 or contrast.high[at] < 0:
-        return overall.followed_by(figures, "Among so many pairs, that could be chance.")
+        return overall.followed_by(figures, "Among so many pairs, that could be chance, or a hidden factor's doing.")
     return overall.followed_by(figures, "That is within noise.")
 
 

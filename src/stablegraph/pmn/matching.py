@@ -15,7 +15,7 @@ from stablegraph.pmn.path import Network, Path
 from stablegraph.runtime import progress
 from stablegraph.runtime.threads import map_ahead
 
-_FOLDS = 3
+_FOLDS = 3  # each costs a fit
 _LINKS = 100  # more add little to what tells samples apart, and take longer
 _FITTED_ROWS = 2_000
 _FITTED_VARIABLES = 500  # of each table

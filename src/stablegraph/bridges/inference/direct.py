@@ -23,7 +23,7 @@ from stablegraph.runtime.threads import map_ahead
 EXACT_ROWS = 10  # for each column. From here on a ridge gains little, and what it leaves unheld makes false links
 INTERVAL_ROWS = 2  # for each column. With fewer, the estimate is shrunken by more than its interval is wide
 _LEAST_RIDGE = 1e-7  # so that equal columns can be inverted
-_GO_BETWEENS = 3
+_GO_BETWEENS = 3  # for each pair; `ridges.py` says what they are
 _AS_STRONG = 0.75  # weaker links than this, against the pair's own, can't account for much of it
 _SEARCHED = 256  # pairs at a time
 _SLAB = 2**22

@@ -3,13 +3,15 @@
 Factors that nobody measured subtract a matrix of low rank from the precision matrix (Chandrasekaran, Parrilo and
 Willsky 2012). So the pairs' z-scores are a smooth background, with the true links scattered on it. `low_rank.py` fits
 that background. This file decides whether there is one, with a guard for each kind of table that only looks as if.
+
+The same goes for the changes between two sides, if a factor is stronger on one.
 """
 
 import numpy as np
 
 from stablegraph.bridges.inference.direct import DirectLinks
 from stablegraph.bridges.inference.low_rank import Mixture, ScoreTable, loadings_of, robust_spread
-from stablegraph.bridges.inference.question import by_widths
+from stablegraph.bridges.inference.question import Question, by_widths
 from stablegraph.data.arrays import Array, spaced
 
 _MOST_FITTED = 600  # columns. The loadings of any others come from their cells with these
@@ -18,18 +20,18 @@ _CLEAR_OF_NOISE = 1.25  # the largest eigenvalue of noise varies by about a tent
 _PRICE = 1.1  # of a loading, in deviance. Weak links of a real network gain about this much from one
 _MARGIN = 4.5  # standard deviations of that gain
 _SPARE_RANKS = 2  # for factors too weak to stand out among the principal components of each half
-_HUB_LEVERAGE = 0.6
+_HUB_LEVERAGE = 0.6  # a variable with more sets most of a factor by itself
 _HUB_SEARCHES = 4
 # Along a factor, the noise has a variance of about 1 or less. Along causes of the same outcomes, it has far more.
 _MOST_NOISE = 1.35
 
 
 class Background:
-    def __init__(self, question: DirectLinks, scale: float, fitted: Array, loadings: Array, mixture: Mixture) -> None:
-        """`fitted` are the columns that have these loadings. A partial correlation times `scale` is its z-score."""
+    def __init__(self, question: Question, scale: float, fitted: Array, loadings: Array, mixture: Mixture) -> None:
+        """`fitted` are the columns that have these loadings. A screened correlation times `scale` is its z-score."""
         self.factors = loadings.shape[1]
         self._terms = question.terms
-        self._screen = question.screening_columns()[0]
+        self._left, self._right = question.screening_columns()
         self._scale = scale
         self._fitted = fitted
         self._loadings = loadings
@@ -40,21 +42,37 @@ class Background:
         from scipy.special import chdtrc, chdtri
 
         columns = np.unique(np.concatenate([self._terms.columns_of(pairs[at]).ravel() for at in self._batches(pairs)]))
-        loadings = np.zeros((len(self._screen), self.factors))
+        loadings = np.zeros((len(self._left), self.factors))
         loadings[columns] = self._loadings_of(columns)
         left = np.zeros(len(pairs))
         for at in self._batches(pairs):
             width = self._terms.widths[pairs[at[0], 0]]
             first, second = np.hsplit(self._terms.columns_of(pairs[at]), [width])
-            z = (self._screen[first] @ self._screen[second].mT * self._scale).reshape(len(at), -1)
+            z = (self._left[first] @ self._right[second].mT * self._scale).reshape(len(at), -1)
             background = (loadings[first] @ loadings[second].mT).reshape(len(at), -1)
-            left[at] = np.vecdot(z, z - background) / np.maximum(np.vecdot(z, z), 1e-12)
+            variance = 1 + self._leverages(loadings, first, second) + self._leverages(loadings, second, first)
+            left[at] = np.vecdot(z, z - background) / np.maximum(np.vecdot(z, z), 1e-12) / np.sqrt(variance)
         degrees = self._terms.widths[pairs].prod(axis=1)
         chi_squared = chdtri(degrees, np.maximum(p_values, 1e-300))
         return np.asarray(np.where(left < 1, chdtrc(degrees, chi_squared * np.maximum(left, 0) ** 2), p_values))
 
+    def _leverages(self, loadings: Array, ends: Array, partners: Array) -> Array:
+        """The variance that the background of each pair has from the fit of the partner's loadings.
+
+        Those come from a regression of the partner's cells on the loadings of the other groups. A cell that looks like
+        a link has no say in it, so its distance from the background has this variance beside its own.
+        """
+        groups = self._terms.column_groups
+        leverages = np.zeros(len(ends))
+        for group in np.unique(groups[partners[:, 0]]):
+            others = self._loadings[groups[self._fitted] != group]
+            at = groups[partners[:, 0]] == group
+            own = loadings[ends[at]]
+            leverages[at] = np.vecdot(own @ np.linalg.pinv(others.T @ others), own).mean(axis=1)
+        return leverages
+
     def _batches(self, pairs: Array) -> list[Array]:
-        size = 1 + 2**20 // self._screen.shape[1]
+        size = 1 + 2**20 // self._left.shape[1]
         return [part for at in by_widths(self._terms, pairs) for part in np.array_split(at, 1 + len(at) // size)]
 
     def _loadings_of(self, columns: Array) -> Array:
@@ -62,20 +80,21 @@ class Background:
         is_fitted = np.isin(columns, self._fitted)
         loadings[is_fitted] = self._loadings[np.searchsorted(self._fitted, columns[is_fitted])]
         further = columns[~is_fitted]
-        z = _partial_correlations(self._screen, further, self._fitted) * self._scale
+        z = _correlations(self._left[further], self._right[self._fitted]) * self._scale
         known = self._terms.column_groups[further, None] != self._terms.column_groups[self._fitted]
         loadings[~is_fitted] = loadings_of(z, known, self._loadings, self._mixture)
         return loadings
 
 
-def find_background(question: DirectLinks, effective_rows: float) -> Background | None:
-    """None if the table shows no hidden factor."""
-    screen = question.screening_columns()[0]
+def find_background(question: DirectLinks, effective_rows: float, changes: Question | None = None) -> Background | None:
+    """Of the links, or else of their `changes` between two sides. None if those show no hidden factor."""
+    tested = changes or question
+    left, right = tested.screening_columns()
     scale = np.sqrt(effective_rows)
     fitted = _sample(question)
     for _ in range(_HUB_SEARCHES):
         group_of = question.terms.column_groups[fitted]
-        z = _partial_correlations(screen, fitted, fitted) * scale
+        z = _correlations(left[fitted], right[fitted]) * scale
         across = group_of[:, None] < group_of
         if not across.any() or robust_spread(z[across]) < _LEAST_SPREAD:
             return None
@@ -89,13 +108,13 @@ def find_background(question: DirectLinks, effective_rows: float) -> Background 
         hubs = is_hub(loadings, group_of)
         if not hubs.any():
             loadings = shown_inside_groups(loadings, table.noise)
-            return Background(question, scale, fitted, loadings, table.mixture(loadings)) if loadings.size else None
+            return Background(tested, scale, fitted, loadings, table.mixture(loadings)) if loadings.size else None
         fitted = fitted[~hubs]
     return None
 
 
-def _partial_correlations(screen: Array, rows: Array, columns: Array) -> Array:
-    return np.asarray(np.clip(screen[rows] @ screen[columns].T, -1, 1))
+def _correlations(left: Array, right: Array) -> Array:
+    return np.asarray(np.clip(left @ right.T, -1, 1))
 
 
 def _sample(question: DirectLinks) -> Array:
