@@ -14,6 +14,7 @@ from tests.sample_baskets import baskets_of, random_shop
 
 SNAPSHOT = Path(__file__).with_name("surface.json")
 LEARNERS = ("Stable", "Cooccurrence", "Cosine", "Swing", "EASE", "SGL", "PMN")
+TABLES = ("links", "nodes", "campaigns", "changes", "categories", "bundles", "local", "environments", "misses")
 MEMBERS = {
     "Graph": "links nodes table penalty_path recommend with_catalogue explain plot to_networkx to_scipy ids save "
     "method settings account why_empty",
@@ -60,21 +61,32 @@ def command_facts():
 
 
 def tables(graph):
-    link = next(iter(graph.links(1)))
-    yield "explain(node)", graph.explain(link["source"]).table
-    yield "explain(node, other)", graph.explain(link["source"], link["target"]).table
-    for what in ("links", "nodes", "campaigns", "changes", "misses", "environments", "categories", "bundles"):
-        with suppress(sg.InputError):  # no kind of model has them all
+    """All that can be asked of this kind of model, by name."""
+    for what in TABLES:
+        with suppress(sg.InputError):
             yield what, graph.table(what)
-    if graph.method == "bridge":
-        with warnings.catch_warnings(action="ignore"):  # that some questions have no path
-            path = graph.penalty_path()
-        yield "penalty_path", path
-        return
-    yield "recommend", graph.recommend([link["source"]])
-    yield "recommend(baskets)", sg.recommend(graph, [[link["source"]]], layout="list")
-    if graph.model.ranker:
-        yield "recommend(customer)", graph.recommend([], customer=graph.model.ranker.history.customers.ids[0])
+    for link in graph.links(1):
+        with suppress(sg.InputError):  # the model has only weights
+            yield "explain(node)", graph.explain(link["source"]).table
+            yield "explain(node, other)", graph.explain(link["source"], link["target"]).table
+        if graph.method == "bridge":
+            with warnings.catch_warnings(action="ignore"):  # that some questions have no path
+                path = graph.penalty_path()
+            yield "penalty_path", path
+        else:
+            yield from recommendations(graph, link["source"])
+
+
+def recommendations(graph, item):
+    model = graph.model
+    yield "recommend", graph.recommend([item])
+    yield "recommend(baskets)", sg.recommend(graph, [[item]], layout="list")
+    if model.local:
+        yield "recommend(in_env)", graph.recommend([item], in_env=model.environments[-1])
+    if model.ranker and model.ranker.history.customers.ids:
+        yield "recommend(customer)", graph.recommend([], customer=model.ranker.history.customers.ids[0])
+    if model.categories:
+        yield "page of a new item", graph.explain(model.categories.unsold.ids[0]).page
 
 
 def column_facts():

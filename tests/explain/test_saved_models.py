@@ -17,7 +17,8 @@ from stablegraph.model.pair_tests import Cause, Verdict
 
 MODELS = Path(__file__).parents[1] / "models"
 NAMES = sorted(f"{path.parent.name}/{path.stem}" for path in MODELS.glob("*/*.sg"))
-OTHER_TEST = [name for name in NAMES if name.startswith(("v1/", "v2/bridge"))]
+OTHER_TEST = [name for name in NAMES if name.startswith(("v1/", "v2/bridge")) or name.endswith("from-v2")]
+WITH_EVIDENCE = [name for name in NAMES if not name.endswith(("empty", "weights-only"))]
 SHOWN_WITH_ANOTHER = {*ENDS, "sign", "low", "high", "first_side", "second_side"}
 
 
@@ -25,7 +26,7 @@ def load(name):
     return sg.load(MODELS / f"{name}.sg")
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", WITH_EVIDENCE)
 def test_the_notice_is_given_once_and_only_for_a_test_that_is_no_longer_run(name):
     graph = load(name)
     [link] = graph.links(1)
@@ -66,7 +67,8 @@ def test_each_exported_figure_is_in_the_registry(name):
         except sg.InputError:
             continue
         figures = {key for key in keys if key not in SHOWN_WITH_ANOTHER and not key.endswith("_label")}
-        assert figures <= columns_of(graph.model, "links" if what == "categories" else what).keys() | {"level"}
+        of_links = what in ("categories", "local", "environments")
+        assert figures <= columns_of(graph.model, "links" if of_links else what).keys() | {"level", "environment"}
 
 
 def test_every_verdict_reason_and_cause_has_its_words():
