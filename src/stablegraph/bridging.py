@@ -79,14 +79,15 @@ def bridge(
         order. Without it, a table whose neighbouring rows are alike is refused.
     independent : bool
         Take the rows as independent as they stand: no copy is set aside, and neither order nor kinship is allowed for.
+        Without it, a table is refused if its rows are alike by an unnamed column such as "patient_id" or "batch".
     contrast : str, optional
         A column with two values, or "COL:DATE". The model then has the pairs that differ between the sides.
     given : str
         What is held fixed. "all" is every other variable, for direct links. A group's name is each outcome's other
         causes in that group. "none" is nothing, for plain associations.
     factors : "auto" or int
-        By default, a direct link must also stand out from any hidden factors that the table shows. 0 turns that off.
-        A higher number first takes that many out of the table, under any question.
+        By default, a direct link or a change must also stand out from any hidden factors that the table shows. 0 turns
+        that off. A higher number first takes that many out of the table, under any question.
     within : bool
         Also test the pairs inside each group. One table then needs no `groups`.
     pairs : path, data frame or list of pairs, optional
