@@ -24,3 +24,7 @@ def test_an_item_in_backticks_is_no_flag(run, tmp_path):
     assert "`k`" in shown
     assert "-k" not in shown
     assert "--env" not in shown
+
+
+def test_a_mapping_in_a_message_becomes_the_value_that_its_flag_takes():
+    assert with_flags("Give `transform={'genera': 'none'}`.") == "Give --transform genera=none."

@@ -86,6 +86,7 @@ def unusable(action: str, path: Path, fault: OSError) -> InputError:
 # How the library's messages name a keyword: `env`, `layout='list'`, `links=5` or `learner=Stable()`.
 # Users' text stands in quotes, and is passed over.
 _KEYWORD = re.compile(r"(?<!\w)'[^'\n]*'(?!\w)|`([a-z_]+)(?:=(?:'([^`]*)'|(\w+)\(\)|([^`]+)))?`")
+_ONE_ENTRY = re.compile(r"\{'(.*)': '(\w+)'\}")  # as in `transform={'genes': 'log'}`, whose flag takes genes=log
 
 
 def _flag(keyword: re.Match[str]) -> str:
@@ -96,6 +97,8 @@ def _flag(keyword: re.Match[str]) -> str:
     value = learner.lower() if learner else text or number
     if not value:
         return flag
+    if entry := _ONE_ENTRY.fullmatch(value):
+        value = "=".join(entry.groups())
     return f"{flag} '{value}'" if value.startswith("@") else f"{flag} {shlex.quote(value)}"  # PowerShell expands @name
 
 

@@ -82,8 +82,8 @@ def _shares_in(table: Table, transforms: Mapping[str, str], rescale: bool) -> Sh
             rescaled.append(group)
             kind = "shares of a whole" if shares else "counts whose depth differs between the rows"
             notes.append(
-                f"'{group}' holds {kind}, so each row was divided by its own scale. `transform='{group}=none'` takes "
-                "them as they are."
+                f"'{group}' holds {kind}, so each row was divided by its own scale. "
+                f"`transform={{'{group}': 'none'}}` takes them as they are."
             )
         by_name = {part.name: weight for part, weight in zip(parts, weights.tolist(), strict=True)}
         wholes.append(Whole(by_name | {copy: by_name[part] for copy, part in copy_of.items()}, frozenset(copy_of)))
