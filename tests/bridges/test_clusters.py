@@ -58,6 +58,15 @@ def test_the_column_is_found_among_covariates_variables_and_cohorts():
         linked({"oslo": table[:200], "lima": table[200:]}, env="@folder")
 
 
+def test_the_column_is_found_in_a_long_table(tmp_path):
+    table = clustered("PlateID", 8).reset_index(names="SampleID")
+    table.melt(["SampleID", "PlateID"], var_name="Assay", value_name="NPX").to_csv(tmp_path / "long.csv", index=False)
+    columns = {"id": "SampleID", "long": "Assay,NPX"}
+    with pytest.raises(sg.InputError, match=r"same 'PlateID'.*8 values"):
+        linked(tmp_path / "long.csv", **columns)
+    assert linked(tmp_path / "long.csv", env="PlateID", **columns) == {("a0", "b0")}
+
+
 def test_a_column_that_does_no_harm_stops_nothing():
     assert linked(clustered("site", 5, moved=[])) == {("a0", "b0")}
     assert linked(clustered("site", 5, moved=NAMES[1:10])) == {("a0", "b0")}

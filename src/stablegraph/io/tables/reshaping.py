@@ -176,6 +176,9 @@ class Pivoted(Source):
         # A column that describes the sample is stacked under the values, as if it were one more variable.
         further = sorted({source.position(name, "an option") for name in described if source.has(name)} - {*positions})
         super().__init__(source.name, [id, *names, *(source.header[at] for at in further)])
+        self.long = source
+        self.used = {*positions, *further}  # of the long table's columns
+        self.first_lines = np.unique(codes(sample_of), return_index=True)[1]  # of each sample
         self._measured = len(names)
         self._ids = sample_of.dictionary
         further_cells = [column.dictionary_decode() for column in read_text(source, further)]

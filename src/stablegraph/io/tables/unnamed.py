@@ -4,7 +4,8 @@ They are known by their names alone. Other columns that the variables differ by,
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from stablegraph.io.formats.source import folded
 from stablegraph.io.tables.columns import Rows
 from stablegraph.io.tables.context import read_categories
 from stablegraph.io.tables.groups import Place
+from stablegraph.io.tables.reshaping import Pivoted
 
 _WORDS = {
     "subject": (
@@ -31,16 +33,27 @@ def unnamed_columns(rows: Sequence[Rows], named: Collection[Place], variables: C
     """Those in which some rows share a value. `named` are the columns that an option or the groups name."""
     found = []
     for at, part in enumerate(rows):
-        for position, title in enumerate(part.source.header):
-            keyword = _KEYWORD_OF.get(re.sub(r"[\W_]", "", folded(title)))
-            if keyword is None or (at, position) in named:
-                continue
-            column = read_categories(part, position)
-            if not 1 < len(column.levels or ()) < np.count_nonzero(~np.isnan(column.values)):
-                continue
-            if (at, position) not in variables or not _is_measured(column, part.numbers([position])[0], keyword):
-                found.append(Unnamed(keyword, column))
+        found += _unnamed_in(part, _positions_in(at, named), _positions_in(at, variables))
+        if isinstance(part.source, Pivoted):
+            first_lines = np.where(part.chosen < 0, -1, part.source.first_lines[part.chosen])
+            found += _unnamed_in(replace(part, source=part.source.long, chosen=first_lines), part.source.used, ())
     return found
+
+
+def _positions_in(table: int, places: Collection[Place]) -> set[int]:
+    return {position for at, position in places if at == table}
+
+
+def _unnamed_in(rows: Rows, named: Collection[int], variables: Collection[int]) -> Iterator[Unnamed]:
+    for position, title in enumerate(rows.source.header):
+        keyword = _KEYWORD_OF.get(re.sub(r"[\W_]", "", folded(title)))
+        if keyword is None or position in named:
+            continue
+        column = read_categories(rows, position)
+        if not 1 < len(column.levels or ()) < np.count_nonzero(~np.isnan(column.values)):
+            continue
+        if position not in variables or not _is_measured(column, rows.numbers([position])[0], keyword):
+            yield Unnamed(keyword, column)
 
 
 def _is_measured(column: Column, numbers: Array, keyword: str) -> bool:
