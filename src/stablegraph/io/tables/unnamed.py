@@ -31,7 +31,7 @@ _LONGEST_SCALE = 11  # answers from 0 to 10, to a question that may well be call
 
 def unnamed_columns(rows: Sequence[Rows], named: Collection[Place], variables: Collection[Place]) -> list[Unnamed]:
     """Those in which some rows share a value. `named` are the columns that an option or the groups name."""
-    found = []
+    found: list[Unnamed] = []
     for at, part in enumerate(rows):
         found += _unnamed_in(part, _positions_in(at, named), _positions_in(at, variables))
         if isinstance(part.source, Pivoted):
