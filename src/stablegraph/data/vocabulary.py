@@ -1,5 +1,6 @@
 """The one map between ids and indices."""
 
+import math
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import cached_property
@@ -14,15 +15,17 @@ def number_text(number: float) -> str:
     """A stored number as it was typed: 17850.0 is 17850, and a long id has no exponent."""
     if number.is_integer():
         return str(int(number)) if abs(number) < 2**53 else f"{Decimal(repr(number)).to_integral_value():f}"
-    return "" if np.isnan(number) else repr(number)
+    return "" if math.isnan(number) else repr(number)
 
 
 def object_text(value: object) -> str:
     """The id that a Python value stands for."""
     if type(value) is str:
         return value
+    if type(value) is float:
+        return number_text(value)
     if isinstance(value, float | np.floating):
-        return number_text(float(str(value)))
+        return number_text(float(str(value)))  # by its digits, or 0.1 in single precision gets seventeen
     if isinstance(value, Decimal):  # a database pads it to its column's scale
         text = "" if value.is_nan() else f"{value:f}"
         return text.rstrip("0").rstrip(".") if "." in text else text
