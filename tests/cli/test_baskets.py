@@ -47,6 +47,12 @@ def test_learn_gives_an_account_and_the_strongest_links(run, tmp_path):
     assert done.out.splitlines()[-1].split()[-2:] == ["A", "B"]
 
 
+def test_a_log_names_a_step_of_several_passes_once(run, tmp_path):
+    run("simulate", "shop", "-o", tmp_path / "orders.csv")
+    done = run("learn", tmp_path / "orders.csv", "--env", "store", "-o", tmp_path / "shop.sg")
+    assert done.err.splitlines().count("Looking for bundles") == 1
+
+
 def test_quiet_prints_nothing(run, lines):
     assert run("learn", lines, "--env", "store", "-q", "-o", lines.with_suffix(".sg")) == (0, "", "")
 

@@ -52,8 +52,15 @@ def show(frame: "Frame", title: str = "") -> None:
 
 
 class _Announcer(logging.Handler):
+    """A step that runs in several passes is named once."""
+
+    _latest = ""
+
     def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
+        message = record.getMessage()
+        if message != self._latest:
+            note(message)
+        self._latest = message
 
 
 def _bars(running: list[progress.Step]) -> Any:
