@@ -166,8 +166,9 @@ def _assigned(fit: Array, candidates: Array, their_fits: Array) -> Array:
     movers, places = np.nonzero(their_fits > 0)
     gains = np.append(np.maximum(fit, _LOWEST_FIT) + _cost_of_moving(len(fit)), their_fits[movers, places])
     costs = 1 + gains.max() - gains  # above zero, which a sparse matrix would take for no entry
-    ends = np.append(rows, movers), np.append(rows, candidates[movers, places])
-    return np.asarray(min_weight_full_bipartite_matching(coo_array((costs, ends)).tocsr())[1])
+    sources = np.append(rows, movers).astype(np.int32)  # SciPy 1.14 matches with no wider indices
+    targets = np.append(rows, candidates[movers, places]).astype(np.int32)
+    return np.asarray(min_weight_full_bipartite_matching(coo_array((costs, (sources, targets))).tocsr())[1])
 
 
 def _noticed(ratios: list[_Ratio], fit: Array) -> float:

@@ -89,7 +89,8 @@ def _opening(ids: DictionaryArray, places: DictionaryArray | None) -> set[tuple[
     """The lowest ids. Shorter ones come first, which is the order of numbers."""
     texts = pa.Table.from_arrays([pc.binary_length(ids.dictionary), ids.dictionary], ["length", "id"])
     lowest = np.zeros(len(texts), bool)
-    lowest[to_numpy(pc.bottom_k_unstable(texts, _FIRST_IDS, ["length", "id"]))] = True
+    order = [("length", "ascending"), ("id", "ascending")]
+    lowest[to_numpy(pc.select_k_unstable(texts, _FIRST_IDS, order))] = True
     lines = np.flatnonzero(lowest[codes(ids)])
     lines = lines[np.unique(_keys(ids, places, lines), return_index=True)[1]]
     names = [""] * len(lines) if places is None else select(places, lines).to_pylist()
