@@ -29,6 +29,7 @@ def test_a_cluster_allows_for_unnamed_columns(client, tmp_path):
     graph = sg.learn_on_cluster(client, saved(timed, tmp_path), time="time")
     assert pairs(graph.links(fdr=0.05)) == {("0", "1")}
     lines = standing_orders().assign(country=lambda lines: lines["item"] % 3)
-    graph = sg.learn_on_cluster(client, saved(lines, tmp_path))
+    lines.to_csv(tmp_path / "whole.csv", index=False)  # in two files, they would look like numbers that restart
+    graph = sg.learn_on_cluster(client, tmp_path / "whole.csv")
     assert not len(graph.links(fdr=0.05))
     assert graph.account.notes == sg.learn(lines).account.notes
