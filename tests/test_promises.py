@@ -5,6 +5,7 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import stablegraph as sg
@@ -52,8 +53,49 @@ def test_every_released_format_has_saved_models():
     assert {folder.name for folder in MODELS.glob("v*")} >= {f"v{n}" for n in range(1, latest + 1)}
 
 
-@pytest.mark.parametrize("path", sorted(MODELS.glob("*/*.sg")), ids=lambda path: f"{path.parent.name}-{path.stem}")
-def test_a_saved_model_opens_with_its_results(path, tmp_path):
+def saved_models(pattern):
+    return [pytest.param(path, id=f"{path.parent.name}-{path.stem}") for path in sorted(MODELS.glob(f"{pattern}/*.sg"))]
+
+
+def assert_same_rows(frame, saved_rows):
+    for row, saved in zip(frame, saved_rows, strict=True):
+        for column, value in saved.items():
+            assert row[column] == (pytest.approx(value, 1e-5, nan_ok=True) if isinstance(value, float) else value)
+
+
+@pytest.mark.parametrize("path", saved_models("v[4-9]"))
+def test_a_saved_model_opens_with_all_its_tables(path, tmp_path):
+    graph = sg.load(path)
+    expected = json.loads(path.with_suffix(".json").read_text())
+    assert [graph.method, graph.settings, dict(graph.account.counts)] == expected["about"]
+    tables = dict(surface.tables(graph))
+    for name, saved in expected["tables"].items():
+        assert len(tables[name]) == saved["length"], name
+        assert_same_rows(tables[name].head(len(saved["rows"])), saved["rows"])
+    if not graph.settings.get("weights_only"):
+        sg.write_report(graph, tmp_path / "report.html")
+        assert f"stablegraph {sg.__version__}" in (tmp_path / "report.html").read_text()
+
+
+def stored_fields(path):
+    """Each field of the file, and whether it holds more than nothing, zeros or NaN."""
+    with np.load(path) as archive:
+        manifest = json.loads(archive["manifest.json"])
+        filled = {name: bool(value) for name, value in manifest.items()}
+        filled |= {name: np.nan_to_num(archive[name]).any() for name in manifest["shapes"]}
+    for name, is_filled in filled.items():
+        # The graph of a level of categories is a basket model like any other.
+        yield (manifest["kind"], re.sub(r"categories\.levels\.\d+\.graph\.", "", name)), is_filled
+
+
+@pytest.mark.parametrize("folder", sorted(MODELS.glob("v[4-9]")), ids=lambda folder: folder.name)
+def test_each_stored_field_is_filled_in_some_saved_model(folder):
+    fields = [field for path in folder.glob("*.sg") for field in stored_fields(path)]
+    assert {name for name, _ in fields} == {name for name, is_filled in fields if is_filled}
+
+
+@pytest.mark.parametrize("path", saved_models("v[1-3]"))
+def test_a_model_of_the_first_formats_opens_with_its_results(path, tmp_path):
     graph, expected = sg.load(path), json.loads(path.with_suffix(".json").read_text())
     first = expected["links"][0]
     results = {"links": graph.links(), "evidence": graph.explain(first["source"], first["target"]).table}
@@ -62,9 +104,7 @@ def test_a_saved_model_opens_with_its_results(path, tmp_path):
     results |= {what: graph.table(what) for what in ("nodes", "bundles") if expected.get(what)}
     for name, frame in results.items():
         assert len(frame) == len(expected[name]) > 0
-        for row, saved in zip(frame, expected[name], strict=True):
-            for column, value in saved.items():
-                assert row[column] == (pytest.approx(value, 1e-5, nan_ok=True) if isinstance(value, float) else value)
+        assert_same_rows(frame, expected[name])
     assert (graph.method, graph.settings, dict(graph.account.counts)) == tuple(expected["about"])
     sg.write_report(graph, tmp_path / "report.html")
     assert "#node?id=" in (tmp_path / "report.html").read_text()

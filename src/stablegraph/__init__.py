@@ -6,7 +6,7 @@ The public API is the names in `__all__`, with the members that docs/reference.m
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "1.3.0.dev0"
+__version__ = "1.3.0"
 
 __all__ = [
     "EASE",

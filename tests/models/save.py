@@ -42,7 +42,7 @@ def basket_graphs(scratch):
     yield "cosine", sg.learn(lines, sg.Cosine(), env="store")
     yield "sgl", sg.learn(lines, sg.SGL(steps=25), env="store")
     yield "weights-only", sg.learn(lines, env="store", weights_only=True)
-    yield "unnamed-column", sg.learn(ranges())
+    yield "unnamed-column", sg.learn(ranges().query("item < 40"))
     yield (
         "local",
         sg.learn(
