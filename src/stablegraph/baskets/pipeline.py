@@ -218,10 +218,8 @@ def _frequent_and_vetoed(executor: Executor, margins: Margins, weighed: Weighed)
 
 
 def _vetoed_alone(executor: Executor, margins: Margins, weighed: Weighed) -> tuple[None, Array]:
-    if weighed.vetoes is not None:
-        return None, weighed.vetoes
-    blocks = executor.scan("Looking for campaigns", frequent_and_vetoed, Moments.of(margins))
-    return None, np.concatenate([found for _, found in blocks])
+    _, vetoes = _frequent_and_vetoed(executor, margins, weighed)
+    return None, vetoes
 
 
 def _prepare_tests(
