@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import stablegraph as sg
@@ -110,6 +111,28 @@ def test_only_a_new_model_with_purchases_is_private_and_a_replaced_one_keeps_its
     shop.chmod(0o640)
     graph.save(shop)
     assert mode(shop) == 0o640
+    shop.chmod(0o644)
+    graph.save(shop)
+    assert mode(shop) == 0o644
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no modes")
+@pytest.mark.parametrize(("before", "after"), [(0o644, 0o600), (0o640, 0o640)])
+def test_purchases_do_not_inherit_an_open_file_from_a_model_without_customers(tmp_path, before, after):
+    saved = Path(__file__).parents[1] / "models"
+    shop = tmp_path / "shop.sg"
+    sg.load(saved / "v1" / "stable.sg").save(shop)
+    shop.chmod(before)
+    sg.load(saved / "v2" / "ranker.sg").save(shop)
+    assert mode(shop) == after
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no modes")
+def test_a_model_with_customers_is_private_before_it_has_a_ranker(tmp_path, usual_umask):
+    lines = pd.DataFrame({"basket": [1, 1, 2, 2], "item": ["tea", "jam"] * 2, "who": ["a", "a", "b", "b"]})
+    graph = sg.learn(lines, sg.Cosine(), customer="who")
+    graph.save(tmp_path / "shop.sg")
+    assert (graph.model.ranker, mode(tmp_path / "shop.sg")) == (None, 0o600)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no modes")

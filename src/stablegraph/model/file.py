@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import stat
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ from stablegraph.model.migrations import FORMAT_VERSION, migrated
 from stablegraph.runtime.files import PathLike, replacing
 
 _MANIFEST = "manifest.json"
+_CUSTOMERS = "customers"  # among the account's counts, if their column was named
 _SMALL_BYTES = 16 * 2**20
 _DIGEST_DIGITS = 12
 _KINDS: dict[str, type[Model]] = {"baskets": BasketModel, "bridges": BridgeModel}
@@ -36,13 +38,28 @@ def save_model(model: Model, path: PathLike) -> None:
     arrays = {name: contents.pop(name) for name in list(contents) if isinstance(contents[name], np.ndarray)}
     manifest = json.dumps(contents | {"shapes": _shapes(arrays)}, default=np.generic.item)
     _check_size(len(manifest) + sum(array.nbytes for array in arrays.values()), Path(path))
-    holds_purchases = isinstance(model, BasketModel) and model.ranker is not None
+    # Customers count even with no ranker, since tomorrow's model may have one, and will keep this file's permissions.
+    has_customers = _CUSTOMERS in model.account.counts
+    private = has_customers or (isinstance(model, BasketModel) and model.ranker is not None)
+    as_new = has_customers and _is_open_and_impersonal(Path(path))
     # A bare ZipInfo has a fixed date, so the same graph always gives the same bytes.
-    with replacing(path, private=holds_purchases) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with replacing(path, private, as_new) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest)
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def _is_open_and_impersonal(path: Path) -> bool:
+    """Whether it is a model with no customers that anyone may read. Nobody meant that to hold for one with them."""
+    if not path.is_file():
+        return False
+    try:
+        with zipfile.ZipFile(path) as archive:
+            counts = json.loads(_member(archive, _MANIFEST))["account"]["counts"]
+    except _DAMAGE:
+        return False
+    return _CUSTOMERS not in counts and bool(path.stat().st_mode & stat.S_IROTH)
 
 
 def load_model(path: PathLike) -> Model:

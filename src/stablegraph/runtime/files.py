@@ -120,10 +120,10 @@ def _copy_permissions(old: Path, draft: Path) -> None:
 
 
 @contextmanager
-def replacing(target: PathLike, private: bool = False) -> Iterator[Path]:
+def replacing(target: PathLike, private: bool = False, as_new: bool = False) -> Iterator[Path]:
     """Yield a draft to write, which takes the target's place only once it is complete and on disk.
 
-    A file that is replaced keeps its permissions. A new one is for its owner alone if it is `private`.
+    A new file is for its owner alone if it is `private`. One that is replaced keeps its permissions, unless `as_new`.
     """
     path = Path(target)
     try:
@@ -131,7 +131,7 @@ def replacing(target: PathLike, private: bool = False) -> Iterator[Path]:
             yield draft
             with draft.open("r+b") as written:
                 os.fsync(written.fileno())
-            if path.exists():
+            if path.exists() and not as_new:
                 _copy_permissions(path, draft)
             draft.replace(path.resolve())
     except OSError as fault:
